@@ -1,0 +1,21 @@
+"""Guardrails for agents on open-weight models, from the model's own hidden states."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from guard.errors import Blocked, GuardError, Held
+
+if TYPE_CHECKING:
+    from guard.evidence import Result
+    from guard.runtime.guard import Guard
+
+__all__ = ["Blocked", "Guard", "GuardError", "Held", "Result"]
+
+# Exported lazily, so that commands which need no model never import torch.
+_HOMES = {"Guard": "guard.runtime.guard", "Result": "guard.evidence"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'guard' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

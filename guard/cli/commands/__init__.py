@@ -1,0 +1,1 @@
+"""One module per word after `guard`. Each has a Typer `app`, and imports torch only inside a command."""

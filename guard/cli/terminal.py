@@ -1,0 +1,36 @@
+"""Printing that keeps users' text as text, and the options that commands share."""
+
+import json
+import re
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+StoreOption = Annotated[
+    str | None, typer.Option("--store", metavar="URL", help="The audit store. Default: GUARD_STORE, or a local file.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ModelOption = Annotated[str, typer.Option("--model", help="A Hugging Face id or a folder.")]
+PolicyOption = Annotated[str | None, typer.Option("--policy", help="A policy file, or the name of a ready one.")]
+ProfileOption = Annotated[str | None, typer.Option("--profile", help="A profile folder. Default: the model's own.")]
+
+# Control codes other than tab and newline, the marks that reorder text, and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` with everything that a terminal would act on spelled out."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that reads no markup or emoji codes in strings. Style with `rich.text.Text`."""
+    return Console(markup=False, emoji=False, highlight=False, stderr=stderr)
+
+
+def print_json(data: Any) -> None:
+    """ASCII only, so that no control code reaches the terminal."""
+    print(json.dumps(data, indent=2))

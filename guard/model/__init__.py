@@ -1,0 +1,1 @@
+"""All that knows transformers: anatomy, hooks, chat and tool formats."""
