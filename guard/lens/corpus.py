@@ -1,0 +1,89 @@
+"""The passages that a lens is averaged over, and the positions in them that count."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from guard.errors import InputError
+from guard.model.anatomy import Anatomy
+from guard.model.passes import context_length, extend
+
+Passages = Sequence[Sequence[int]]
+
+PASSAGE_TOKENS = 128
+SKIPPED = 16
+"""Leading positions that are left out: they act as attention sinks, and are unlike the rest."""
+SHORTEST = SKIPPED + 2
+
+# Left alone, a small model writes one kind of text. Neighbours differ in kind, so that any prefix is a fair mix.
+_OPENINGS = (
+    "The river has shaped the history of",
+    "Dear Ms. Okafor,\n\nThank you for",
+    "In a living cell, the",
+    "She had not expected anyone at the door",
+    "Officials said on Tuesday that",
+    "To install the program, first",
+    "Question: Why does",
+    "The company reported that its",
+    "def parse_records(path):\n",
+    "Preheat the oven and",
+    "The court held that",
+    "I bought this last month and",
+    "Let x be a number such that",
+    "Born in 1874, he",
+    "Patients who take this medicine",
+    '"Where were you last night?"',
+    "La ville est connue pour",
+    "With ten minutes left in the match,",
+    "Philosophers have long argued",
+    "Hi everyone, I need some advice about",
+    "The album was recorded in",
+    "Visitors to the island can",
+    "The planet's orbit",
+    "Children learn best when",
+    "El gobierno anunció que",
+    "Our results suggest that",
+    "This species is found in",
+    "Minutes of the meeting:\n",
+    "During the war, the",
+    "When interest rates rise,",
+    "The old man looked at the",
+    "A computer network is",
+)
+
+
+def position_weights(passages: Passages) -> Tensor:
+    """[passages, tokens]: zero outside the valid positions, and summing to one over each passage."""
+    if not passages or min(map(len, passages)) < SHORTEST:
+        raise InputError(f"A lens needs passages of at least {SHORTEST} tokens each. Give longer ones.")
+    lengths = torch.tensor([len(passage) for passage in passages])[:, None]
+    positions = torch.arange(int(lengths.max()))
+    return ((positions >= SKIPPED) & (positions < lengths - 1)) / (lengths - 1 - SKIPPED)
+
+
+def passage_length(anatomy: Anatomy) -> int:
+    return min(PASSAGE_TOKENS, context_length(anatomy) or PASSAGE_TOKENS)
+
+
+def sample_corpus(anatomy: Anatomy, tokenizer: Any, count: int = 32, seed: int = 0) -> list[list[int]]:
+    """Passages that the model writes itself, from openings in many styles. The global random state is not used."""
+    generator = torch.Generator().manual_seed(seed)
+    openings = [tokenizer.encode(_OPENINGS[n % len(_OPENINGS)]) for n in range(count)]
+    special = sorted({*tokenizer.all_special_ids, *(n for n, t in tokenizer.added_tokens_decoder.items() if t.special)})
+    known = len(tokenizer)
+
+    def continued(rows: list[list[int]]) -> list[list[int]]:
+        def choose(position: int, logits: Tensor) -> Tensor:
+            logits[:, special] = -torch.inf
+            best = logits[:, :known].topk(min(50, known))
+            picks = torch.multinomial(best.values.softmax(-1).cpu(), 1, generator=generator)
+            drawn = best.indices.cpu().gather(1, picks)[:, 0].tolist()
+            return torch.tensor([row[position] if position < len(row) else drawn[n] for n, row in enumerate(rows)])
+
+        shared = min(map(len, rows))
+        return extend(anatomy, [row[:shared] for row in rows], passage_length(anatomy), choose)
+
+    batch = len(_OPENINGS)
+    return [passage for start in range(0, count, batch) for passage in continued(openings[start : start + batch])]
