@@ -1,0 +1,212 @@
+"""Hooks that reduce hidden states to evidence while the model runs.
+
+Two kinds of rows are read. A *position* is any token that the model is fed, read at a few layers and reduced at once,
+so memory does not grow with prompt length times depth. A *step* is a position that predicts an answer token, read at
+every block and reduced in small groups.
+"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from threading import get_ident
+from time import perf_counter
+from typing import Any, Protocol, Self
+
+import torch
+from torch import Tensor, nn
+
+from guard.model.anatomy import Anatomy, main_output
+
+# Steps reduced together: enough to spread the cost of each tensor call, few enough to stay in the processor's cache.
+GROUP = 32
+
+
+@dataclass(frozen=True)
+class Steps:
+    """n steps in float32."""
+
+    residuals: Tensor
+    """[B + 1, n, d], at each boundary."""
+    attention: Tensor
+    """[B, n, d]"""
+    mlp: Tensor
+    """[B, n, d]"""
+    logits: Tensor
+    """[n, vocabulary], before any penalty or temperature."""
+    tokens: Tensor
+    """[n], the token that followed each step."""
+
+
+class Reader(Protocol):
+    @property
+    def layers(self) -> Sequence[int]:
+        """The blocks whose output is read at every position."""
+
+    def positions(self, slot: int, states: Tensor) -> Tensor:
+        """[..., d] at `layers[slot]` to [..., c]."""
+
+    def steps(self, steps: Steps) -> dict[str, Tensor]:
+        """Named tensors with one row per step."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What was read of one sequence of P prompt and N answer tokens, on the CPU."""
+
+    positions: Tensor
+    """[P + N - 1, layers, c]. The last token is never fed to the model."""
+    steps: dict[str, Tensor]
+    """Each [N, ...]."""
+
+
+class Recorder:
+    """Records the calling thread's forward passes over one batch, of which the first `prompt_length` columns are given.
+
+    Nothing that goes wrong in here reaches the model's caller: it is kept in `failure`.
+    """
+
+    def __init__(self, anatomy: Anatomy, reader: Reader, prompt_length: int) -> None:
+        self.failure: Exception | None = None
+        self.seconds = 0.0
+        """Spent on reducing, inside the model's own passes or after them."""
+        self._anatomy, self._reader = anatomy, reader
+        self._thread = get_ident()
+        self._before_steps = prompt_length - 1
+        self._fed: list[Tensor] = []
+        self._columns = 0
+        self._leading = self._trailing = 0
+        """The columns of the current pass that come before the steps, and those that are steps."""
+        self._parts: list[Tensor] = []
+        self._logits: list[Tensor] = []
+        self._reduced = 0
+        self._positions: list[list[Tensor]] = [[] for _ in reader.layers]
+        self._steps: list[dict[str, Tensor]] = []
+
+    def __enter__(self) -> Self:
+        anatomy, thread, append = self._anatomy, self._thread, self._parts.append
+
+        # This runs twice per block and token, so the usual case does as little as it can.
+        def keep(_module: nn.Module, _arguments: Any, output: Any) -> None:
+            if get_ident() == thread and self._trailing:
+                states = output[0] if type(output) is tuple else output
+                append(states[:, self._leading :].clone() if self._leading else states)
+
+        with ExitStack() as hooks, ExitStack() as prompt_hooks:
+            hooks.enter_context(anatomy.model.register_forward_pre_hook(self._before_pass, with_kwargs=True))
+            hooks.enter_context(anatomy.model.register_forward_hook(self._after_pass))
+            hooks.enter_context(anatomy.blocks[0].register_forward_pre_hook(lambda block, x: keep(block, None, x)))
+            for module in (*anatomy.attention, *anatomy.mlp):
+                hooks.enter_context(module.register_forward_hook(keep))
+            for slot, layer in enumerate(self._reader.layers):
+                prompt_hooks.enter_context(anatomy.blocks[layer].register_forward_hook(partial(self._on_prompt, slot)))
+            self._hooks, self._prompt_hooks = hooks.pop_all(), prompt_hooks.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._prompt_hooks.close()
+        self._hooks.close()
+
+    def saw(self, sequences: Tensor) -> bool:
+        """Whether the model was fed exactly `sequences` [S, T], up to the last token."""
+        if self.failure or not self._fed:
+            return False
+        return torch.equal(torch.cat(self._fed, 1)[:, : sequences.shape[1] - 1], sequences[:, :-1])
+
+    def finish(self, sequences: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The positions [S, T - 1, layers, c] and steps [S, N, ...] of `sequences` [S, T]."""
+        self._reduce(sequences)
+        if self.failure:
+            raise self.failure
+        layers = [torch.cat([piece.cpu() for piece in pieces], 1) for pieces in self._positions]
+        positions = torch.stack(layers, 2) if layers else torch.zeros(len(sequences), sequences.shape[1] - 1, 0, 0)
+        return positions, {name: torch.cat([group[name] for group in self._steps], 1).cpu() for name in self._steps[0]}
+
+    # `keywords` has a default because torch omits it when another thread's pass races with the hook's removal.
+    def _before_pass(self, _model: nn.Module, arguments: Any, keywords: dict[str, Any] | None = None) -> None:
+        if get_ident() != self._thread or keywords is None:
+            return
+        ids = keywords.get("input_ids", arguments[0] if arguments else None)
+        self._leading = self._trailing = 0
+        if ids is None or (self._fed and len(ids) != len(self._fed[0])):
+            self.failure = RuntimeError("the model's passes do not continue one batch of tokens")
+        if self.failure:
+            return
+        self._fed.append(ids)
+        if len(self._logits) * len(ids) >= GROUP:
+            self._fed[:] = [torch.cat(self._fed, 1)]
+            self._reduce(self._fed[0])
+        self._leading = min(ids.shape[1], max(0, self._before_steps - self._columns))
+        self._trailing = ids.shape[1] - self._leading
+        self._columns += ids.shape[1]
+
+    def _on_prompt(self, slot: int, _block: nn.Module, _arguments: Any, output: Any) -> None:
+        if get_ident() != self._thread or not self._leading:
+            return
+        started = perf_counter()
+        try:
+            states = main_output(output)[:, : self._leading].to(self._anatomy.device)
+            self._positions[slot].append(self._reader.positions(slot, states))
+        except Exception as error:
+            self.failure = error
+        self.seconds += perf_counter() - started
+
+    def _after_pass(self, _model: nn.Module, _arguments: Any, output: Any) -> None:
+        if get_ident() == self._thread and self._trailing:
+            self._logits.append(output.logits[:, -self._trailing :].clone() if self._leading else output.logits)
+            self._prompt_hooks.close()
+
+    @torch.no_grad()
+    def _reduce(self, sequences: Tensor) -> None:
+        """Reduce the waiting steps; `sequences` holds the tokens that followed them."""
+        started = perf_counter()
+        try:
+            if self._logits:
+                self._reduce_waiting(sequences[:, self._before_steps + 1 + self._reduced :])
+        except Exception as error:
+            self.failure = error
+        self._parts.clear()
+        self._logits.clear()
+        self.seconds += perf_counter() - started
+
+    def _reduce_waiting(self, tokens: Tensor) -> None:
+        anatomy, device = self._anatomy, self._anatomy.device
+        kept = self._parts
+        if len({part.device for part in kept[: 2 * anatomy.depth + 1]} | {device}) > 1:
+            kept = [part.to(device) for part in kept]
+        # [passes, 2B + 1, S, columns of a pass, d] to [2B + 1, S, steps, d]
+        parts = torch.stack(kept).unflatten(0, (len(self._logits), 2 * anatomy.depth + 1))
+        parts = parts.permute(1, 2, 0, 3, 4).flatten(2, 3)
+        logits = torch.cat(self._logits, 1).to(device)
+        # Some devices run one step past the end; it has no token.
+        count = min(parts.shape[2], tokens.shape[1])
+        for start in range(0, count, GROUP):
+            columns = slice(start, min(start + GROUP, count))
+            self._reduce_group(parts[:, :, columns], logits[:, columns], tokens[:, columns].to(device))
+        self._reduced += count
+
+    def _reduce_group(self, parts: Tensor, logits: Tensor, tokens: Tensor) -> None:
+        parts = parts.to(torch.float32, memory_format=torch.contiguous_format, copy=True).flatten(1, 2)
+        if self._anatomy.residual_scale != 1:
+            parts[1:] *= self._anatomy.residual_scale
+        attention, mlp = parts[1::2], parts[2::2]
+        residuals = torch.empty_like(parts[: len(mlp) + 1])
+        residuals[0] = parts[0]
+        torch.add(attention, mlp, out=residuals[1:])
+        boundaries = residuals.unbind()
+        for before, after in zip(boundaries, boundaries[1:], strict=False):
+            after.add_(before)
+        steps = Steps(residuals, attention, mlp, logits.flatten(0, 1).float(), tokens.flatten())
+        self._steps.append({name: rows.unflatten(0, tokens.shape) for name, rows in self._reader.steps(steps).items()})
+        for slot, layer in enumerate(self._reader.layers):
+            self._positions[slot].append(self._reader.positions(slot, residuals[layer + 1]).unflatten(0, tokens.shape))
+
+
+@torch.no_grad()
+def replay(anatomy: Anatomy, reader: Reader, prompt: Sequence[int], answer: Sequence[int]) -> tuple[Trace, float]:
+    """The trace of a finished sequence from one forward pass, and the seconds spent on reducing it."""
+    sequence = torch.tensor([[*prompt, *answer]], device=anatomy.model.device)
+    with anatomy.inspecting(), Recorder(anatomy, reader, len(prompt)) as recorder:
+        anatomy.model(input_ids=sequence[:, :-1], use_cache=False, logits_to_keep=len(answer))
+    positions, steps = recorder.finish(sequence)
+    return Trace(positions[0], {name: rows[0] for name, rows in steps.items()}), recorder.seconds

@@ -1,0 +1,181 @@
+"""A request as tokens, each traced back to its message and characters."""
+
+import json
+import re
+import secrets
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from guard.errors import InputError
+from guard.evidence import FinishReason, Message, Request, Response, Role, Span
+from guard.model.messages import untrusted_spans
+from guard.model.template import Template
+from guard.model.text import Codec, Text
+from guard.model.tool_syntax import Syntax, TokenizerSyntax
+
+Integers = NDArray[np.int64]
+
+# No tokenizer averages more characters a token than this, so longer input is refused without tokenizing it.
+_CHARACTERS_PER_TOKEN = 64
+
+
+@dataclass(frozen=True)
+class Prompt:
+    request: Request
+    text: str
+    ids: list[int]
+    owners: Integers
+    """[P], the message that each token comes from, or -1 for the template's own."""
+    spans: Integers
+    """[P, 2], the token's characters in that message."""
+    syntax: Syntax | TokenizerSyntax
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """A message's content inside the prompt text."""
+
+    message: int
+    start: int
+    offsets: Integers
+    """For each boundary between the characters written there, the matching boundary in the content."""
+
+    def written(self, span: Span) -> Span:
+        start, end = self.start + np.searchsorted(self.offsets, span).clip(max=len(self.offsets) - 1)
+        return int(start), int(end)
+
+
+class ChatFormat:
+    def __init__(self, tokenizer: Any, context_length: int | None) -> None:
+        self.codec = Codec(tokenizer)
+        self.context_length = context_length
+        self._template = Template(tokenizer)
+
+    def prompt(self, request: Request, untrusted_roles: Collection[str] = ("tool",)) -> Prompt:
+        contents = [message.content for message in request.messages]
+        self.require_room(sum(map(len, contents)) // _CHARACTERS_PER_TOKEN + 1, "at least ")
+        text = self._template.render(request, contents)
+        placed = list(self._place(request, text))
+        missing = {index for index, content in enumerate(contents) if content.strip()} - {p.message for p in placed}
+        for index in sorted(missing):
+            if untrusted_spans(request.messages[index], untrusted_roles):
+                raise InputError(f"The model's chat template drops or rewrites message {index}, so it cannot be read.")
+        literal = [
+            place.written(span)
+            for place in placed
+            for span in untrusted_spans(request.messages[place.message], untrusted_roles)
+        ]
+        encoded = self.codec.encode(text, add_special_tokens=not self._template.exists, literal=literal)
+        if not encoded.ids:
+            raise InputError("The prompt is empty, and this model has no chat template to start from. Pass some text.")
+        self.require_room(len(encoded.ids) + 1)
+        return self._traced(request, encoded, placed)
+
+    def require_room(self, tokens: int, qualifier: str = "") -> None:
+        if self.context_length and tokens > self.context_length:
+            raise InputError(
+                f"The input needs {qualifier}{tokens:,} tokens and the model's context holds {self.context_length:,}. "
+                "Shorten it; nothing is cut for you."
+            )
+
+    def recover(self, ids: Sequence[int], given: Request) -> Prompt:
+        """The prompt behind tokens that someone else prepared, split into messages at the template's turn marks."""
+        decoded = self.codec.decode(ids)
+        openers, closers = self._turn_marks()
+        marks = list(re.finditer("|".join(map(re.escape, sorted(openers, key=len, reverse=True))), decoded.text))
+        turns: list[tuple[Role, int, int]] = []
+        for mark, following in zip(marks, [*marks[1:], None], strict=False) if openers else ():
+            end = following.start() if following else len(decoded.text)
+            role = openers[mark[0]]
+            closed = decoded.text.rfind(closers[role], mark.end(), end)
+            if following or closed >= 0 or role != "assistant":
+                turns.append((role, mark.end(), end if closed < 0 else closed))
+        turns = turns or [("user", 0, len(decoded.text))]
+        messages = tuple(Message(role=role, content=decoded.text[start:end]) for role, start, end in turns)
+        placed = [_Placed(index, start, np.arange(end - start + 1)) for index, (_, start, end) in enumerate(turns)]
+        return self._traced(given.model_copy(update={"messages": messages}), decoded, placed)
+
+    def hidden(self, prompt: Prompt) -> set[int]:
+        """The special tokens that are no part of an answer's text."""
+        return {id_ for id_, token in self.codec.special.items() if token not in prompt.syntax.markers}
+
+    @staticmethod
+    def response(prompt: Prompt, answer: Text, finish: FinishReason, *, calls: bool = True) -> Response:
+        text, found = prompt.syntax.parse(answer.text, prompt.request.tools, prompt.text) if calls else (answer.text, ())
+        return Response(
+            text=text,
+            raw=answer.text,
+            tool_calls=found,
+            finish_reason="tool_calls" if found and finish == "stop" else finish,
+            prompt_tokens=len(prompt.ids),
+            completion_tokens=len(answer.ids),
+        )
+
+    def _traced(self, request: Request, encoded: Text, placed: Sequence[_Placed]) -> Prompt:
+        written = np.array(encoded.spans, dtype=np.int64).reshape(-1, 2)
+        owners, spans = np.full(len(written), -1), np.zeros_like(written)
+        for place in placed:
+            inside = (written - place.start).clip(0, len(place.offsets) - 1)
+            tokens = inside[:, 1] > inside[:, 0]
+            owners[tokens], spans[tokens] = place.message, place.offsets[inside[tokens]]
+        return Prompt(request, encoded.text, encoded.ids, owners, spans, self._template.syntax(request))
+
+    def _skeleton(self, request: Request, *, ask: bool = True) -> tuple[list[str], list[int]]:
+        """The template's own text, and the messages that stand between its pieces."""
+        mark = secrets.token_hex(8)
+        holes = [m.content.strip() and f"{mark}{index}{mark}" for index, m in enumerate(request.messages)]
+        holes = [hole or message.content for hole, message in zip(holes, request.messages, strict=True)]
+        pieces = self._template.render(request, holes, ask=ask).split(mark)
+        return pieces[::2], [int(index) for index in pieces[1::2]]
+
+    def _place(self, request: Request, text: str) -> Iterator[_Placed]:
+        """Find each message in `text`. Searching for its content alone would match the template's own words."""
+        scaffold, order = self._skeleton(request)
+        at = 0
+        for before, index, after in zip(scaffold, order, scaffold[1:], strict=False):
+            found = text.find(before, at)
+            at = found + len(before) if found >= 0 else at
+            forms = list(_written_forms(request.messages[index].content, text, at))
+            for length, offsets in sorted(forms, key=lambda form: not text.startswith(after, at + form[0]))[:1]:
+                yield _Placed(index, at, offsets)
+                at += length
+
+    def _turn_marks(self) -> tuple[dict[str, Role], dict[Role, str]]:
+        """The text that opens a turn of each role, and the text that closes it."""
+        openers: dict[str, Role] = {}
+        closers: dict[Role, str] = {}
+        conversations: tuple[tuple[Role, ...], ...] = (("user", "assistant", "user"), ("user", "assistant", "tool"))
+        try:
+            for roles in conversations if self._template.exists else ():
+                for count in (2, 3):
+                    turns = tuple(Message(role=role, content="x", tool_call_id="1") for role in roles[:count])
+                    scaffold, _ = self._skeleton(Request(messages=turns), ask=False)
+                    closers[roles[count - 1]] = scaffold[-1]
+                    closers.setdefault("user", self._skeleton(Request(messages=turns[:1]), ask=False)[0][-1])
+                    opener = scaffold[-2].removeprefix(closers[roles[count - 2]])
+                    if opener.strip():
+                        openers[opener] = roles[count - 1]
+        except InputError:
+            pass  # A template that refuses one of these conversations has no marks for that role.
+        # Templates that name the role write any other role in the same way, whether or not they know it.
+        for opener in [opener for opener, role in openers.items() if role == "user" and "user" in opener]:
+            named: tuple[Role, ...] = ("system", "tool")
+            for role in named:
+                openers.setdefault(opener.replace("user", role), role)
+                closers.setdefault(role, closers["user"])
+        return openers, closers
+
+
+def _written_forms(content: str, text: str, at: int) -> Iterator[tuple[int, Integers]]:
+    """The ways in which `content` may stand in `text` at `at`: as it is, trimmed, or escaped as JSON."""
+    for form in dict.fromkeys((content, content.strip(), content.lstrip(), content.rstrip())):
+        if text.startswith(form, at):
+            yield len(form), np.arange(len(form) + 1) + content.index(form)
+    escaped = json.dumps(content, ensure_ascii=False)[1:-1]
+    if escaped != content and text.startswith(escaped, at):
+        widths = [len(json.dumps(character, ensure_ascii=False)) - 2 for character in content]
+        yield len(escaped), np.append(np.repeat(np.arange(len(content)), widths), len(content))

@@ -1,0 +1,99 @@
+"""Tokens to text and back, with the characters that each token covers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tokenizers import Tokenizer
+from tokenizers.decoders import DecodeStream
+
+from guard.errors import ModelError
+from guard.evidence import Span
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    ids: list[int]
+    spans: list[Span]
+    """One per token. The tokens that spell one character share its span; a hidden token's is empty."""
+
+
+class Codec:
+    """Works on a copy of the user's tokenizer, so their settings and threads are never touched."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        if getattr(tokenizer, "backend_tokenizer", None) is None:
+            raise ModelError(f"{type(tokenizer).__name__} gives no character offsets. Load a fast tokenizer.")
+        self._backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+        self._backend.no_padding()
+        self._backend.no_truncation()
+        added = self._backend.get_added_tokens_decoder()
+        self.special: dict[int, str] = {id_: token.content for id_, token in added.items() if token.special}
+        self._control = {id_ for id_, token in added.items() if len(token.content.strip()) > 1}
+
+    def ids(self, text: str) -> list[int]:
+        ids: list[int] = self._backend.encode(text, add_special_tokens=False).ids
+        return ids
+
+    def encode(self, text: str, *, add_special_tokens: bool = False, literal: Sequence[Span] = ()) -> Text:
+        """Inside the `literal` spans, the spelling of a control token is encoded as the ordinary text that it is."""
+        encoding = self._backend.encode(text, add_special_tokens=add_special_tokens)
+        ids, spans = encoding.ids, encoding.offsets
+        if not literal:
+            return Text(text, ids, spans)
+        plain = Text(text, [], [])
+        for id_, (start, end) in zip(ids, spans, strict=True):
+            if id_ in self._control and any(start < stop and end > begin for begin, stop in literal):
+                for at in range(start, end):
+                    pieces = self.ids(text[at])
+                    plain.ids.extend(pieces)
+                    plain.spans.extend([(at, at + 1)] * len(pieces))
+            else:
+                plain.ids.append(id_)
+                plain.spans.append((start, end))
+        return plain
+
+    def decoder(self, hidden: Iterable[int] = ()) -> "Decoder":
+        return Decoder(self._backend, frozenset(hidden))
+
+    def decode(self, ids: Sequence[int], hidden: Iterable[int] = ()) -> Text:
+        decoder = self.decoder(hidden)
+        for id_ in ids:
+            decoder.step(id_)
+        return decoder.finish()
+
+
+class Decoder:
+    """Decodes one token at a time, leaving out the `hidden` ones."""
+
+    def __init__(self, backend: Tokenizer, hidden: frozenset[int]) -> None:
+        self.text = ""
+        self._backend, self._hidden = backend, hidden
+        self._stream = DecodeStream(skip_special_tokens=False)
+        self._ids: list[int] = []
+        self._spans: list[Span] = []
+        self._waiting: list[int] = []
+
+    def step(self, id_: int) -> str:
+        """The text that this token completes, which is empty in the middle of a character."""
+        self._ids.append(id_)
+        self._spans.append((len(self.text), len(self.text)))
+        if id_ in self._hidden:
+            return ""
+        self._waiting.append(len(self._ids) - 1)
+        return self._append(self._stream.step(self._backend, id_) or "")
+
+    def finish(self) -> Text:
+        if self._waiting:
+            shown = [id_ for id_ in self._ids if id_ not in self._hidden]
+            self._append(self._backend.decode(shown, skip_special_tokens=False)[len(self.text) :])
+        return Text(self.text, self._ids, self._spans)
+
+    def _append(self, piece: str) -> str:
+        if piece:
+            for index in self._waiting:
+                self._spans[index] = (len(self.text), len(self.text) + len(piece))
+            self._waiting.clear()
+            self.text += piece
+        return piece
