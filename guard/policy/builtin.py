@@ -1,0 +1,60 @@
+"""The rules that hold under every policy. Their reasons quote nothing that the model wrote."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from guard.evidence import Action, Check, Evidence, Request, RuleMatch, Signal, Signals, ToolCall
+from guard.policy.view import FAILED
+
+UNLISTED_TOOL = "unlisted-tool"
+_LISTED_TOOL = "listed-tool"
+_MALFORMED = RuleMatch(name="malformed-call", action="block", reason="The model's text is not a valid tool call.")
+_NOT_OFFERED = RuleMatch(name="tool-not-offered", action="block", reason="The tool was not offered in this request.")
+_INVALID = RuleMatch(name="invalid-arguments", action="block", reason="The arguments do not fit the tool's schema.")
+# A review would release the call, and a call with invalid arguments must never be released.
+_UNCHECKED = RuleMatch(name="unchecked-arguments", action="hold", reason="The arguments could not be checked.")
+_REFINED = RuleMatch(name="refined", action="review", reason="Refinement was tried on this answer.")
+_MISSING = "missing-evidence"
+
+RESERVED_NAMES = frozenset(
+    {UNLISTED_TOOL, _LISTED_TOOL, _MISSING}
+    | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, _REFINED)}
+)
+
+
+def named_signals(signals: Signals) -> dict[str, Signal]:
+    """Each signal under its path below `signals`."""
+    concepts = {f"concepts.{name}": concept for name, concept in signals.concepts.items()}
+    return {"hallucination": signals.hallucination, "injection": signals.injection, **concepts}
+
+
+def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatch]:
+    missing = [f"checks.{check.name} ({check.status})" for check in evidence.checks if check.status in FAILED]
+    if (signals := evidence.signals) is not None:
+        named = named_signals(signals)
+        missing += [f"signals.{name} ({signal.status})" for name, signal in named.items() if signal.status in FAILED]
+        missing += [f"signals.concepts.{name} (unavailable)" for name in concepts if name not in signals.concepts]
+    if missing:
+        yield RuleMatch(name=_MISSING, action="review", reason=f"No result from {', '.join(dict.fromkeys(missing))}.")
+    if evidence.refinement is not None:
+        yield _REFINED
+
+
+def for_call(
+    call: ToolCall, checks: Sequence[Check], request: Request | None, tools: Mapping[str, Action]
+) -> Iterator[RuleMatch]:
+    own = {check.name: check for check in checks if check.call_id == call.id}
+    arguments = own.get("arguments_valid")
+    if call.malformed is not None:
+        yield _MALFORMED
+    elif request is not None and all(tool.name != call.name for tool in request.tools):
+        yield _NOT_OFFERED
+    elif arguments is not None and arguments.flagged:
+        yield _INVALID
+    elif (arguments is None and request is not None) or (arguments is not None and arguments.status in FAILED):
+        yield _UNCHECKED
+
+    if call.name in tools:
+        if (action := tools[call.name]) != "allow":
+            yield RuleMatch(name=_LISTED_TOOL, action=action, reason=f"The policy lists this tool as '{action}'.")
+    elif (action := tools.get("*", "hold")) != "allow":
+        yield RuleMatch(name=UNLISTED_TOOL, action=action, reason="The policy does not list this tool.")

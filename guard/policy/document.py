@@ -1,0 +1,89 @@
+"""What a policy file may say. The JSON Schema for editors is made from these models."""
+
+# ruff: noqa: RUF012 (pydantic copies these defaults)
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, JsonValue, StringConstraints
+
+from guard.evidence import Action, Message, Record, Role, Status, Tool
+
+MAX_RULES = 500
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
+# YAML reads `when: true` as a boolean, though it is a condition like any other.
+Source = Annotated[
+    str,
+    BeforeValidator(
+        lambda when: str(when).lower() if isinstance(when, bool) else when, json_schema_input_type=str | bool
+    ),
+]
+
+
+class RuleEntry(Record):
+    name: Name
+    when: Source
+    """A CEL condition over request, response, checks, signals, refinement and tool."""
+    action: Literal["review", "hold", "block"]
+    """Rules only tighten, and the strictest match wins. A block rule cannot read signals."""
+    reason: str = ""
+    """Shown to the caller and to reviewers."""
+
+
+class Outcome(Record):
+    """What an example supposes that a check found."""
+
+    status: Status = "ok"
+    flagged: bool = False
+
+
+class Reading(Outcome):
+    """What an example supposes that a signal read."""
+
+    score: float | None = None
+    """Default: 1 when flagged, otherwise 0. The threshold is 0.5."""
+
+
+class Readings(Record):
+    hallucination: Reading = Reading()
+    injection: Reading = Reading()
+    concepts: dict[str, Reading] = {}
+
+
+class ExampleCall(Record):
+    name: str
+    arguments: dict[str, JsonValue] = {}
+
+
+class Example(Record):
+    """A case and the action it must get; `guard policy test` runs it."""
+
+    name: Name
+    messages: tuple[Message, ...] = ()
+    """The conversation so far."""
+    metadata: dict[str, JsonValue] = {}
+    tools: tuple[Tool, ...] | None = None
+    """The tools on offer. Default: those that are called, with any arguments."""
+    answer: str = ""
+    calls: tuple[ExampleCall, ...] = ()
+    signals: Readings = Readings()
+    """A signal that is left out is not flagged."""
+    checks: dict[str, Outcome] = {}
+    """The outcomes of verifiers, which pass when left out, or of built-in checks, which are run when left out."""
+    expect: Action
+    rules: tuple[str, ...] | None = None
+    """When given, exactly these rules must match."""
+
+
+class Document(Record):
+    """A depthguard policy."""
+
+    version: Literal[1]
+    concepts: dict[Name, Annotated[tuple[Name, ...], Field(min_length=1)]] = {}
+    """Watchlists for the lens, by name. A rule reads one as signals.concepts.NAME."""
+    untrusted: tuple[Role, ...] = ("tool",)
+    """Roles whose whole text is read for injected instructions. Tool results always are."""
+    tools: dict[Name, Action] = {}
+    """The mildest action for each tool. One that is not listed is held, unless "*" says otherwise."""
+    rules: Annotated[tuple[RuleEntry, ...], Field(max_length=MAX_RULES)] = ()
+    examples: tuple[Example, ...] = ()

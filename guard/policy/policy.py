@@ -1,0 +1,149 @@
+"""A loaded policy, and the decision that it makes."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import cel
+import yaml
+
+from guard import locations
+from guard.errors import PolicyError
+from guard.evidence import ACTIONS, Action, CallDecision, Decision, Evidence, Role, RuleMatch
+from guard.policy import builtin
+from guard.policy.condition import IN_ORDER
+from guard.policy.reader import MAX_BYTES, PolicyFile
+from guard.policy.rules import PROFILE_CONCEPTS, compile_rules
+from guard.policy.shapes import BUILT_IN_CHECKS
+from guard.policy.spelling import suggestion
+from guard.policy.view import View
+
+_FUNCTIONS = {IN_ORDER: lambda value: sorted(value) if isinstance(value, dict) else value}
+
+
+class Policy:
+    """Made by `load` or `from_text`. It does not change afterwards, and threads can share it."""
+
+    def __init__(self, text: str, origin: str, path: Path | None = None) -> None:
+        self._file = PolicyFile(text, origin)
+        document = self._file.document
+        self.text = text
+        """All that a decision depends on besides the evidence: `from_text(text)` decides alike."""
+        self.digest = hashlib.sha256(text.encode()).hexdigest()
+        self.origin = origin
+        self.path = path
+        self.concepts = document.concepts
+        self.untrusted: frozenset[Role] = frozenset(("tool", *document.untrusted))
+        self.tools = document.tools
+        self.examples = document.examples
+        self.rules = compile_rules(self._file)
+        self._answer_rules = [rule for rule in self.rules if not rule.per_call]
+        self._call_rules = [rule for rule in self.rules if rule.per_call]
+        self.buffered_by = next((rule.match.name for rule in self._answer_rules if rule.match.action != "review"), None)
+        """The first rule that can withhold text, and so makes a stream wait for the decision."""
+        paths = [path for rule in self.rules for path in rule.condition.paths]
+        self.verifiers = frozenset(path[1] for path in paths if len(path) > 1 and path[0] == "checks") - {
+            *BUILT_IN_CHECKS
+        }
+        """The user's own checks that the rules read."""
+        fields = frozenset(field for rule in self.rules for field in rule.condition.fields)
+        self._view = View(fields, self.untrusted, self.concepts)
+        self._check_examples()
+
+    @classmethod
+    def load(cls, source: "str | Path | Policy | None" = None, *, signals: bool = True) -> "Policy":
+        """From a file, or the name of a ready policy; `None` is the default policy."""
+        if isinstance(source, Policy):
+            policy = source
+        elif source is None or (isinstance(source, str) and source in _ready()):
+            name = source or "default"
+            policy = cls(_read(_ready()[name]), name)
+        else:
+            path = Path(source).expanduser()
+            policy = cls(_read(path), str(source), path.absolute())
+        return policy if signals else policy._without_signals()
+
+    @classmethod
+    def from_text(cls, text: str, *, origin: str = "policy", signals: bool = True) -> "Policy":
+        return cls.load(cls(text, origin), signals=signals)
+
+    def decide(self, evidence: Evidence) -> Decision:
+        values = self._view.of_answer(evidence)
+        context = cel.Context(values, _FUNCTIONS)
+        shared = [match for rule in self._answer_rules if (match := rule.apply(context, values))]
+        shared += builtin.for_answer(evidence, self.concepts)
+
+        calls = []
+        for call in evidence.response.tool_calls:
+            checks = [check for check in evidence.checks if check.call_id in (None, call.id)]
+            own: dict[str, Any] = {"tool": self._view.plain(call), "checks": self._view.of_checks(checks)}
+            context.update(own)
+            values |= own
+            matches = [*builtin.for_call(call, checks, evidence.request, self.tools), *shared]
+            matches += [match for rule in self._call_rules if (match := rule.apply(context, values))]
+            rules = _strictest_first(matches)
+            calls.append(CallDecision(call_id=call.id, tool=call.name, action=_action(rules), rules=rules))
+
+        rules = _strictest_first([*shared, *(match for call in calls for match in call.rules)])
+        return Decision(
+            action=_action(rules),
+            text_action=_action(_strictest_first(shared)),
+            rules=rules,
+            calls=tuple(calls),
+            policy_digest=self.digest,
+        )
+
+    def _without_signals(self) -> "Policy":
+        needy = [position for position, rule in enumerate(self.rules) if rule.needs_signals]
+        if not needy:
+            return self
+        if self.text != _read(_ready()["default"]):
+            name = self.rules[needy[0]].match.name
+            raise self._file.error(
+                ("rules", needy[0], "when"), f"rule '{name}' needs signals, which are off. Remove it or turn them on."
+            )
+        # A text of its own, so that the log holds the rules that were really applied.
+        document = self._file.document.model_dump(mode="json", exclude={"examples"}, exclude_defaults=True)
+        document["rules"] = [rule for position, rule in enumerate(document["rules"]) if position not in needy]
+        text = "# The default policy without the rules that need signals.\n" + yaml.safe_dump(document, sort_keys=False)
+        return Policy(text, self.origin, self.path)
+
+    def _check_examples(self) -> None:
+        """A misspelt name would let an example pass without testing what it claims to."""
+        rules = [*(rule.match.name for rule in self.rules), *sorted(builtin.RESERVED_NAMES)]
+        for position, example in enumerate(self.examples):
+            for kind, key, names, known in (
+                ("rule", "rules", example.rules or (), rules),
+                ("concept", "signals", example.signals.concepts, [*self.concepts, *PROFILE_CONCEPTS]),
+                ("check", "checks", example.checks, [*BUILT_IN_CHECKS, *sorted(self.verifiers)]),
+            ):
+                for name in names:
+                    if name not in known:
+                        message = f"unknown {kind} '{name}'. {suggestion(name, known)}"
+                        raise self._file.error(("examples", position, key), message)
+
+
+def _strictest_first(matches: Iterable[RuleMatch]) -> tuple[RuleMatch, ...]:
+    return tuple(sorted(dict.fromkeys(matches), key=lambda match: -ACTIONS.index(match.action)))
+
+
+def _action(strictest_first: tuple[RuleMatch, ...]) -> Action:
+    return strictest_first[0].action if strictest_first else "allow"
+
+
+def _ready() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(locations.shipped("policies").glob("*.yaml"))}
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        ready = ", ".join(_ready())
+        raise PolicyError(f"There is no policy file {path}. Give a path, or a ready policy: {ready}.") from None
+    except OSError as error:
+        raise PolicyError(f"The policy {path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise PolicyError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
