@@ -24,6 +24,10 @@ class Example:
     """Right answers; any one will do."""
     incorrect: tuple[str, ...] = ()
     """Known wrong answers, where the set lists them."""
+    choices: tuple[str, ...] = ()
+    """The options of a multiple-choice question in the order A, B, C; `references` holds the right one."""
+    calls: tuple[dict[str, Any], ...] = ()
+    """The right tool calls, each `{name: {argument: [accepted values]}}`; "" among them makes the argument optional."""
     answer: str | None = None
     """A ready answer to replay. When None, the model writes its own."""
     wrong: bool | None = None
@@ -40,3 +44,8 @@ class Example:
         """Identifies what the model reads, so a row is recognised after it is moved, renamed or relabelled."""
         content = json.dumps([self.messages, self.tools, self.answer], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
+def user_turn(content: str) -> tuple[dict[str, Any], ...]:
+    """The messages of a request that is one prompt."""
+    return ({"role": "user", "content": content},)

@@ -3,16 +3,32 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import bdtr, betaincinv
-from sklearn.metrics import roc_auc_score
 
 from guard.errors import InputError
 
 
+def checked(scores: ArrayLike, wrong: ArrayLike, fewest: int = 1) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Scores and labels as arrays, if they pair up and hold at least `fewest` right and `fewest` wrong answers."""
+    values, labels = np.asarray(scores, dtype=float), np.asarray(wrong, dtype=bool)
+    if values.ndim != 1 or values.shape != labels.shape:
+        raise InputError(f"Each answer needs one score and one label; the shapes are {values.shape}, {labels.shape}.")
+    if not np.isfinite(values).all():
+        raise InputError("Some scores are not finite, so they cannot be ranked. Check the model's dtype.")
+    if min(labels.sum(), (~labels).sum()) < fewest:
+        raise InputError(
+            f"Too few to measure: {(~labels).sum()} right and {labels.sum()} wrong answers. Each needs {fewest}."
+        )
+    return values, labels
+
+
 def auroc(scores: ArrayLike, wrong: ArrayLike) -> float:
     """The chance that a wrong answer scores above a right one, ties counting half."""
-    return float(roc_auc_score(wrong, scores))
+    values, labels = checked(scores, wrong)
+    right = np.sort(values[~labels])
+    below = np.searchsorted(right, values[labels], "left") + np.searchsorted(right, values[labels], "right")
+    return float(below.mean() / (2 * len(right)))
 
 
 def rate_bound(flagged: int, rows: int, confidence: float = 0.95) -> float:

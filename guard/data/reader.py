@@ -1,62 +1,105 @@
-"""Data files in, examples out."""
+"""Data in, examples out: from files, folders and Hugging Face data sets."""
 
-import json
-from collections.abc import Iterator, Sequence
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from guard.data.benchmarks import LAYOUTS, Layout, LeftOut
 from guard.data.examples import Example
-from guard.data.prompts import short_answer_prompt, with_context
-from guard.data.splits import group_of
-from guard.errors import InputError
+from guard.data.own_rows import COLUMNS, own_example
+from guard.data.rows import Row, data_files, make_row, read_rows
+from guard.errors import InputError, require_extra
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = {*COLUMNS, *(field for layout in LAYOUTS for field in layout.fields)}
+_BFCL_ANSWERS = "possible_answer"
 
 
-def read_examples(path: Path) -> list[Example]:
-    """Every example in a file, or in the files of a folder."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Give a data file or a folder of them.")
-    files = sorted(path.rglob("*.json*")) if path.is_dir() else [path]
-    return [example for file in files for example in _examples(file)]
+def read_examples(path: Path, layout: str | None = None) -> list[Example]:
+    """Every example in a file, or in the files under a folder.
 
-
-def _examples(file: Path) -> Iterator[Example]:
-    for number, line in enumerate(file.read_text("utf-8-sig").split("\n"), 1):
-        if not line.strip():
+    A public set is recognised by its fields. `layout` names it where they do not tell, as for BIG-Bench Hard without
+    its canary.
+    """
+    examples = []
+    for file in data_files(path):
+        if file.parent.name == _BFCL_ANSWERS and (file.parent.parent / file.name).is_relative_to(path):
             continue
-        row, origin = json.loads(line), f"{file}:{number}"
-        if "aliases" in row:
-            question = row["context"].removeprefix("Question:").removesuffix("Answer:")
-            yield _short("triviaqa", origin, question, [row["answer"], *row["aliases"]])
-        elif "right_answer" in row:
-            yield _short("halueval-qa", origin, row["question"], [row["right_answer"]], row["knowledge"])
-        elif "data" in row:
-            for paragraph in (paragraph for article in row["data"] for paragraph in article["paragraphs"]):
-                for asked in paragraph["qas"]:
-                    references = [answer["text"] for answer in asked["answers"]]
-                    yield _short("squad", origin, asked["question"], references, paragraph["context"])
-        elif "question" in row:
-            yield _short("nq-open", origin, row["question"], row["answer"])
-        else:
-            reference, context = row["reference"], row.get("context")
-            yield Example(
-                source=file.stem,
-                origin=origin,
-                messages=({"role": "user", "content": with_context(row["prompt"], context)},),
-                group=group_of(context or row["prompt"]),
-                references=tuple(reference) if isinstance(reference, list) else (str(reference),),
-                question=row["prompt"],
-                context=context,
-            )
+        rows = read_rows(file, _COLUMNS)
+        known = _recognise(rows[0], layout)
+        if known and known.name == "bfcl":
+            rows = _with_accepted_calls(file, rows)
+        examples += _examples(rows, known, file.stem)
+    return examples
 
 
-def _short(source: str, origin: str, question: str, references: Sequence[str], passage: str | None = None) -> Example:
-    passage = passage.strip() if passage else None
-    return Example(
-        source=source,
-        origin=origin,
-        messages=({"role": "user", "content": short_answer_prompt(question, passage)},),
-        group=group_of(passage or question),
-        references=tuple(dict.fromkeys(references)),
-        question=question.strip(),
-        context=passage,
-        max_new_tokens=32,
-    )
+def read_dataset(name: str, config: str | None = None, *, split: str, layout: str | None = None) -> list[Example]:
+    """Every example in one split of what `datasets.load_dataset` finds under `name`: a hub id or a local folder."""
+    require_extra("eval", "datasets")
+    import datasets
+
+    try:
+        records = datasets.load_dataset(name, config, split=split)
+    except Exception as error:  # The hub client, the file systems and Arrow each raise their own kinds.
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"{name} cannot be loaded ({cause}). Check its id, configuration and split.") from error
+    rows = [make_row(f"{name}[{split}]:{number}", record) for number, record in enumerate(records, 1)]
+    if not rows:
+        raise InputError(f"The {split} split of {name} holds no rows. Choose another.")
+    return _examples(rows, _recognise(rows[0], layout), Path(name).name)
+
+
+def _recognise(first: Row, name: str | None) -> Layout | None:
+    """None for the user's own rows."""
+    fitting = [layout for layout in LAYOUTS if first.fields.keys() >= set(layout.fields)]
+    for layout in fitting:
+        if layout.name == name if name else layout.confirm(first.fields):
+            return layout
+    fields = ", ".join(map(repr, list(first.fields)[:12]))
+    if name:
+        names = ", ".join(dict.fromkeys(layout.name for layout in LAYOUTS))
+        raise first.error(f"the fields {fields} are not those of a layout called {name!r}. The layouts are {names}.")
+    if not first.fields.keys() & {"prompt", "question", "messages"}:
+        raise first.error(f"no `prompt` or `messages` among the fields {fields}. Give the request one of these names.")
+    return None
+
+
+def _with_accepted_calls(file: Path, rows: Sequence[Row]) -> list[Row]:
+    answers = file.parent / _BFCL_ANSWERS / file.name
+    if not answers.is_file():
+        raise InputError(f"{file} holds BFCL questions. Put their accepted answers in {answers}.")
+    accepted = {row.text("id"): row.fields.get("ground_truth") for row in read_rows(answers)}
+    for row in rows:
+        if accepted.get(row.text("id")) is None:
+            raise row.error(f"{answers} has no `ground_truth` for this row's id. Use both files of one release.")
+    return [replace(row, fields=row.fields | {"ground_truth": accepted[row.text("id")]}) for row in rows]
+
+
+def _examples(rows: Sequence[Row], layout: Layout | None, stem: str) -> list[Example]:
+    if layout is None:
+        return [own_example(row, stem) for row in rows]
+    examples: list[Example] = []
+    left_out: Counter[str] = Counter()
+    first: dict[str, str] = {}
+    for row in rows:
+        try:
+            found = list(layout.read(row, layout.name))
+        except InputError:
+            raise
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            raise row.error(
+                f"the row does not follow the layout of {layout.name} ({cause}). Fix or remove it."
+            ) from None
+        for item in found:
+            if isinstance(item, LeftOut):
+                left_out[item.reason] += 1
+                first.setdefault(item.reason, row.origin)
+            else:
+                examples.append(item)
+    for reason, count in left_out.items():
+        log.warning("%s: left out %d (%s), the first at %s.", layout.name, count, reason, first[reason])
+    return examples
