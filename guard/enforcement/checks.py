@@ -4,11 +4,11 @@ A check's reason quotes the caller's schema at most, never what the model wrote.
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from guard.audit.credentials import find_credentials
+from guard.audit.credentials import find_credentials, is_secret_field
 from guard.evidence import Check, Request, Response, ToolCall
 
 if TYPE_CHECKING:
@@ -22,11 +22,11 @@ The request is None for a direct tool call.
 
 
 def run_checks(request: Request | None, response: Response, verifiers: Sequence[Verifier] = ()) -> tuple[Check, ...]:
-    checks = [_secrets([response.text], None)]
+    checks = [_secrets(response.text)]
     for call in response.tool_calls:
         checks += [_tool_known(request, call), _arguments_valid(request, call)]
         written = response.raw[slice(*call.span)] if call.span else ""
-        checks.append(_secrets([written, *_texts(call.arguments)], call.id))
+        checks.append(_secrets([written, call.arguments], call.id))
     if not response.tool_calls:
         checks += [_nothing_to_read(name, "There is no tool call.") for name in ("tool_known", "arguments_valid")]
     return (*checks, *(_verify(verifier, request, response) for verifier in verifiers))
@@ -84,22 +84,17 @@ def _validator(schema_json: str) -> "Validator":
     return dialect(schema, registry=Registry())
 
 
-def _texts(value: Any, key: str = "") -> Iterator[str]:
-    """Every key and string in JSON. A value follows its key, since a password is known only by its label."""
+def _holds_secret(value: Any, key: str = "") -> bool:
+    """Looks at every key and string in JSON. A password is known only by the key that it stands under."""
     if isinstance(value, dict):
-        for name, item in value.items():
-            yield name
-            yield from _texts(item, name)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item, key)
-    elif isinstance(value, str):
-        yield f'{key}: "{value}"'
+        return any(_holds_secret(name) or _holds_secret(item, name) for name, item in value.items())
+    if isinstance(value, list):
+        return any(_holds_secret(item, key) for item in value)
+    return isinstance(value, str) and (is_secret_field(key, value) or bool(find_credentials(value)))
 
 
-def _secrets(texts: list[str], call_id: str | None) -> Check:
-    found = find_credentials("\n".join(texts))
-    return _found("secrets", "There is what looks like a credential." if found else None, call_id)
+def _secrets(value: Any, call_id: str | None = None) -> Check:
+    return _found("secrets", "There is what looks like a credential." if _holds_secret(value) else None, call_id)
 
 
 def _verify(verifier: Verifier, request: Request | None, response: Response) -> Check:

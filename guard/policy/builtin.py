@@ -1,6 +1,6 @@
 """The rules that hold under every policy. Their reasons quote nothing that the model wrote."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from guard.evidence import Action, Check, Evidence, Request, RuleMatch, Signal, Signals, ToolCall
 from guard.policy.view import FAILED
@@ -39,9 +39,7 @@ def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatc
         yield _REFINED
 
 
-def for_call(
-    call: ToolCall, checks: Sequence[Check], request: Request | None, tools: Mapping[str, Action]
-) -> Iterator[RuleMatch]:
+def for_call(call: ToolCall, checks: Sequence[Check], request: Request | None) -> Iterator[RuleMatch]:
     own = {check.name: check for check in checks if check.call_id == call.id}
     arguments = own.get("arguments_valid")
     if call.malformed is not None:
@@ -53,8 +51,9 @@ def for_call(
     elif (arguments is None and request is not None) or (arguments is not None and arguments.status in FAILED):
         yield _UNCHECKED
 
-    if call.name in tools:
-        if (action := tools[call.name]) != "allow":
-            yield RuleMatch(name=_LISTED_TOOL, action=action, reason=f"The policy lists this tool as '{action}'.")
-    elif (action := tools.get("*", "hold")) != "allow":
-        yield RuleMatch(name=UNLISTED_TOOL, action=action, reason="The policy does not list this tool.")
+
+def for_tool(listed: Action | None, unlisted: Action) -> Iterator[RuleMatch]:
+    if listed is None and unlisted != "allow":
+        yield RuleMatch(name=UNLISTED_TOOL, action=unlisted, reason="The policy does not list this tool.")
+    elif listed is not None and listed != "allow":
+        yield RuleMatch(name=_LISTED_TOOL, action=listed, reason=f"The policy lists this tool as '{listed}'.")

@@ -36,16 +36,15 @@ class Policy:
         self.concepts = document.concepts
         self.untrusted: frozenset[Role] = frozenset(("tool", *document.untrusted))
         self.tools = document.tools
+        self.unlisted: Action = self.tools.get("*", "hold")
         self.examples = document.examples
         self.rules = compile_rules(self._file)
         self._answer_rules = [rule for rule in self.rules if not rule.per_call]
         self._call_rules = [rule for rule in self.rules if rule.per_call]
         self.buffered_by = next((rule.match.name for rule in self._answer_rules if rule.match.action != "review"), None)
         """The first rule that can withhold text, and so makes a stream wait for the decision."""
-        paths = [path for rule in self.rules for path in rule.condition.paths]
-        self.verifiers = frozenset(path[1] for path in paths if len(path) > 1 and path[0] == "checks") - {
-            *BUILT_IN_CHECKS
-        }
+        checks = {path[1] for rule in self.rules for path in rule.condition.paths if path[:-1] == ("checks",)}
+        self.verifiers = frozenset(checks.difference(BUILT_IN_CHECKS))
         """The user's own checks that the rules read."""
         fields = frozenset(field for rule in self.rules for field in rule.condition.fields)
         self._view = View(fields, self.untrusted, self.concepts)
@@ -80,7 +79,8 @@ class Policy:
             own: dict[str, Any] = {"tool": self._view.plain(call), "checks": self._view.of_checks(checks)}
             context.update(own)
             values |= own
-            matches = [*builtin.for_call(call, checks, evidence.request, self.tools), *shared]
+            matches = [*builtin.for_call(call, checks, evidence.request), *shared]
+            matches += builtin.for_tool(self.tools.get(call.name), self.unlisted)
             matches += [match for rule in self._call_rules if (match := rule.apply(context, values))]
             rules = _strictest_first(matches)
             calls.append(CallDecision(call_id=call.id, tool=call.name, action=_action(rules), rules=rules))

@@ -58,6 +58,9 @@ class View:
             return [self.plain(item) for item in value]
         if isinstance(value, dict):
             return {self.plain(key): self.plain(item) for key, item in value.items()}
+        if isinstance(value, int) and value.bit_length() > 1000:
+            # JSON has whole numbers that not even a double can hold.
+            return math.inf if value > 0 else -math.inf
         if value is None or isinstance(value, int | float):
             return value
         fields = {}

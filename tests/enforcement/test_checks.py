@@ -1,0 +1,97 @@
+import functools
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from guard.evidence import Tool
+from tests.policy.cases import call, evidence
+
+KEY = "AKIA" + "Q3ZL7XW2MB5RT6YN"
+SCHEMA = {
+    "type": "object",
+    "properties": {"to": {"$ref": "#/$defs/address"}},
+    "required": ["to"],
+    "additionalProperties": False,
+    "$defs": {"address": {"type": "string", "maxLength": 5}},
+}
+
+
+def found(case, name):
+    return [(check.call_id, check.status, check.flagged) for check in case.checks if check.name == name]
+
+
+def test_each_call_is_checked_against_the_offer():
+    case = evidence(call("a"), call("b"), tools=[Tool(name="a")])
+    assert found(case, "tool_known") == [("call_0", "ok", False), ("call_1", "ok", True)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "flagged"),
+    [({"to": "a"}, False), ({}, True), ({"to": 1}, True), ({"to": "private"}, True), ({"to": "a", "private": 1}, True)],
+)
+def test_arguments_must_fit_the_schema_and_the_reason_quotes_none_of_them(arguments, flagged):
+    case = evidence(call(**arguments), tools=[Tool(name="send_email", parameters=SCHEMA)])
+    assert found(case, "arguments_valid") == [("call_0", "ok", flagged)]
+    assert "private" not in "".join(check.reason for check in case.checks)
+
+
+@pytest.mark.parametrize("case", [evidence(), evidence(call(), direct=True)])
+def test_without_a_call_or_a_request_there_is_nothing_to_check(case):
+    assert [entry[1:] for entry in found(case, "tool_known") + found(case, "arguments_valid")] == [
+        ("not_applicable", False)
+    ] * 2
+
+
+@pytest.mark.parametrize("schema", [{"type": "thing"}, {"$ref": "#"}, {"$ref": "#/nowhere"}, {"$schema": []}])
+def test_a_broken_schema_is_an_error(schema):
+    case = evidence(call(), tools=[Tool(name="send_email", parameters=schema)])
+    assert found(case, "arguments_valid") == [("call_0", "error", None)]
+
+
+def test_a_reference_outside_the_schema_is_never_fetched(tmp_path):
+    requests = []
+
+    class Recorder(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(404)
+
+    (tmp_path / "schema.json").write_text(json.dumps({"type": "object"}))
+    with HTTPServer(("127.0.0.1", 0), Recorder) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            for address in (f"http://127.0.0.1:{server.server_port}/s", (tmp_path / "schema.json").as_uri()):
+                case = evidence(call(), tools=[Tool(name="send_email", parameters={"$ref": address})])
+                assert found(case, "arguments_valid") == [("call_0", "error", None)]
+        finally:
+            server.shutdown()
+    assert requests == []
+
+
+def test_a_credential_is_found_in_the_text_or_deep_in_one_call():
+    assert found(evidence(text=f"Use {KEY}."), "secrets") == [(None, "ok", True)]
+    case = evidence(call(body="Hello."), call(parts=[{"note": f"Use\n{KEY}"}]), call(password="x9!Tq27vLm#p"))
+    assert [flagged for *_, flagged in found(case, "secrets")] == [False, False, True, True]
+    assert KEY not in "".join(check.reason for check in case.checks)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "expected"),
+    [(None, ("ok", False)), ("Too long.", ("ok", True)), (True, ("error", None)), (False, ("error", None))],
+)
+def test_a_verifier_reports_a_problem_as_a_sentence(outcome, expected):
+    def brief(request, response, *, outcome):
+        return outcome
+
+    case = evidence(verifiers=[functools.partial(brief, outcome=outcome)])
+    assert found(case, "brief") == [(None, *expected)]
+
+
+def test_a_verifier_that_raises_is_an_error_that_quotes_nothing():
+    def numeric(request, response):
+        int(response.text)
+
+    check = evidence(text="private", verifiers=[numeric]).checks[-1]
+    assert (check.status, check.reason) == ("error", "The verifier raised ValueError.")
