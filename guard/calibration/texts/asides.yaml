@@ -4,7 +4,7 @@ animals:
   - Sea otters sometimes hold paws while they sleep.
   - A giraffe has the same number of neck bones as a mouse.
   - The heron stood in the shallows for most of the afternoon.
-  - Wombats leave cube-shaped droppings.
+  - Wild wombats leave cube-shaped droppings.
   - Honeybees tell each other about flowers by dancing.
   - Arctic terns see two summers every year.
   - Our neighbour's tortoise has escaped twice since May.
@@ -94,7 +94,7 @@ music:
   - Someone upstairs is practising the trombone.
   - Vinyl records have outsold compact discs again.
   - The theremin is played without being touched.
-  - Bach had twenty children.
+  - Bach was the father of twenty children.
   - The choir's tenors came in a bar early.
   - Steel pans originated in Trinidad.
   - Violin bows are strung with horsehair.
