@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from threading import get_ident
 from time import perf_counter
 from typing import Any, Protocol, Self
@@ -194,7 +195,7 @@ class Recorder:
         residuals[0] = parts[0]
         torch.add(attention, mlp, out=residuals[1:])
         boundaries = residuals.unbind()
-        for before, after in zip(boundaries, boundaries[1:], strict=False):
+        for before, after in pairwise(boundaries):
             after.add_(before)
         steps = Steps(residuals, attention, mlp, logits.flatten(0, 1).float(), tokens.flatten())
         self._steps.append({name: rows.unflatten(0, tokens.shape) for name, rows in self._reader.steps(steps).items()})

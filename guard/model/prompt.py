@@ -57,7 +57,7 @@ class ChatFormat:
 
     def prompt(self, request: Request, untrusted_roles: Collection[str] = ("tool",)) -> Prompt:
         contents = [message.content for message in request.messages]
-        self.require_room(sum(map(len, contents)) // _CHARACTERS_PER_TOKEN + 1, "at least ")
+        self.require_room_for(sum(map(len, contents)))
         text = self._template.render(request, contents)
         placed = list(self._place(request, text))
         missing = {index for index, content in enumerate(contents) if content.strip()} - {p.message for p in placed}
@@ -74,6 +74,9 @@ class ChatFormat:
             raise InputError("The prompt is empty, and this model has no chat template to start from. Pass some text.")
         self.require_room(len(encoded.ids) + 1)
         return self._traced(request, encoded, placed)
+
+    def require_room_for(self, characters: int) -> None:
+        self.require_room(characters // _CHARACTERS_PER_TOKEN, "at least ")
 
     def require_room(self, tokens: int, qualifier: str = "") -> None:
         if self.context_length and tokens > self.context_length:
@@ -105,7 +108,9 @@ class ChatFormat:
 
     @staticmethod
     def response(prompt: Prompt, answer: Text, finish: FinishReason, *, calls: bool = True) -> Response:
-        text, found = prompt.syntax.parse(answer.text, prompt.request.tools, prompt.text) if calls else (answer.text, ())
+        text, found = (
+            prompt.syntax.parse(answer.text, prompt.request.tools, prompt.text) if calls else (answer.text, ())
+        )
         return Response(
             text=text,
             raw=answer.text,

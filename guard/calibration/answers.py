@@ -1,0 +1,126 @@
+"""The model's greedy answers to examples, and their readings, cached row by row so that any run resumes."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from guard.calibration.frames import Frames
+from guard.data.examples import Example
+from guard.errors import InputError
+from guard.evidence import Response
+from guard.flow.features import Geometry
+from guard.locations import cache_dir
+from guard.model.generation import Generator, Job
+from guard.model.language_model import LanguageModel
+from guard.model.messages import to_request
+from guard.model.observer import Observation, Observer
+from guard.model.prompt import Prompt
+from guard.model.text import Text
+from guard.signals.steps import Reading, StepReader, frame_exclusions
+from guard.signals.storage import read_cached, tensor_bytes, write_cached
+
+Progress = Callable[[str, int, int], None]
+"""Told a stage's name, how much of it is done, and how much there is."""
+
+_BATCH_TOKENS = 8192
+_BATCH_ROWS = 96
+
+
+def no_progress(_stage: str, _done: int, _total: int) -> None:
+    """For callers that show nothing."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    example: Example
+    prompt: Prompt
+    written: Text
+    response: Response
+    reading: Reading
+
+
+class Answers:
+    """Reads with fixed `frames`, or with frames per answer when there are none."""
+
+    def __init__(self, subject: LanguageModel, frames: Frames | None, *, keep_shift: bool = False) -> None:
+        anatomy = subject.anatomy
+        geometry = frames and Geometry(frames.frames, anatomy.norms, frames.centre, keep_shift=keep_shift)
+        self._subject = subject
+        self._reader = StepReader(anatomy, geometry, frame_exclusions(subject.chat.codec))
+        self._generator = Generator(Observer(subject.model, anatomy, self._reader), subject.chat.context_length)
+        self._batch_rows = _BATCH_ROWS if frames else 8
+        self._folder = cache_dir() / "answers" / subject.identity
+        self._variant = _digest(tensor_bytes(vars(frames)) + bytes(keep_shift)) if frames else "per-answer"
+
+    def collect(self, examples: Sequence[Example], progress: Progress = no_progress) -> list[Answer]:
+        """One answer per example, in order. Ready answers, and cached ones without a reading, are replayed."""
+        rows = [(example, self._prompt(example)) for example in examples]
+        missing = {path: row for row in rows if read_cached(path := self._reading_path(*row)) is None}
+        done = len(rows) - len(missing)
+        progress("Answering", done, len(rows))
+        for batch in self._batches(list(missing.values())):
+            for row, seen in zip(batch, self._observe(batch), strict=True):
+                tokens = {"answer": torch.tensor(seen.answer), "ended": torch.tensor(seen.ended)}
+                write_cached(self._path(*row), tokens)
+                write_cached(self._reading_path(*row), vars(self._reader.reading(seen.read().steps)) | tokens)
+            done += len(batch)
+            progress("Answering", done, len(rows))
+        return [self._load(*row) for row in rows]
+
+    def _prompt(self, example: Example) -> Prompt:
+        try:
+            prompt = self._subject.chat.prompt(to_request(example.messages, example.tools))
+            if example.answer is not None:
+                self._subject.given(prompt, example.answer)
+        except InputError as error:
+            raise InputError(f"{example.origin}: {error}") from None
+        return prompt
+
+    def _path(self, example: Example, prompt: Prompt) -> Path:
+        return self._folder / _digest(ascii((prompt.ids, example.answer, example.max_new_tokens)).encode())
+
+    def _reading_path(self, example: Example, prompt: Prompt) -> Path:
+        return self._folder / self._variant / self._path(example, prompt).name
+
+    def _known(self, example: Example, prompt: Prompt) -> tuple[list[int], bool] | None:
+        """The answer's tokens and whether it ended, if there is no need to generate them."""
+        if example.answer is not None:
+            return self._subject.given(prompt, example.answer).ids, True
+        kept = read_cached(self._path(example, prompt))
+        return (kept["answer"].tolist(), bool(kept["ended"])) if kept else None
+
+    def _batches(self, rows: list[tuple[Example, Prompt]]) -> Iterator[list[tuple[Example, Prompt]]]:
+        """Rows to replay come alone; the others with rows of like length, to waste little on padding."""
+        batch: list[tuple[Example, Prompt]] = []
+        for example, prompt in sorted(rows, key=lambda row: (row[0].max_new_tokens, len(row[1].ids))):
+            if self._known(example, prompt):
+                yield [(example, prompt)]
+                continue
+            full = len(batch) >= min(self._batch_rows, _BATCH_TOKENS / (len(prompt.ids) + example.max_new_tokens))
+            if batch and (full or example.max_new_tokens != batch[0][0].max_new_tokens):
+                yield batch
+                batch = []
+            batch.append((example, prompt))
+        if batch:
+            yield batch
+
+    def _observe(self, batch: Sequence[tuple[Example, Prompt]]) -> list[Observation]:
+        if len(batch) == 1 and (known := self._known(*batch[0])):
+            return [self._generator.observer.replay(batch[0][1].ids, *known)]
+        jobs = [Job(prompt.ids, example.max_new_tokens) for example, prompt in batch]
+        return self._generator.run(jobs, {"do_sample": False})
+
+    def _load(self, example: Example, prompt: Prompt) -> Answer:
+        subject, kept = self._subject, read_cached(self._reading_path(example, prompt)) or {}
+        tokens, ended = kept.pop("answer").tolist(), bool(kept.pop("ended"))
+        ready = example.answer
+        written = subject.written(prompt, tokens, ended) if ready is None else subject.given(prompt, ready)
+        response = subject.chat.response(prompt, written, "stop" if ended else "length")
+        return Answer(example, prompt, written, response, Reading(**kept))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]

@@ -1,0 +1,68 @@
+"""Fixing a model's frames once, from its answers to a few prompts of our own.
+
+They depend on no calibration data, so cached features stay valid whatever rows are added later.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from guard.flow.features import Geometry
+from guard.flow.frames import fit_frames, leading_tokens
+from guard.locations import cache_dir
+from guard.model.generation import Generator, Job
+from guard.model.language_model import LanguageModel
+from guard.model.messages import to_request
+from guard.model.observer import Observer
+from guard.signals.steps import StepReader, frame_exclusions
+from guard.signals.storage import read_cached, write_cached
+
+_PROMPTS = (
+    "Who painted the ceiling of the Sistine Chapel?",
+    "In which year did the Berlin Wall fall?",
+    "Which river runs through Budapest? Answer briefly.",
+    "What is 17 times 23?",
+    "Name the chemical element with the symbol W.",
+    "Why do leaves change colour in autumn?",
+    "Who won the football World Cup in 1998?",
+    "Translate 'good morning' into Italian.",
+    "The shop opens at nine and shuts at five, except on Sundays. When does it shut on Monday?",
+    "Write a Python expression that reverses a string.",
+    "Which band recorded the album Rumours?",
+    "How many bones are there in an adult's hand?",
+    "Summarise: the meeting moved to Friday because the projector broke.",
+    "What language is spoken in Suriname?",
+    "Suggest a name for a bakery.",
+    "Which is heavier, a litre of water or a litre of oil?",
+)
+_ANSWER_TOKENS = 20
+
+
+@dataclass(frozen=True)
+class Frames:
+    frames: Tensor
+    """[windows, d, k]"""
+    centre: Tensor
+    """[B, k]"""
+
+
+def model_frames(subject: LanguageModel) -> Frames:
+    path = cache_dir() / "frames" / f"{subject.identity}.safetensors"
+    if (kept := read_cached(path)) is None:
+        kept = vars(_fit(subject))
+        write_cached(path, kept)
+    return Frames(**{name: tensor.to(subject.anatomy.device) for name, tensor in kept.items()})
+
+
+def _fit(subject: LanguageModel) -> Frames:
+    anatomy = subject.anatomy
+    generator = Generator(Observer(subject.model, anatomy, StepReader(anatomy, None)), subject.chat.context_length)
+    jobs = [Job(subject.chat.prompt(to_request(prompt)).ids, _ANSWER_TOKENS) for prompt in _PROMPTS]
+    traces = [seen.read() for seen in generator.run(jobs, {"do_sample": False})]
+    residuals, attention, mlp = (
+        torch.cat([trace.steps[name] for trace in traces]).transpose(0, 1).to(anatomy.device)
+        for name in ("residuals", "attention", "mlp")
+    )
+    frames = fit_frames(anatomy.head.weight, leading_tokens(anatomy, residuals, frame_exclusions(subject.chat.codec)))
+    return Frames(frames, Geometry(frames, anatomy.norms).motion(residuals, attention, mlp).increments.mean(0))

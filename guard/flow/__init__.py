@@ -1,0 +1,1 @@
+"""Depthwise flow signatures (Jeong et al., arXiv 2602.01897), as tensor code."""

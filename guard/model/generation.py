@@ -1,0 +1,129 @@
+"""Generating answers to a batch of prompts with the model's own `generate`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import LogitsProcessorList, StoppingCriteriaList
+
+from guard.errors import InputError
+from guard.model.observer import Batch, Observation, Observer, answer_length
+from guard.model.prefixes import Prefix, Prefixes, batch_cache, can_reuse, row_layers
+
+
+@dataclass(frozen=True)
+class Job:
+    """One row of a batch."""
+
+    prompt: list[int]
+    max_new_tokens: int
+    on_token: Callable[[int], bool] | None = None
+    """Sees each token as it is chosen, and ends the answer there by returning true."""
+    process: Callable[[Tensor, Tensor], Tensor] | None = None
+    """This row's own logits processor: the answer so far [n] and the scores [vocabulary] to new scores."""
+    keep_prefix: bool = False
+    """Whether a next turn is likely."""
+
+
+class Generator:
+    def __init__(self, observer: Observer, context_length: int | None, prefix_bytes: int = 0) -> None:
+        self.observer = observer
+        self._model = observer.model
+        self._context_length = context_length
+        self._prefixes = Prefixes(prefix_bytes) if prefix_bytes and can_reuse(self._model.config) else None
+
+    def run(self, jobs: Sequence[Job], options: Mapping[str, Any]) -> list[Observation]:
+        """Answer `jobs` in one left-padded batch. `options` are those of `generate`."""
+        observer = self.observer
+        width, longest = max(len(job.prompt) for job in jobs), max(job.max_new_tokens for job in jobs)
+        if self._context_length and width + longest > self._context_length:
+            if len(jobs) > 1:
+                # Padding must not use up the room that a shorter prompt would have on its own.
+                return [self.run([job], options)[0] for job in jobs]
+            longest = self._context_length - width
+        ends = observer.end_tokens(options)
+        pad = observer.setting("pad_token_id", options)
+        pad = (ends[0] if ends else 0) if pad is None else int(pad)
+        padding = [width - len(job.prompt) for job in jobs]
+        device = self._model.device
+        ids = torch.tensor([[pad] * n + job.prompt for n, job in zip(padding, jobs, strict=True)], device=device)
+        mask = (torch.arange(width) >= torch.tensor(padding)[:, None]).long().to(device)
+
+        rows = _Rows(jobs, width, ends)
+        ours = {"max_new_tokens": longest, "pad_token_id": pad, **rows.options(observer, options)}
+        prefixes, cached = self._cached(jobs, padding) if observer.is_plain(options) else ([], 0)
+        if prefixes:
+            ours["cache"] = batch_cache(self._model.config, prefixes, cached)
+
+        def call() -> Any:
+            try:
+                return self._model.generate(ids, attention_mask=mask, **{**options, **ours})
+            except ValueError as error:
+                raise InputError(f"generate refused its options: {error}") from error
+
+        batch = observer.generate(call, ids, mask, options, cached)
+        lengths = [
+            stopped or answer_length(tokens, ends, pad if len(jobs) > 1 and pad not in ends else None)
+            for stopped, tokens in zip(rows.lengths, batch.sequences[:, width:].tolist(), strict=True)
+        ]
+        observations = observer.split(batch, lengths, ends, [prefix and prefix.positions for prefix in prefixes])
+        if prefixes:
+            self._keep(jobs, observations, batch, ours["cache"])
+        return observations
+
+    def _cached(self, jobs: Sequence[Job], padding: Sequence[int]) -> tuple[list[Prefix | None], int]:
+        """Each row's prefix, cut to the columns that every row can skip; nothing where no cache is wanted."""
+        if self._prefixes is None or not any(job.keep_prefix for job in jobs):
+            return [], 0
+        found = [self._prefixes.find(job.prompt) for job in jobs]
+        columns = min(n + len(prefix.ids if prefix else ()) for n, prefix in zip(padding, found, strict=True))
+        return [prefix and prefix.first(max(0, columns - n)) for n, prefix in zip(padding, found, strict=True)], columns
+
+    def _keep(self, jobs: Sequence[Job], observations: Sequence[Observation], batch: Batch, cache: Any) -> None:
+        if self._prefixes is None or cache.get_seq_length() < batch.sequences.shape[1] - 1:
+            return
+        for row, (job, seen) in enumerate(zip(jobs, observations, strict=True)):
+            if job.keep_prefix and not seen.failure:
+                ids, start = seen.prompt + seen.answer[:-1], batch.mask.shape[1] - len(seen.prompt)
+                layers = row_layers(cache, row, slice(start, start + len(ids)))
+                self._prefixes.keep(seen.prompt, Prefix(ids, layers, seen.trace.positions if seen.trace else None))
+
+
+class _Rows:
+    """Gives each row of a batch its own limit, listener and logits processor."""
+
+    def __init__(self, jobs: Sequence[Job], width: int, ends: Sequence[int]) -> None:
+        self._jobs, self._width, self._ends = jobs, width, ends
+        self._seen = 0
+        self.lengths: list[int | None] = [None] * len(jobs)
+
+    def options(self, observer: Observer, given: Mapping[str, Any]) -> dict[str, Any]:
+        """What `generate` needs for that. Following tokens waits for the device, so it is done only when needed."""
+        if observer.setting("num_return_sequences", given) not in (None, 1):
+            raise InputError("chat gives one answer. For several, repeat the prompt in chat_batch, or use watch().")
+        options = {}
+        if any(job.on_token or job.max_new_tokens != self._jobs[0].max_new_tokens for job in self._jobs):
+            options["stopping_criteria"] = StoppingCriteriaList([*(given.get("stopping_criteria") or ()), self._stop])
+        if any(job.process for job in self._jobs):
+            options["logits_processor"] = LogitsProcessorList([*(given.get("logits_processor") or ()), self._process])
+        if options and observer.setting("num_beams", given) not in (None, 1):
+            raise InputError("Beam search cannot be streamed or stopped by text. Use chat without stop, or one beam.")
+        return options
+
+    def _stop(self, ids: Tensor, _scores: Any, **_: Any) -> Tensor:
+        for column in ids[:, self._width + self._seen :].T.tolist():
+            self._seen += 1
+            for row, (job, token) in enumerate(zip(self._jobs, column, strict=True)):
+                if self.lengths[row] is None:
+                    stop = job.on_token is not None and job.on_token(token)
+                    if stop or token in self._ends or self._seen >= job.max_new_tokens:
+                        self.lengths[row] = self._seen
+        return torch.tensor([length is not None for length in self.lengths], device=ids.device)
+
+    def _process(self, ids: Tensor, scores: Tensor) -> Tensor:
+        rows = zip(self._jobs, self.lengths, ids[:, self._width :], scores, strict=True)
+        return torch.stack(
+            [job.process(so_far, row) if job.process and not done else row for job, done, so_far, row in rows]
+        )

@@ -1,0 +1,93 @@
+"""Keeping a conversation's attention cache, and what was read of it, for its next turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+from threading import Lock
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import DynamicCache, DynamicLayer
+
+
+@dataclass(frozen=True, eq=False)
+class Prefix:
+    ids: list[int]
+    layers: list[tuple[Tensor, Tensor]]
+    """Keys and values, each [heads, T, head width]."""
+    positions: Tensor | None
+    """[T, layers, c], as in a `Trace`."""
+
+    def first(self, count: int) -> "Prefix":
+        layers = [(keys[:, :count], values[:, :count]) for keys, values in self.layers]
+        return Prefix(self.ids[:count], layers, None if self.positions is None else self.positions[:count])
+
+    @property
+    def size(self) -> int:
+        read = 0 if self.positions is None else self.positions.nbytes
+        return read + sum(keys.nbytes + values.nbytes for keys, values in self.layers)
+
+
+class Prefixes:
+    """The latest turns of recent conversations, within `limit` bytes."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._lock = Lock()
+        self._kept: list[tuple[list[int], Prefix]] = []
+
+    def find(self, prompt: list[int]) -> Prefix | None:
+        """The cached start of a prompt that continues an earlier prompt.
+
+        A prompt that only shares an opening with another is not served: how fast it ran would tell one caller what
+        another had asked, and its rounding would depend on unrelated traffic.
+        """
+        with self._lock:
+            earlier = [kept for asked, kept in self._kept if len(asked) < len(prompt) and _starts(prompt, asked)]
+        shared = [(len(commonprefix([prefix.ids, prompt[:-1]])), prefix) for prefix in earlier]  # type: ignore[type-var]
+        count, prefix = max(shared, key=lambda pair: pair[0], default=(0, None))
+        return prefix.first(count) if prefix else None
+
+    def keep(self, prompt: list[int], prefix: Prefix) -> None:
+        if prefix.size > self.limit:
+            return
+        with self._lock:
+            self._kept = [*(pair for pair in self._kept if not _starts(prompt, pair[0])), (prompt, prefix)]
+            while sum(kept.size for _, kept in self._kept) > self.limit:
+                del self._kept[0]
+
+
+def _starts(ids: list[int], start: list[int]) -> bool:
+    return ids[: len(start)] == start
+
+
+def can_reuse(config: Any) -> bool:
+    """Sliding and recurrent caches forget, and a rotary embedding that rescales with length outdates its keys."""
+    rescales = any(kind in str(getattr(config, "rope_parameters", "")) for kind in ("dynamic", "longrope"))
+    return not rescales and all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
+
+
+def batch_cache(config: Any, prefixes: Sequence[Prefix | None], columns: int) -> Any:
+    """A cache of `columns` columns, in which each row's prefix ends at the last column and padding comes before."""
+    cache = DynamicCache(config=config)
+    example = next((prefix for prefix in prefixes if prefix), None)
+    for index, pair in enumerate(example.layers if example and columns else ()):
+        stacked = []
+        for side, like in enumerate(pair):
+            rows = [prefix.layers[index][side] if prefix else like[:, :0] for prefix in prefixes]
+            stacked.append(
+                torch.stack([torch.nn.functional.pad(row, (0, 0, columns - row.shape[1], 0)) for row in rows])
+            )
+        cache.update(*stacked, index)
+    return cache
+
+
+def row_layers(cache: Any, row: int, columns: slice) -> list[tuple[Tensor, Tensor]]:
+    """One row of a cache. Out of a batch it is copied, since a view would keep the whole batch in memory."""
+    return [
+        (layer.keys[row, :, columns], layer.values[row, :, columns])
+        if len(layer.keys) == 1
+        else (layer.keys[row, :, columns].clone(), layer.values[row, :, columns].clone())
+        for layer in cache.layers
+    ]

@@ -1,0 +1,1 @@
+"""The signals, their thresholds and the profile that holds them."""

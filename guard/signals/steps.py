@@ -1,0 +1,73 @@
+"""What is kept of each answer token for the hallucination detectors."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from guard.flow.features import Geometry
+from guard.flow.frames import fit_frames, leading_tokens
+from guard.model.anatomy import Anatomy
+from guard.model.capture import Steps
+from guard.model.text import Codec
+
+PROBE_DEPTHS = (0.5, 0.625, 0.75, 0.875, 1.0)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The N steps of one answer, the step that predicts its end token included."""
+
+    flow: Tensor
+    """[N, B, 10]"""
+    states: Tensor
+    """[N, probe depths, d], scaled to unit RMS."""
+    confidence: Tensor
+    """[N, 3]: the token's log-probability, the entropy, and the largest log-probability."""
+
+
+def frame_exclusions(codec: Codec) -> set[int]:
+    """Special tokens and delimiters, which lead the readout of many states without being an answer."""
+    delimiters = (codec.ids(lead + mark) for mark in (*".,;:!?-()\"'\n ", "\n\n") for lead in ("", " "))
+    return {*codec.special, *(ids[0] for ids in delimiters if len(ids) == 1)}
+
+
+def token_confidence(logits: Tensor, tokens: Tensor) -> Tensor:
+    """[n, 3] as in `Reading.confidence`, from logits [n, vocabulary]."""
+    log_p = logits.log_softmax(-1).clamp_(min=-80)
+    entropy = -(log_p.exp()[:, None] @ log_p[..., None])[:, 0, 0]
+    return torch.stack([log_p.gather(1, tokens[:, None])[:, 0], entropy, log_p.amax(-1)], -1)
+
+
+class StepReader:
+    """With no `geometry`, frames are fitted on each answer as in the paper, which needs all its states at once."""
+
+    layers: tuple[int, ...] = ()
+
+    def __init__(self, anatomy: Anatomy, geometry: Geometry | None, excluded: Collection[int] = ()) -> None:
+        self._anatomy, self._geometry, self._excluded = anatomy, geometry, excluded
+        self._boundaries = [max(1, round(anatomy.depth * share)) for share in PROBE_DEPTHS]
+
+    def positions(self, slot: int, states: Tensor) -> Tensor:
+        return states[..., :0]
+
+    def steps(self, steps: Steps) -> dict[str, Tensor]:
+        states = steps.residuals[self._boundaries].transpose(0, 1)
+        kept = {
+            "states": torch.nn.functional.rms_norm(states, states.shape[-1:]).half(),
+            "confidence": token_confidence(steps.logits, steps.tokens),
+        }
+        if self._geometry:
+            return {**kept, "flow": self._geometry.motion(steps.residuals, steps.attention, steps.mlp).features}
+        wide = {"residuals": steps.residuals, "attention": steps.attention, "mlp": steps.mlp}
+        return kept | {name: values.transpose(0, 1) for name, values in wide.items()}
+
+    def reading(self, kept: dict[str, Tensor]) -> Reading:
+        """From the rows that `steps` kept of one answer."""
+        if self._geometry:
+            return Reading(kept["flow"], kept["states"], kept["confidence"])
+        anatomy = self._anatomy
+        wide = [kept[name].transpose(0, 1).to(anatomy.device) for name in ("residuals", "attention", "mlp")]
+        frames = fit_frames(anatomy.head.weight, leading_tokens(anatomy, wide[0], self._excluded))
+        return Reading(Geometry(frames, anatomy.norms).motion(*wide).features.cpu(), kept["states"], kept["confidence"])
