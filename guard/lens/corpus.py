@@ -1,6 +1,8 @@
 """The passages that a lens is averaged over, and the positions in them that count."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -54,6 +56,18 @@ _OPENINGS = (
 )
 
 
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    passages: Passages
+    too_short: int = 0
+    """How many texts were left out for having no valid position."""
+
+
+def passage_digest(passage: Sequence[int]) -> str:
+    return hashlib.sha256(str(list(passage)).encode()).hexdigest()[:16]
+
+
 def position_weights(passages: Passages) -> Tensor:
     """[passages, tokens]: zero outside the valid positions, and summing to one over each passage."""
     if not passages or min(map(len, passages)) < SHORTEST:
@@ -65,6 +79,23 @@ def position_weights(passages: Passages) -> Tensor:
 
 def passage_length(anatomy: Anatomy) -> int:
     return min(PASSAGE_TOKENS, context_length(anatomy) or PASSAGE_TOKENS)
+
+
+def text_corpus(anatomy: Anatomy, tokenizer: Any, texts: Iterable[str], name: str, count: int | None = None) -> Corpus:
+    """The first `count` texts that are long enough (all, by default), each cut to the passage length."""
+    passages: list[list[int]] = []
+    too_short, length = 0, passage_length(anatomy)
+    for text in texts:
+        if len(passages) == count:
+            break
+        ids = tokenizer.encode(text, verbose=False)[:length]
+        if len(ids) < SHORTEST:
+            too_short += 1
+        else:
+            passages.append(ids)
+    if not passages:
+        raise InputError(f"No passage in {name} has the {SHORTEST} tokens that a lens needs. Give longer ones.")
+    return Corpus(name, passages, too_short)
 
 
 def sample_corpus(anatomy: Anatomy, tokenizer: Any, count: int = 32, seed: int = 0) -> list[list[int]]:

@@ -17,8 +17,13 @@ Tap = Callable[[Tensor], Tensor | None]
 
 
 @contextmanager
-def tapped(outputs: Mapping[nn.Module, Tap], inputs: Mapping[nn.Module, Tap] | None = None) -> Iterator[None]:
-    """Call each tap on its module's output or input, in this thread only."""
+def tapped(
+    outputs: Mapping[nn.Module, Tap], inputs: Mapping[nn.Module, Tap] | None = None, *, first: bool = False
+) -> Iterator[None]:
+    """Call each tap on its module's output or input, in this thread only.
+
+    Taps that edit an output should go `first`, so that hooks which read it see what the next module will see.
+    """
     thread = get_ident()
 
     def after(tap: Tap, module: nn.Module, arguments: tuple[Any, ...], output: Any) -> Any:
@@ -33,8 +38,7 @@ def tapped(outputs: Mapping[nn.Module, Tap], inputs: Mapping[nn.Module, Tap] | N
 
     with ExitStack() as hooks:
         for module, tap in outputs.items():
-            # First in line, so that hooks which only read see what the next module will see.
-            hooks.enter_context(module.register_forward_hook(partial(after, tap), prepend=True))
+            hooks.enter_context(module.register_forward_hook(partial(after, tap), prepend=first))
         for module, tap in (inputs or {}).items():
             hooks.enter_context(module.register_forward_pre_hook(partial(before, tap)))
         yield

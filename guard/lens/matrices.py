@@ -1,0 +1,107 @@
+"""A fitted lens as data: its matrices, and where they came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor
+
+from guard.errors import InputError, ProfileError
+
+Method = Literal["exact", "mean-field"]
+
+PASS_MARK = 0.8
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Agreement(_Record):
+    """How a lens compares with exact backward passes along random directions."""
+
+    cosine: float
+    """The mean over the layers in the middle band, or over all of a lens that has none there."""
+    logit_lens_cosine: float
+    """The same for J = I, which a lens must not fall below."""
+    by_layer: dict[int, float]
+
+    @property
+    def passed(self) -> bool:
+        # The margin is for the last layer, where both are 1 up to rounding.
+        return self.cosine >= max(PASS_MARK, self.logit_lens_cosine - 1e-3)
+
+    def __str__(self) -> str:
+        return f"cosine {self.cosine:.2f} (pass mark {PASS_MARK}, logit lens {self.logit_lens_cosine:.2f})"
+
+
+class Origin(_Record):
+    """A file in the reference's format gives only `passages`."""
+
+    passages: int
+    method: Method = "exact"
+    model: str | None = None
+    fingerprint: str | None = None
+    corpus: str | None = None
+    passage_digests: tuple[str, ...] = ()
+    """They show an overlap between two corpora without keeping anyone's text."""
+    too_short: int = 0
+    band: tuple[int, ...] = ()
+    agreement: Agreement | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Matrices:
+    layers: tuple[int, ...]
+    values: Tensor
+    """float32 [layers, d, d] on the CPU."""
+    origin: Origin
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[-1]
+
+    def __getitem__(self, layer: int) -> Tensor:
+        if layer not in self.layers:
+            raise InputError(f"This lens has the layers {list(self.layers)}, not {layer}. Choose among them.")
+        return self.values[self.layers.index(layer)]
+
+    def rows(self, directions: Tensor, layers: Sequence[int]) -> Tensor:
+        """`directions [c, d] @ J_l`, as [layers, c, d]."""
+        return torch.stack([directions.float() @ self[layer].to(directions.device) for layer in layers])
+
+
+def merge(lenses: Sequence[Matrices]) -> Matrices:
+    """The mean of lenses fitted on disjoint passages, weighted by their counts."""
+    if not lenses:
+        raise InputError("There is nothing to merge. Give at least one lens.")
+    origins = [lens.origin for lens in lenses]
+    for quality, kinds in {
+        "weights": {origin.fingerprint for origin in origins} - {None},
+        "widths": {lens.width for lens in lenses},
+        "layers": {lens.layers for lens in lenses},
+        "methods": {origin.method for origin in origins},
+    }.items():
+        if len(kinds) > 1:
+            raise ProfileError(f"These lenses have different {quality}. Merge only lenses that were fitted alike.")
+    digests = [digest for origin in origins for digest in dict.fromkeys(origin.passage_digests)]
+    if shared := len(digests) - len(set(digests)):
+        raise ProfileError(f"These lenses would count {shared} passages twice. Fit each on a --corpus of its own.")
+    count = sum(origin.passages for origin in origins)
+    values = torch.zeros_like(lenses[0].values)
+    for lens in lenses:
+        values.add_(lens.values, alpha=lens.origin.passages / count)
+    # One part without an identity leaves the whole without one. The band and the check are redone at load.
+    identified = all(origin.fingerprint for origin in origins)
+    merged = Origin(
+        passages=count,
+        method=origins[0].method,
+        model=origins[0].model if identified else None,
+        fingerprint=origins[0].fingerprint if identified else None,
+        corpus=" + ".join(origin.corpus or "unknown" for origin in origins),
+        passage_digests=tuple(digests),
+        too_short=sum(origin.too_short for origin in origins),
+    )
+    return Matrices(lenses[0].layers, values, merged)

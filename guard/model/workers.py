@@ -1,0 +1,111 @@
+"""Mapping a function over shards on Ray, with the model loaded once in each worker."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+from guard.errors import GuardError, InputError, require_extra
+
+Loaded = TypeVar("Loaded")
+Shard = TypeVar("Shard")
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    address: str | None = None
+    """A running Ray cluster. Without one: the caller's own connection, or a private cluster on loopback."""
+
+    def __post_init__(self) -> None:
+        if self.count < 1:
+            raise InputError(f"Cannot run on {self.count} workers. Ask for at least one.")
+
+
+def map_shards(
+    load: Callable[[], Loaded], work: Callable[[Loaded, Shard], Outcome], shards: Sequence[Shard], workers: Workers
+) -> Iterator[tuple[int, Outcome]]:
+    """Each shard's index and `work(load(), shard)`, as they finish. `load` runs once in each worker."""
+    if not shards:
+        return
+    with _connected(workers) as ray, ExitStack() as cleanup:
+        count = min(workers.count, len(shards))
+        remote = ray.remote(**_share([node["Resources"] for node in ray.nodes() if node["Alive"]], count))(_Worker)
+        actors = [remote.remote(load, work) for _ in range(count)]
+        for actor in actors:
+            cleanup.callback(ray.kill, actor)
+        try:
+            pool = ray.util.ActorPool(actors)
+            yield from pool.map_unordered(lambda actor, item: actor.run.remote(*item), list(enumerate(shards)))
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except ray.exceptions.RayError as error:
+            raise GuardError(
+                f"A Ray worker stopped ({type(error).__name__}). Check that each has depthguard and enough memory."
+            ) from error
+
+
+class _Worker:
+    def __init__(self, load: Callable[[], Any], work: Callable[[Any, Any], Any]) -> None:
+        # Loading waits for the first shard: Ray would report an error raised here only as a dead worker.
+        self.load, self.work = cache(load), work
+
+    def run(self, index: int, shard: Any) -> tuple[int, Any]:
+        return index, self.work(self.load(), shard)
+
+
+def _share(nodes: Sequence[dict[str, float]], count: int) -> dict[str, int]:
+    """What each of `count` workers asks for: a GPU where there are any, or else the most cores that all can get."""
+    if gpus := sum(int(node.get("GPU", 0)) for node in nodes):
+        if count > gpus:
+            raise InputError(f"The cluster has {gpus} GPUs, and each worker needs one. Ask for at most {gpus}.")
+        return {"num_gpus": 1, "num_cpus": 0}
+    cores = [int(node.get("CPU", 0)) for node in nodes]
+    if count > sum(cores):
+        raise InputError(f"The cluster has {sum(cores)} cores, and each worker needs one. Ask for no more workers.")
+    return {"num_cpus": max(n for n in range(1, max(cores) + 1) if sum(own // n for own in cores) >= count)}
+
+
+@contextmanager
+def _connected(workers: Workers) -> Iterator[Any]:
+    require_extra("ray", "ray")
+    import ray
+
+    if ray.is_initialized():
+        yield ray
+        return
+    try:
+        if workers.address:
+            try:
+                ray.init(workers.address, log_to_driver=False, logging_level="ERROR")
+            except (ConnectionError, ValueError) as error:
+                raise InputError(f"No Ray cluster answers at {workers.address}. Check the address.") from error
+            yield ray
+        else:
+            with _private_settings():
+                # Ray asks a cloud's metadata service about any TPU that it is not told to ignore.
+                ray.init(
+                    "local", resources={"TPU": 0}, include_dashboard=False, log_to_driver=False, logging_level="ERROR"
+                )
+                yield ray
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _private_settings() -> Iterator[None]:
+    """Keep a cluster that is started here from listening on, or calling, anything but loopback."""
+    # The second is Ray's switch for a single machine. Without it Ray binds to the interface that leads outside.
+    settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    with (
+        patch.dict(os.environ, settings),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        # Even with the dashboard and statistics off, this process asks three clouds' metadata services where it runs.
+        # Ray has no setting for that. Should the method be renamed, the patch fails and nothing starts.
+        patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield
