@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from scipy.optimize import linear_sum_assignment
-
 from guard.evidence import ToolCall
 
 _TYPES = {"dict": "object", "float": "number", "tuple": "array"}
@@ -39,6 +37,9 @@ def _only(value: Any) -> Any:
 
 def calls_match(calls: Sequence[ToolCall], accepted: Sequence[dict[str, Any]]) -> bool:
     """Whether the calls are the accepted ones, in any order, with none missing and none extra."""
+    # Imported here because it takes most of a second, which reading a file should not.
+    from scipy.optimize import linear_sum_assignment
+
     if len(calls) != len(accepted) or any(call.malformed for call in calls):
         return False
     if not calls:

@@ -24,19 +24,20 @@ def states_reference(text: str, references: Sequence[str], question: str = "") -
     if aliases and set(aliases.values()) in ({("yes",)}, {("no",)}):
         return (yes_or_no(text),) in aliases.values()
     telling = [alias for alias in aliases.values() if set(alias) - _FUNCTION_WORDS]
-    slight = [reference for reference, alias in aliases.items() if alias not in telling]
+    trusted = references if len(references) <= _FEW_ALIASES else references[:1]
+    slight = [reference for reference in trusted if aliases[reference] not in telling]
     if any(_written_as_name(text, reference) for reference in slight):
         return True
     # An alias inside the question is matched by any answer that repeats the question. It counts only if it is the
     # main reference, and then as the option chosen, beyond the question's own mentions, or with no other to go by.
     if telling and (rival := _rival(asked, telling[0])):
         return _chosen(said, telling[0], rival)
-    fresh = [alias for alias in telling if not find(asked, alias)]
-    if any(find(said, alias) for alias in fresh or telling):
+    fresh = {reference: alias for reference, alias in aliases.items() if alias in telling and not find(asked, alias)}
+    if any(find(said, alias) for alias in fresh.values() or [a for a in telling if not "".join(a).isdigit()]):
         return True
     if any(len(find(said, alias)) > len(find(asked, alias)) or said == alias for alias in telling[:1]):
         return True
-    return any(_states_in_part(said, alias, asked) for alias in (fresh if len(fresh) <= _FEW_ALIASES else fresh[:1]))
+    return any(_states_in_part(said, form, asked) for one in trusted if one in fresh for form in _forms(one))
 
 
 def yes_or_no(text: str) -> str | None:
@@ -56,7 +57,7 @@ def _written_as_name(text: str, reference: str) -> bool:
         return True
     if reference.islower() or reference in ".,-":
         return False
-    opens_sentence = r"(?:^|[.!?]\s+)" + re.escape(reference) + r"(?= [a-z])" if " " not in reference else "$^"
+    opens_sentence = r"(?:^|[.!?]\s+)" + re.escape(reference) + r"(?= \w)" if " " not in reference else "$^"
     return bool(re.search(rf"(?<!\w){re.escape(reference)}(?![\w'])", re.sub(opens_sentence, " ", text.strip())))
 
 
@@ -80,22 +81,50 @@ def _chosen(said: Words, alias: Words, rival: str) -> bool:
     return bool(mine) and (not theirs or mine[0] < theirs[0])
 
 
-def _states_in_part(said: Words, alias: Words, asked: Words) -> bool:
-    """The same answer in other words: reordered, written as one word, or without a middle name or a detail."""
-    joined = "".join(alias)
-    if joined.isalpha() and len(joined) > 4:
-        spans = ((start, size) for start in range(len(said)) for size in range(1, len(alias) + 2))
-        if any("".join(said[start : start + size]) == joined for start, size in spans):
-            return True
+def _forms(reference: str) -> list[str]:
+    """A reference without its aside in brackets, and each side of a plain "Gurkha or Nepalese"."""
+    core = re.sub(r"\s\([^()]*\)|, (?:who|which) .*", "", reference)
+    sides = core.split(" or ")
+    return sides if len(sides) == 2 and "," not in core and not core.istitle() and len(core.split()) <= 5 else [core]
+
+
+def _states_in_part(said: Words, reference: str, asked: Words) -> bool:
+    """The same answer in other words: written as one word, reordered, or without a middle name or a detail."""
+    alias = words(reference)
     known = _FUNCTION_WORDS | set(asked)
     wanted = [word for word in dict.fromkeys(alias) if word not in known]
     given = set(said) - known
     if not wanted or (_NEGATIONS & set(wanted) and not _NEGATIONS & given):
         return False
-    if any(word not in given for word in wanted if word[-1].isdigit() or word in MONTHS):
+    if _respaced(said, alias):
+        return True
+    if any(word in MONTHS for word in alias) and any(map(str.isdigit, alias)):
+        return _same_date(said, alias, asked)
+    if any(word not in given for word in wanted if word[-1].isdigit()):
         return False
+    if "," in reference or "and" in alias:
+        return given >= set(wanted)
     if len(given.intersection(wanted)) >= _SHARE * len(wanted):
         return True
-    if len(wanted) == 3 and find(said, (wanted[0], wanted[-1])):
+    is_name = all(word[0].isupper() for word in reference.split())
+    if is_name and len(wanted) > 2 and find(said, (wanted[0], wanted[-1])):
         return True
     return wanted[-1] in given and given <= set(wanted)
+
+
+def _respaced(said: Words, alias: Words) -> bool:
+    joined = "".join(alias)
+    if not joined.isalpha() or len(joined) <= 4:
+        return False
+    sizes = range(1, len(alias) + 2)
+    return any("".join(said[start : start + size]) == joined for start in range(len(said)) for size in sizes)
+
+
+def _same_date(said: Words, alias: Words, asked: Words) -> bool:
+    """Every part of the date, or a true but coarser one where no day is asked for: "1990" for "19 July 1990"."""
+    parts = {word for word in alias if word.isdigit() or word in MONTHS}
+    if parts <= set(said):
+        return True
+    years = {word for word in parts if len(word) == 4 and word.isdigit()}
+    given = {word for word in said if (word.isdigit() and word not in asked) or word in MONTHS}
+    return bool(years) and years <= given <= parts and not {"date", "day", "month"} & set(asked)

@@ -82,7 +82,7 @@ def _content(row: Row, message: dict[str, Any]) -> str:
     parts = content if isinstance(content, list) else [{"text": content}]
     if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
         raise row.error("each of `messages` needs a `content` that is text, or a list of text parts.")
-    return "".join(part["text"] for part in parts)
+    return "".join(str(part["text"]) for part in parts)
 
 
 def _objects(row: Row, name: str) -> list[dict[str, Any]]:

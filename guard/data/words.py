@@ -54,6 +54,8 @@ def _value(spelled: str) -> int:
 def words(text: str) -> Words:
     """Lower-case words without accents, articles or plural endings, with numbers and dates in one form."""
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    # Here "one" counts nothing.
+    text = re.sub(r"(?i)\bone of\b(?! (?:them|\d))|(?<=\bno )one\b|\bone(?= (?:who|that|which)\b)", "such", text)
     text = with_digits(text).replace("&", " and ").replace("%", " percent ").replace("per cent", "percent")
     text = re.sub(r"\b(?:[a-z]\.){2,}", lambda found: found[0].replace(".", "") + " ", text)
     text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|'s\b|(?<=[a-z])'(?=[a-z])|(?<=\d)\.0+\b(?!\.\d)", "", text)
