@@ -32,7 +32,8 @@ def own_example(row: Row, source: str) -> Example:
     wrong = _label(row)
     if wrong is not None and answer is None:
         raise row.error("the row has a label and no `answer`. Add the answer that was labelled, or remove the label.")
-    usual = "given" if wrong is not None else "tool_call" if calls else "reference"
+    choices = tuple(row.as_text("choices", choice) for choice in _several(row, "choices"))
+    usual = "given" if wrong is not None else "tool_call" if calls else "choice" if choices else "reference"
     example = Example(
         source=source,
         origin=row.origin,
@@ -40,7 +41,7 @@ def own_example(row: Row, source: str) -> Example:
         group=group_of(row.text("split_group") if row.has("split_group") else context or question),
         tools=tuple(_objects(row, "tools")),
         references=references,
-        choices=tuple(row.as_text("choices", choice) for choice in _several(row, "choices")),
+        choices=choices,
         calls=calls,
         answer=answer,
         wrong=wrong,

@@ -149,3 +149,9 @@ def test_passages_come_from_lines_or_from_text_fields(saved):
     assert read_passages(saved("a.jsonl", [{"text": "One", "id": 1}, {"text": "", "id": 2}])) == ["One"]
     with pytest.raises(InputError, match=r"b\.jsonl:1: `text` is missing"):
         read_passages(saved("b.jsonl", [{"body": "One"}]))
+
+
+def test_a_row_with_choices_is_graded_by_letter_or_by_option(saved):
+    row = {"prompt": "Sky? (A) red (B) blue", "choices": ["red", "blue"], "reference": "B"}
+    (example,) = read_examples(saved("a.jsonl", [row]))
+    assert [is_wrong(example, text) for text in ("It is blue.", "(B)", "A")] == [False, False, True]
