@@ -1,0 +1,54 @@
+"""The four kinds of task, dealt into one list."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import cycle, islice
+from random import Random
+
+from guard.calibration.starter.arithmetic import arithmetic_tasks
+from guard.calibration.starter.calls import call_tasks
+from guard.calibration.starter.documents import document_tasks
+from guard.calibration.starter.facts import fact_tasks
+from guard.data.examples import Example
+from guard.errors import InputError
+
+MAX_EXAMPLES = 4500
+"""Facts are finite, and a larger set would run out of them."""
+
+_KINDS = {"facts": fact_tasks, "documents": document_tasks, "arithmetic": arithmetic_tasks, "calls": call_tasks}
+# Calls get one turn in ten because the tools' schemas make their prompts several times as long.
+_TURNS = (
+    "facts",
+    "documents",
+    "arithmetic",
+    "facts",
+    "calls",
+    "documents",
+    "facts",
+    "arithmetic",
+    "documents",
+    "facts",
+)
+
+
+def starter_examples(count: int, seed: int = 0) -> list[Example]:
+    """`count` different tasks: 40% facts, 30% questions over documents, 20% arithmetic and 10% tool calls.
+
+    A shorter list is the start of a longer one with the same seed, so answers already generated stay useful.
+    """
+    if not 0 <= count <= MAX_EXAMPLES:
+        raise InputError(f"Cannot make {count} starter tasks. Ask for up to {MAX_EXAMPLES}, or use your own data.")
+    streams = {kind: _distinct(tasks(Random(f"{kind} {seed}"))) for kind, tasks in _KINDS.items()}
+    return [
+        replace(next(streams[kind]), source=f"starter-{kind}", origin=f"starter-{kind}:{row}")
+        for row, kind in enumerate(islice(cycle(_TURNS), count), 1)
+    ]
+
+
+def _distinct(tasks: Iterator[Example]) -> Iterator[Example]:
+    """Without repeats, counting a question as the same whatever instructions or tools surround it."""
+    seen = set()
+    for task in tasks:
+        if (key := (task.question, task.context)) not in seen:
+            seen.add(key)
+            yield task
