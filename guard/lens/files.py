@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -70,7 +71,7 @@ def read_lens(source: str | Path) -> Matrices:
     }.items():
         if found:
             raise ProfileError(f"{path} is damaged: {fault}. Fit it again.")
-    return lens
+    return replace(lens, path=path)
 
 
 def _read_reference(path: Path) -> Matrices:

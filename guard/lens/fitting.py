@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from guard.lens.corpus import Corpus, passage_digest, sample_corpus
 from guard.lens.exact import check_layers, pull_back
 from guard.lens.files import read_lens, replacing, write_lens
 from guard.lens.matrices import Matrices, Method, Origin
-from guard.lens.mean_field import chain, supported_blocks
+from guard.lens.mean_field import chain
 from guard.lens.shards import Progress, Shard, accumulate, compute, plan
 from guard.locations import cache_dir
 from guard.model.anatomy import Anatomy
@@ -80,7 +80,7 @@ class Fit:
         """From the cache, or fitted from where an earlier attempt stopped."""
         if (lens := self.cached(method)) is None:
             checkpoint = self.path(method).with_suffix(".partial")
-            lens = self._fit(method, checkpoint)
+            lens = replace(self._fit(method, checkpoint), path=self.path(method))
             write_lens(lens, self.path(method))
             checkpoint.unlink(missing_ok=True)
         return lens
@@ -102,8 +102,6 @@ class Fit:
 
     def _fit(self, method: Method, checkpoint: Path) -> Matrices:
         anatomy, passages, layers = self.anatomy, self.corpus.passages, self._layers()
-        if method == "mean-field":
-            supported_blocks(anatomy)
         shards = plan(method, passages, layers, anatomy.width)
         mean = accumulate(shards, self._terms, checkpoint, self.progress).div_(len(passages))
         if not mean.isfinite().all():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import torch
@@ -13,6 +14,7 @@ from guard.errors import InputError, ProfileError
 Method = Literal["exact", "mean-field"]
 
 PASS_MARK = 0.8
+_IDENTITY = ("method", "model", "fingerprint", "band", "agreement")
 
 
 class _Record(BaseModel):
@@ -41,7 +43,7 @@ class Origin(_Record):
     """A file in the reference's format gives only `passages`."""
 
     passages: int
-    method: Method = "exact"
+    method: Method | None = None
     model: str | None = None
     fingerprint: str | None = None
     corpus: str | None = None
@@ -58,6 +60,8 @@ class Matrices:
     values: Tensor
     """float32 [layers, d, d] on the CPU."""
     origin: Origin
+    path: Path | None = None
+    """The file that it was read from or cached in."""
 
     @property
     def width(self) -> int:
@@ -82,7 +86,7 @@ def merge(lenses: Sequence[Matrices]) -> Matrices:
         "weights": {origin.fingerprint for origin in origins} - {None},
         "widths": {lens.width for lens in lenses},
         "layers": {lens.layers for lens in lenses},
-        "methods": {origin.method for origin in origins},
+        "methods": {origin.method for origin in origins} - {None},
     }.items():
         if len(kinds) > 1:
             raise ProfileError(f"These lenses have different {quality}. Merge only lenses that were fitted alike.")
@@ -93,15 +97,14 @@ def merge(lenses: Sequence[Matrices]) -> Matrices:
     values = torch.zeros_like(lenses[0].values)
     for lens in lenses:
         values.add_(lens.values, alpha=lens.origin.passages / count)
-    # One part without an identity leaves the whole without one. The band and the check are redone at load.
-    identified = all(origin.fingerprint for origin in origins)
     merged = Origin(
         passages=count,
-        method=origins[0].method,
-        model=origins[0].model if identified else None,
-        fingerprint=origins[0].fingerprint if identified else None,
         corpus=" + ".join(origin.corpus or "unknown" for origin in origins),
         passage_digests=tuple(digests),
         too_short=sum(origin.too_short for origin in origins),
     )
+    # One part without an identity leaves the whole without one, and so it is checked when it is loaded.
+    if all(origin.fingerprint for origin in origins):
+        weakest = min(origins, key=lambda origin: origin.agreement.cosine if origin.agreement else 1.0)
+        merged = merged.model_copy(update={name: getattr(weakest, name) for name in _IDENTITY})
     return Matrices(lenses[0].layers, values, merged)

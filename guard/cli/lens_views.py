@@ -1,0 +1,117 @@
+"""Lenses and their readouts, drawn for the terminal and as a page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, StrictUndefined
+from rich import box
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from guard.cli.terminal import console, print_json, printable
+
+if TYPE_CHECKING:
+    from guard.lens import Matrices, Readout, shards
+    from guard.lens.matrices import Origin
+    from guard.lens.readout import Guess
+
+CAVEAT = "The lens is an average, first-order view. A hit is not an intention, and an empty readout proves nothing."
+_WORD_WIDTH = 10
+
+
+@contextmanager
+def progress_bars() -> Iterator[shards.Progress]:
+    """A bar for each stage in a terminal, and a line for each step in a log."""
+    screen = console(stderr=True)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+    # One step of a large model's exact fit outlasts the half minute that Rich would estimate the speed from.
+    bars = Progress("{task.description}", *columns, console=screen, transient=True, speed_estimate_period=86_400)
+    tasks: dict[str, TaskID] = {}
+
+    def draw(stage: str, done: int, total: int) -> None:
+        if stage not in tasks or not done:
+            tasks[stage] = bars.add_task(stage, total=total, completed=done)
+        bars.update(tasks[stage], completed=done)
+
+    if screen.is_terminal:
+        with bars:
+            yield draw
+    else:
+        yield lambda stage, done, total: screen.print(f"{stage}: {done}/{total}")
+
+
+def summary(lens: Matrices, path: Path | None, as_json: bool) -> None:
+    """What `fit` and `merge` report."""
+    if as_json:
+        print_json({"path": str(path), "layers": lens.layers, **lens.origin.model_dump(mode="json")})
+        return
+    for name, value in {"Layers": _runs(lens.layers), **_facts(lens.origin), "File": str(path)}.items():
+        console().print(Text.assemble((f"{name:<13}", "bold"), printable(value)), soft_wrap=True)
+
+
+def grid(readout: Readout, positions: range) -> None:
+    """Layers run down and positions across, in as many tables as the terminal's width needs."""
+    screen = console()
+    across = max(1, (screen.width - 8) // (2 * _WORD_WIDTH + 4))
+    for start in range(0, len(positions), across):
+        shown = positions[start : start + across]
+        table = Table("layer", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for position in shown:
+            table.add_column(Text(f"{position} {_visible(readout.tokens[position])}"), width=2 * _WORD_WIDTH + 1)
+        for layer, cells in readout.cells.items():
+            pairs = (_pair(cells[position].jacobian[0], cells[position].logit[0]) for position in shown)
+            table.add_row(Text(f"{layer:>3} {'*' if layer in readout.lens.band else ''}"), *pairs)
+        table.add_row("next", *(Text(_visible(readout.output[position][0].token), "bold") for position in shown))
+        screen.print(table, "")
+    screen.print("In each column: the Jacobian lens, then the logit lens. * marks the middle band.", style="dim")
+    screen.print(printable("; ".join(f"{name}: {value}" for name, value in _facts(readout.lens).items())), style="dim")
+    screen.print(CAVEAT, style="dim")
+
+
+def page(readout: Readout, positions: range, model: str) -> str:
+    """One HTML file, with no script and nothing to fetch."""
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"visible": _visible, "printable": printable}
+    template = environment.from_string(files("guard.cli").joinpath("lens_page.html").read_text("utf-8"))
+    facts = {"Model": model, **_facts(readout.lens)}
+    return template.render(readout=readout, positions=positions, facts=facts, caveat=CAVEAT)
+
+
+def _facts(origin: Origin) -> dict[str, str]:
+    left_out = f" ({origin.too_short} more were too short)" if origin.too_short else ""
+    facts = {
+        "Method": origin.method or "not recorded",
+        "Corpus": f"{origin.corpus or 'not recorded'}, {origin.passages} passages{left_out}",
+    }
+    if origin.band:
+        facts["Middle band"] = _runs(origin.band)
+    if origin.agreement:
+        facts["Check"] = f"{'passed' if origin.agreement.passed else 'FAILED'}, {origin.agreement}"
+    return facts
+
+
+def _runs(layers: Sequence[int]) -> str:
+    """As `--layers` takes them."""
+    runs = [[layer for _, layer in run] for _, run in groupby(enumerate(layers), lambda pair: pair[1] - pair[0])]
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def _visible(token: str) -> str:
+    """The token without the space before it, and with any other white space spelled out."""
+    shown = token.removeprefix(" ") if token.strip() else token
+    return printable(shown.translate({ord(" "): "␣", ord("\n"): "↵", ord("\t"): "⇥"})) or "∅"
+
+
+def _pair(jacobian: Guess, logit: Guess) -> Text:
+    strength = "bold cyan" if jacobian.probability >= 0.5 else "cyan" if jacobian.probability >= 0.1 else ""
+    words = Text(_visible(jacobian.token), strength), Text(_visible(logit.token), "dim")
+    for word in words:
+        word.truncate(_WORD_WIDTH, overflow="ellipsis", pad=True)
+    return Text(" ").join(words)
