@@ -1,0 +1,139 @@
+"""Appending to the hash chain.
+
+An entry has facts, which stay for good, and content, which a purge can erase. The chain covers the facts and a salted
+digest of the content. The facts include the entry's labels and a copy of each index row that it changes.
+"""
+
+import hashlib
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Table, select
+
+from guard.audit import schema
+from guard.audit.masking import storable
+
+GENESIS = "0" * 64
+TEXT = -1
+"""The position of an answer's text among its calls."""
+
+ItemState = Literal["ready", "claimed", "succeeded", "failed", "blocked", "cancelled"]
+CaseState = Literal["pending", "approved", "rejected", "revoked", "cancelled", "superseded"]
+Label = tuple[str, str]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_HEAD = select(schema.entries.c.seq, schema.entries.c.digest).order_by(schema.entries.c.seq.desc()).limit(1)
+
+
+@dataclass(frozen=True)
+class ItemRow:
+    """A tool call, or an answer with a case. A `ready` item may still be waiting for a person."""
+
+    id: str
+    record_id: str
+    position: int
+    tool: str | None
+    state: ItemState
+    case_id: str | None = None
+    seq: int = 0
+
+
+@dataclass(frozen=True)
+class CaseRow:
+    id: str
+    record_id: str
+    item_id: str
+    held: bool
+    risk: float
+    opened_at: int
+    state: CaseState = "pending"
+    reviewer: str | None = None
+    decided_at: int | None = None
+    seq: int = 0
+
+
+INDEXES: dict[str, Table] = {"items": schema.items, "cases": schema.cases}
+
+
+def to_micros(moment: datetime) -> int:
+    """A time without a zone is local."""
+    return (moment.astimezone(UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def from_micros(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)
+
+
+def key_text(text: str) -> str:
+    """`text` as both databases can hold it in an index."""
+    return storable(text[:200]).replace("\0", "\ufffd")
+
+
+def content_digest(salt: bytes, body: bytes) -> str:
+    return hashlib.sha256(salt + body).hexdigest()
+
+
+def link(previous: str, seq: int, at: int, kind: str, subject: str, facts: str, content: str | None) -> str:
+    """An entry's digest."""
+    return hashlib.sha256(json.dumps([previous, seq, at, kind, subject, facts, content]).encode()).hexdigest()
+
+
+class Writer:
+    """The appends of one write transaction. They reach the tables at `flush`, in one statement for each."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.now = time.time_ns() // 1000
+        self._seq, self._digest = connection.execute(_HEAD).first() or (0, GENESIS)
+        self._new: dict[Table, list[dict[str, Any]]] = defaultdict(list)
+        self._changed: list[tuple[Table, dict[str, Any]]] = []
+
+    def append(
+        self,
+        kind: str,
+        subject: str,
+        facts: dict[str, Any],
+        body: bytes | None = None,
+        *,
+        labels: Iterable[Label] = (),
+        rows: Sequence[ItemRow | CaseRow] = (),
+    ) -> int:
+        """Add an entry and give its number. Among `rows`, those never stored before have `seq` 0."""
+        seq: int = self._seq + 1
+        facts = dict(facts)
+        for facet, value in dict.fromkeys((facet, key_text(value)) for facet, value in labels):
+            facts.setdefault("labels", []).append((facet, value))
+            self._new[schema.labels].append({"facet": facet, "value": value, "at": self.now, "seq": seq})
+        for row in rows:
+            index, values = "items" if isinstance(row, ItemRow) else "cases", vars(row) | {"seq": seq}
+            facts.setdefault(index, []).append(values)
+            if row.seq:
+                self._changed.append((INDEXES[index], values))
+            else:
+                self._new[INDEXES[index]].append(values)
+        content = None
+        if body is not None:
+            salt = os.urandom(16)
+            content = content_digest(salt, body)
+            self._new[schema.contents].append({"seq": seq, "salt": salt, "body": body})
+        text = json.dumps(facts, separators=(",", ":"))
+        self._seq, self._digest = seq, link(self._digest, seq, self.now, kind, subject, text, content)
+        self._new[schema.entries].append(
+            {"seq": seq, "at": self.now, "kind": kind, "subject": subject, "facts": text}
+            | {"content_digest": content, "digest": self._digest}
+        )
+        return seq
+
+    def flush(self) -> None:
+        for table, rows in self._new.items():
+            self.connection.execute(table.insert(), rows)
+        for table, values in self._changed:
+            self.connection.execute(table.update().where(table.c.id == values["id"]), values)
+        self._new.clear()
+        self._changed.clear()

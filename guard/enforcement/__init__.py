@@ -1,0 +1,1 @@
+"""Checks, the tool gate, approvals and policy replay."""

@@ -1,0 +1,56 @@
+"""From evidence to a decision that is ready to be written: checks, cleared spans, the policy, order and cases."""
+
+from collections.abc import Sequence
+
+from guard.audit.recording import Draft, cleared_spans, draft, new_id, passage_digests
+from guard.audit.store import Store
+from guard.enforcement.checks import Verifier, run_checks
+from guard.enforcement.ordering import in_order
+from guard.evidence import Decision, Evidence, Passage
+
+
+def completed(evidence: Evidence, store: Store, verifiers: Sequence[Verifier]) -> Evidence:
+    """The evidence that the policy sees: with its checks, and without flags on spans that a reviewer cleared."""
+    evidence = evidence.model_copy(update={"checks": run_checks(evidence.request, evidence.response, verifiers)})
+    signals = evidence.signals
+    if signals is None or not signals.injection.flagged or not signals.injection.suspects:
+        return evidence
+    spans = cleared_spans(store, passage_digests(store, evidence))
+    cleared, left = [], []
+    for suspect in signals.injection.suspects:
+        if any(
+            start <= suspect.span[0] and suspect.span[1] <= end for start, end in spans.get(suspect.message_index, ())
+        ):
+            cleared.append(Passage(message_index=suspect.message_index, span=suspect.span))
+        else:
+            left.append(suspect)
+    if not cleared:
+        return evidence
+    place = {"message_index": left[0].message_index, "span": left[0].span} if left else {}
+    injection = signals.injection.model_copy(update={"cleared": tuple(cleared), "flagged": bool(left), **place})
+    return evidence.model_copy(update={"signals": signals.model_copy(update={"injection": injection})})
+
+
+def with_cases(
+    store: Store, record_id: str, evidence: Evidence, decided: Decision, *, ask_about_text: bool = True
+) -> Draft:
+    """Put a policy's decision in order, and give a case to each part of it that a person is asked about."""
+    decision = in_order(decided)
+    held: dict[str, bool] = {}
+    text_case = None
+    # Where there are only calls, their own cases ask the question.
+    has_text = evidence.response.text.strip() or all(call.action == "block" for call in decision.calls)
+    if ask_about_text and has_text and decision.text_action in ("review", "hold"):
+        text_case = new_id("rev")
+        held[text_case] = decision.text_action == "hold"
+    calls, waiting_for = [], None
+    for own, call in zip(decided.calls, decision.calls, strict=True):
+        review_id = waiting_for if call.action == "hold" else None
+        if own.action in ("review", "hold") and call.action != "block":
+            review_id = new_id("rev")
+            held[review_id] = own.action == "hold"
+            waiting_for = review_id if held[review_id] else waiting_for
+        calls.append(call.model_copy(update={"review_id": review_id}))
+    if held:
+        decision = decision.model_copy(update={"calls": tuple(calls), "review_id": max(held, key=held.__getitem__)})
+    return draft(store, record_id, evidence, decision, held, text_case)

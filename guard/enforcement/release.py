@@ -1,0 +1,85 @@
+"""Building the `Result` that a caller gets, which holds nothing that the decision withholds."""
+
+import json
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from guard.audit.docket import item_rules
+from guard.evidence import Action, Decision, Evidence, Result, RuleMatch, ToolCall
+
+RELEASED: tuple[Action, ...] = ("allow", "review")
+
+
+def refusal(what: str, rules: Sequence[RuleMatch]) -> str:
+    reasons = " ".join(f"Rule '{rule.name}': {rule.reason}" for rule in rules if rule.action == "block")
+    return f"{what} was refused. {reasons}"
+
+
+def result_of(
+    record_id: str,
+    created_at: datetime,
+    evidence: Evidence,
+    decision: Decision,
+    *,
+    done: Collection[str] = (),
+    omit: Collection[str] = (),
+    text_rules: Sequence[RuleMatch] = (),
+) -> Result:
+    """Items in `done` were handed over before, and those in `omit` must not be now. The text's id is the record's."""
+    response = evidence.response
+    verdicts = list(zip(response.tool_calls, decision.calls, strict=True))
+    released = [call for call, verdict in verdicts if verdict.action in RELEASED and call.id not in omit]
+    if omit or decision.action not in RELEASED:
+        evidence = _without_withheld(evidence, decision.text_action in RELEASED and record_id not in omit, released)
+    text = evidence.response.text
+    if decision.text_action == "block":
+        text = refusal("The answer", text_rules or item_rules(record_id, decision))
+
+    calls, replies = [], []
+    for call, verdict in verdicts:
+        # A held call joins the history when it is resumed, so that no call in it is left without a reply.
+        if call.id in done or verdict.action == "hold" or (call.id in omit and verdict.action != "block"):
+            continue
+        arguments = json.dumps(call.arguments if verdict.action in RELEASED else {}, ensure_ascii=False)
+        name = call.name if call.malformed is None else "malformed_call"
+        calls.append({"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}})
+        if verdict.action == "block":
+            replies.append(tool_message(call.id, name, refusal("The call did not run: it", verdict.rules)))
+    content = "" if record_id in done else text
+    turn: dict[str, Any] = {"role": "assistant", "content": content} | ({"tool_calls": calls} if calls else {})
+    nothing_yet = not calls and not content and (decision.action == "hold" or record_id in done)
+    return Result(
+        id=record_id,
+        created_at=created_at,
+        text=text,
+        tool_calls=tuple(call for call in evidence.response.tool_calls if call.id not in done),
+        messages=[] if nothing_yet else [turn, *replies],
+        evidence=evidence,
+        decision=decision,
+    )
+
+
+def tool_message(call_id: str, name: str, content: str) -> dict[str, Any]:
+    return {"role": "tool", "tool_call_id": call_id, "name": name, "content": content}
+
+
+def _without_withheld(evidence: Evidence, text_released: bool, calls: Sequence[ToolCall]) -> Evidence:
+    """`raw` and all that points into it go as a whole: a token or a hit can straddle the edge of a call."""
+    text = evidence.response.text if text_released else ""
+    calls = tuple(call.model_copy(update={"span": None}) for call in calls)
+    changes: dict[str, Any] = {
+        "response": evidence.response.model_copy(update={"text": text, "raw": text, "tool_calls": calls}),
+        "checks": tuple(check.model_copy(update={"reason": ""}) for check in evidence.checks),
+        "refinement": None,
+    }
+    if signals := evidence.signals:
+        concepts = {
+            name: concept.model_copy(
+                update={"hits": tuple(hit for hit in concept.hits if hit.message_index is not None)}
+            )
+            for name, concept in signals.concepts.items()
+        }
+        hallucination = signals.hallucination.model_copy(update={"tokens": (), "culprit": None})
+        changes["signals"] = signals.model_copy(update={"hallucination": hallucination, "concepts": concepts})
+    return evidence.model_copy(update=changes)
