@@ -36,8 +36,8 @@ def pull_back(anatomy: Anatomy, passages: Passages, directions: Tensor, layers: 
     with differentiating(anatomy):
         directions = directions.detach().float().to(anatomy.device)
         # Unit length keeps gradients within float16's range.
-        lengths = directions.norm(dim=-1, keepdim=True).clamp_min(1e-30)
-        total = directions.new_zeros(len(layers), *directions.shape)
+        lengths: Tensor = directions.norm(dim=-1, keepdim=True).clamp_min(1e-30)
+        total: Tensor = directions.new_zeros(len(layers), *directions.shape)
         for start in range(0, len(passages) if len(directions) else 0, rows):
             total += _summed(anatomy, passages[start : start + rows], directions / lengths, layers, rows)
         return total * lengths / len(passages)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +20,7 @@ from guard.lens.exact import check_layers, pull_back
 from guard.lens.files import read_lens, replacing, write_lens
 from guard.lens.matrices import Matrices, Method, Origin
 from guard.lens.mean_field import chain
-from guard.lens.shards import Progress, Shard, accumulate, compute, plan
+from guard.lens.shards import Progress, Shard, Terms, accumulate, compute, plan
 from guard.locations import cache_dir
 from guard.model.anatomy import Anatomy
 from guard.model.families import Layout
@@ -124,9 +124,9 @@ class Fit:
         self.progress("Checking", 1, 1)
         return lens
 
-    def _terms(self, shards: Sequence[Shard]) -> Iterable[tuple[int, Tensor]]:
+    def _terms(self, shards: Sequence[Shard]) -> Terms:
         if self.workers is None:
-            return enumerate(compute(self.anatomy, shard) for shard in shards)
+            return ((index, compute(self.anatomy, shard)) for index, shard in enumerate(shards))
         model = self.anatomy.model
         if not model.name_or_path:
             raise InputError("Workers load the model by name, and this one has none. Load it with from_pretrained.")

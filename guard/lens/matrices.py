@@ -1,6 +1,6 @@
 """A fitted lens as data: its matrices, and where they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -82,12 +82,13 @@ def merge(lenses: Sequence[Matrices]) -> Matrices:
     if not lenses:
         raise InputError("There is nothing to merge. Give at least one lens.")
     origins = [lens.origin for lens in lenses]
-    for quality, kinds in {
+    qualities: dict[str, Sized] = {
         "weights": {origin.fingerprint for origin in origins} - {None},
         "widths": {lens.width for lens in lenses},
         "layers": {lens.layers for lens in lenses},
         "methods": {origin.method for origin in origins} - {None},
-    }.items():
+    }
+    for quality, kinds in qualities.items():
         if len(kinds) > 1:
             raise ProfileError(f"These lenses have different {quality}. Merge only lenses that were fitted alike.")
     digests = [digest for origin in origins for digest in dict.fromkeys(origin.passage_digests)]

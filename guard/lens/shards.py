@@ -1,8 +1,8 @@
 """A fit as a sum over small pieces of work, which can be interrupted, resumed and spread over workers."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,8 @@ from guard.model.anatomy import Anatomy
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, the steps finished and the steps in all."""
+Terms = Generator[tuple[int, Tensor], None, None]
+"""The index and the term of each shard, in any order."""
 
 _EXACT_ROWS = 192
 _MEAN_FIELD_PASSAGES = 32
@@ -52,28 +54,33 @@ def compute(anatomy: Anatomy, shard: Shard) -> Tensor:
 
 
 def accumulate(
-    shards: Sequence[Shard],
-    run: Callable[[Sequence[Shard]], Iterable[tuple[int, Tensor]]],
-    checkpoint: Path,
-    progress: Progress,
+    shards: Sequence[Shard], run: Callable[[Sequence[Shard]], Terms], checkpoint: Path, progress: Progress
 ) -> Tensor:
-    """The sum of all shards. `run` gives the index and the term of each shard that it is handed, in any order."""
-    state = {"done": torch.zeros(len(shards), dtype=torch.bool)}
-    with suppress(FileNotFoundError, SafetensorError):
-        state = {name: tensor.clone() for name, tensor in load_file(checkpoint).items()}
+    """The sum of all shards, of which `run` is handed those that the checkpoint does not hold yet."""
+    state, stage = _restored(checkpoint, len(shards)), f"Fitting ({shards[0].method})"
     waiting = (~state["done"]).nonzero()[:, 0].tolist()
     due = time.monotonic() + _SAVE_SECONDS
-    progress("Fitting", len(shards) - len(waiting), len(shards))
-    for index, term in run([shards[number] for number in waiting]):
-        rows, width = shards[waiting[index]].rows, term.shape[-1]
-        if "sum" not in state:
-            state["sum"] = torch.zeros(*term.shape[:-2], width, width)
-        state["sum"][..., rows.start : rows.stop, :] += term
-        state["done"][waiting[index]] = True
-        if (started := time.monotonic()) >= due and not state["done"].all():
-            with replacing(checkpoint) as draft:
-                save_file(state, draft)
-            # A large model's sum takes seconds to write, and saving must stay a small part of the fit.
-            due = time.monotonic() + _SAVE_SECONDS * max(1.0, time.monotonic() - started)
-        progress("Fitting", int(state["done"].sum()), len(shards))
+    progress(stage, len(shards) - len(waiting), len(shards))
+    with closing(run([shards[number] for number in waiting])) as terms:
+        for index, term in terms:
+            rows, width = shards[waiting[index]].rows, term.shape[-1]
+            if "sum" not in state:
+                state["sum"] = torch.zeros(*term.shape[:-2], width, width)
+            state["sum"][..., rows.start : rows.stop, :] += term
+            state["done"][waiting[index]] = True
+            if (started := time.monotonic()) >= due and not state["done"].all():
+                with replacing(checkpoint) as draft:
+                    save_file(state, draft)
+                # A large model's sum takes seconds to write, and saving must stay a small part of the fit.
+                due = time.monotonic() + _SAVE_SECONDS * max(1.0, time.monotonic() - started)
+            progress(stage, int(state["done"].sum()), len(shards))
     return state["sum"]
+
+
+def _restored(checkpoint: Path, count: int) -> dict[str, Tensor]:
+    """Which of `count` shards are `done`, and their `sum` if any are."""
+    with suppress(FileNotFoundError, SafetensorError):
+        saved = load_file(checkpoint)
+        if len(saved["done"]) == count:
+            return {name: tensor.clone() for name, tensor in saved.items()}
+    return {"done": torch.zeros(count, dtype=torch.bool)}

@@ -1,7 +1,7 @@
 """Mapping a function over shards on Ray, with the model loaded once in each worker."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -28,7 +28,7 @@ class Workers:
 
 def map_shards(
     load: Callable[[], Loaded], work: Callable[[Loaded, Shard], Outcome], shards: Sequence[Shard], workers: Workers
-) -> Iterator[tuple[int, Outcome]]:
+) -> Generator[tuple[int, Outcome], None, None]:
     """Each shard's index and `work(load(), shard)`, as they finish. `load` runs once in each worker."""
     if not shards:
         return
@@ -78,28 +78,22 @@ def _connected(workers: Workers) -> Iterator[Any]:
     if ray.is_initialized():
         yield ray
         return
-    try:
-        if workers.address:
-            try:
-                ray.init(workers.address, log_to_driver=False, logging_level="ERROR")
-            except (ConnectionError, ValueError) as error:
-                raise InputError(f"No Ray cluster answers at {workers.address}. Check the address.") from error
-            yield ray
-        else:
-            with _private_settings():
-                # Ray asks a cloud's metadata service about any TPU that it is not told to ignore.
-                ray.init(
-                    "local", resources={"TPU": 0}, include_dashboard=False, log_to_driver=False, logging_level="ERROR"
-                )
-                yield ray
-    finally:
-        ray.shutdown()
+    # Ray asks a cloud's metadata service about any TPU that it is not told to ignore.
+    private = {} if workers.address else {"resources": {"TPU": 0}, "include_dashboard": False}
+    with _private_settings(), ExitStack() as cleanup:
+        cleanup.callback(ray.shutdown)
+        try:
+            ray.init(workers.address or "local", log_to_driver=False, logging_level="ERROR", **private)
+        except (ConnectionError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(f"Cannot use Ray at {workers.address or 'this machine'}. {cause}") from error
+        yield ray
 
 
 @contextmanager
 def _private_settings() -> Iterator[None]:
-    """Keep a cluster that is started here from listening on, or calling, anything but loopback."""
-    # The second is Ray's switch for a single machine. Without it Ray binds to the interface that leads outside.
+    """Keep Ray from listening on, or calling, anything but loopback and the cluster that the user named."""
+    # The second is Ray's switch for one machine. Without it Ray finds its address by the route to a public server.
     settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     with (
         patch.dict(os.environ, settings),

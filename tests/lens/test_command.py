@@ -23,7 +23,7 @@ def test_lenses_are_fitted_on_the_users_text_merged_and_shown(command, model, tm
     assert status == 0
     assert "a.txt, 3 passages (1 more were too short)" in out
     assert "passed, cosine" in out
-    assert "Fitting: 1/1" in err
+    assert "Fitting (mean-field): 1/1" in err
     command("lens", "fit", model, "--corpus", tmp_path / "b.jsonl", "--out", b)
     assert json.loads(command("lens", "merge", a, b, "--out", both, "--json")[1])["corpus"] == "a.txt + b.jsonl"
     assert read_lens(both).origin.passages == 5

@@ -54,7 +54,7 @@ def test_an_interrupted_fit_goes_on_where_it_stopped(method, monkeypatch, cache)
     with pytest.raises(KeyboardInterrupt):
         fit(model, range(3), method=method, progress=interrupt)
     resumed = fit(model, range(3), method=method, progress=lambda *step: steps.append(step))
-    assert steps[:2] == [("Fitting", 2, 3), ("Fitting", 3, 3)]
+    assert steps[:2] == [(f"Fitting ({method})", done, 3) for done in (2, 3)]
     assert [path.suffix for path in cache.rglob("*.*")] == [".safetensors"]
     monkeypatch.undo()
     monkeypatch.setenv("GUARD_CACHE", str(cache / "other"))
