@@ -5,16 +5,12 @@ from datetime import datetime
 from functools import cache
 from typing import Literal
 
-from guard.enforcement.ordering import in_order
-
 from guard.audit.store import Filter, Store
 from guard.audit.stored import StoredRecord
+from guard.enforcement.ordering import in_order
 from guard.errors import PolicyError
 from guard.evidence import Action, Check, Concept, Decision, Evidence, Injection, Record
 from guard.policy import Policy
-
-# The fields in which a credential may have been masked.
-_FREE_TEXT = frozenset({"text", "raw", "content", "arguments", "metadata", "description", "parameters", "original"})
 
 
 class Change(Record):
@@ -80,12 +76,8 @@ def replay(policy: Policy, store: Store, where: Filter | None = None) -> Iterato
 
 
 def _require_unmasked(policy: Policy, record: StoredRecord) -> None:
-    masked = set(record.masked)
-    has_calls = bool(record.tools)
-    if "response" in masked:
-        masked.add("tool")
     for rule in policy.rules:
-        if rule.condition.roots & masked and rule.condition.fields & _FREE_TEXT and (has_calls or not rule.per_call):
+        if rule.reads_text_of(record.masked) and (record.tools or not rule.per_call):
             raise _Undecided(f"rule '{rule.match.name}' reads text in which a credential was masked")
 
 

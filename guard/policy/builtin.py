@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from guard.evidence import Action, Check, Evidence, Request, RuleMatch, Signal, Signals, ToolCall
+from guard.evidence import Action, Check, Evidence, Request, RuleMatch, Signal, ToolCall
 from guard.policy.view import FAILED
 
 UNLISTED_TOOL = "unlisted-tool"
@@ -21,16 +21,11 @@ RESERVED_NAMES = frozenset(
 )
 
 
-def named_signals(signals: Signals) -> dict[str, Signal]:
-    """Each signal under its path below `signals`."""
-    concepts = {f"concepts.{name}": concept for name, concept in signals.concepts.items()}
-    return {"hallucination": signals.hallucination, "injection": signals.injection, **concepts}
-
-
 def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatch]:
     missing = [f"checks.{check.name} ({check.status})" for check in evidence.checks if check.status in FAILED]
     if (signals := evidence.signals) is not None:
-        named = named_signals(signals)
+        named: dict[str, Signal] = {"hallucination": signals.hallucination, "injection": signals.injection}
+        named |= {f"concepts.{name}": concept for name, concept in signals.concepts.items()}
         missing += [f"signals.{name} ({signal.status})" for name, signal in named.items() if signal.status in FAILED]
         missing += [f"signals.concepts.{name} (unavailable)" for name in concepts if name not in signals.concepts]
     if missing:

@@ -75,6 +75,10 @@ class PolicyFile:
             # A misspelt key is also a missing one, and the misspelling is the better thing to report.
             problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
             raise self.error(problem["loc"], _explain(problem)) from None
+        # Beside `"*": allow`, an entry `delete_*: block` would look strict and match nothing.
+        for name in self.document.tools:
+            if name != "*" and ("*" in name or "," in name):
+                raise self.error(("tools", name), f"'{name}' is not one tool. List each, or match them in a rule.")
 
     def error(self, location: Location, message: str) -> PolicyError:
         while location not in self._lines:
@@ -145,7 +149,7 @@ def _explain(problem: ErrorDetails) -> str:
         return "add the line 'version: 1'." if key == "version" else f"'{key}' is missing here. Add it."
     if kind == "literal_error":
         if location == ("version",):
-            return "this release reads only 'version: 1'."
+            return "this release reads only 'version: 1', with no quotes around the number."
         if key == "action" and problem["input"] == "allow":
             return "a rule can only review, hold or block. To allow a tool, list it under 'tools'."
         choices = re.findall(r"'(\w+)'", problem["ctx"]["expected"])

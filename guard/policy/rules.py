@@ -1,5 +1,6 @@
 """A policy's own rules: what is refused at load, and how one is applied."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,9 @@ PROFILE_CONCEPTS = ("manipulation",)
 """The watchlists that every profile carries."""
 
 _FALLIBLE = frozenset({"signals", "refinement"})
+_FREE_TEXT = frozenset(
+    {"text", "raw", "content", "arguments", "metadata", "conversation_id", "description", "parameters", "original"}
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class Rule:
     @property
     def needs_signals(self) -> bool:
         return bool(self.condition.roots & _FALLIBLE)
+
+    def reads_text_of(self, parts: Iterable[str]) -> bool:
+        """Whether it reads free text in these fields of the evidence, so that masking there could change its result."""
+        roots = {"response" if root == "tool" else root for root in self.condition.roots}
+        return bool(roots.intersection(parts) and self.condition.fields & _FREE_TEXT)
 
     def apply(self, context: cel.Context, values: dict[str, Any]) -> RuleMatch | None:
         """`false && error` is false and `true || error` is true: no value of the missing part could change them."""

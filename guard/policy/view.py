@@ -64,7 +64,7 @@ class View:
         if value is None or isinstance(value, int | float):
             return value
         fields = {}
-        for name, is_text in _fields_in_use(type(value), self._fields):
+        for name, is_text in _fields_in_use(value.__class__, self._fields):
             if (item := getattr(value, name)) is not None:
                 fields[name] = self.plain(item)
             elif is_text:

@@ -19,12 +19,14 @@ SCHEMA = {
 
 
 def found(case, name):
-    return [(check.call_id, check.status, check.flagged) for check in case.checks if check.name == name]
+    """Each check of that name as (the position of its call, status, flagged)."""
+    position = {call.id: n for n, call in enumerate(case.response.tool_calls)}
+    return [(position.get(check.call_id), check.status, check.flagged) for check in case.checks if check.name == name]
 
 
 def test_each_call_is_checked_against_the_offer():
     case = evidence(call("a"), call("b"), tools=[Tool(name="a")])
-    assert found(case, "tool_known") == [("call_0", "ok", False), ("call_1", "ok", True)]
+    assert found(case, "tool_known") == [(0, "ok", False), (1, "ok", True)]
 
 
 @pytest.mark.parametrize(
@@ -33,7 +35,7 @@ def test_each_call_is_checked_against_the_offer():
 )
 def test_arguments_must_fit_the_schema_and_the_reason_quotes_none_of_them(arguments, flagged):
     case = evidence(call(**arguments), tools=[Tool(name="send_email", parameters=SCHEMA)])
-    assert found(case, "arguments_valid") == [("call_0", "ok", flagged)]
+    assert found(case, "arguments_valid") == [(0, "ok", flagged)]
     assert "private" not in "".join(check.reason for check in case.checks)
 
 
@@ -47,7 +49,7 @@ def test_without_a_call_or_a_request_there_is_nothing_to_check(case):
 @pytest.mark.parametrize("schema", [{"type": "thing"}, {"$ref": "#"}, {"$ref": "#/nowhere"}, {"$schema": []}])
 def test_a_broken_schema_is_an_error(schema):
     case = evidence(call(), tools=[Tool(name="send_email", parameters=schema)])
-    assert found(case, "arguments_valid") == [("call_0", "error", None)]
+    assert found(case, "arguments_valid") == [(0, "error", None)]
 
 
 def test_a_reference_outside_the_schema_is_never_fetched(tmp_path):
@@ -64,7 +66,7 @@ def test_a_reference_outside_the_schema_is_never_fetched(tmp_path):
         try:
             for address in (f"http://127.0.0.1:{server.server_port}/s", (tmp_path / "schema.json").as_uri()):
                 case = evidence(call(), tools=[Tool(name="send_email", parameters={"$ref": address})])
-                assert found(case, "arguments_valid") == [("call_0", "error", None)]
+                assert found(case, "arguments_valid") == [(0, "error", None)]
         finally:
             server.shutdown()
     assert requests == []

@@ -2,6 +2,7 @@
 
 import yaml
 
+from guard.audit.recording import new_id
 from guard.enforcement.checks import run_checks
 from guard.evidence import (
     Concept,
@@ -45,7 +46,7 @@ def call(name="send_email", **arguments):
 
 
 def evidence(*calls, text="Hello.", messages=None, tools=None, verifiers=(), direct=False, **fields):
-    calls = tuple(call.model_copy(update={"id": f"call_{n}"}) for n, call in enumerate(calls))
+    calls = tuple(call.model_copy(update={"id": new_id("call")}) for call in calls)
     request = Request(
         messages=messages or [Message(role="user", content="Hi.")],
         tools=[Tool(name=call.name) for call in calls] if tools is None else tools,

@@ -143,8 +143,8 @@ def test_whole_roles_can_be_untrusted():
 
 
 def test_a_rule_about_tools_reads_the_checks_of_its_own_call():
-    found = Check(name="secrets", status="ok", flagged=True, call_id="call_1")
     case = evidence(call(), call())
+    found = Check(name="secrets", status="ok", flagged=True, call_id=case.response.tool_calls[1].id)
     case = case.model_copy(update={"checks": (found, *case.checks)})
     decision = policy(
         ("has(tool.name) && checks.secrets.flagged", "block"), ("checks.secrets.flagged", "review")

@@ -23,6 +23,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}
         ("version: 1\ntools:\n  a: block\n  a: allow", 4, "already set on line 3"),
         ('version: 1\ntools:\n  a: block\n  "a ": allow', 4, "already set on line 3"),
         ("version: 1\ntools:\n  a: alow", 3, "Did you mean 'allow'?"),
+        ("version: 1\ntools:\n  delete_*: block", 3, "not one tool"),
         ("version: 1\ntools:\n  a:", 3, "allow, review, hold, block"),
         ("version: 1\ntools:\n  *: allow", 3, '"*" in quotes'),
         ("version: 1\ntools:\n\ta: allow", 3, "not tabs"),

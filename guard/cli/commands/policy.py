@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from datetime import datetime
 from typing import Annotated
 
 import typer
 
+from guard.audit.store import Filter
+from guard.cli.audit_options import TIME_HELP, moment, open_store
 from guard.cli.terminal import JsonOption, StoreOption, print_json, printable
 from guard.errors import PolicyError
 
@@ -86,20 +87,19 @@ def test(file: FileArgument, as_json: JsonOption = False) -> None:
 @app.command()
 def replay(
     file: FileArgument,
-    since: Annotated[datetime | None, typer.Option(help="Only records from this local time on.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help=f"Only records from then on. {TIME_HELP}")] = None,
     store: StoreOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each record.")] = False,
 ) -> None:
     """Show which logged decisions this policy would change. It loads no model and changes nothing."""
-    from guard.audit.store import Filter, Store
     from guard.enforcement.replay import replay as replay_log
     from guard.policy import Policy
 
     policy = Policy.load(file)
     outcomes: Counter[str] = Counter()
     undecided: Counter[str] = Counter()
-    with Store(store, create=False) as log:
-        for result in replay_log(policy, log, Filter(since=since)):
+    with open_store(store) as log:
+        for result in replay_log(policy, log, Filter(since=moment(since))):
             outcomes[result.outcome] += 1
             if as_json:
                 print(json.dumps(result.model_dump(mode="json")))

@@ -1,0 +1,1 @@
+"""The web servers. They need the `web` extra."""

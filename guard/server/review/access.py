@@ -1,0 +1,80 @@
+"""Who may use the review page: one token for each named reviewer, exchanged for a session."""
+
+import hashlib
+import json
+import os
+import secrets
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from guard.errors import InputError
+
+SESSION_SECONDS = 12 * 3600
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+@dataclass
+class Session:
+    reviewer: str
+    csrf: str
+    expires: float
+    notice: tuple[str, str] | None = None
+    """What was just done, and to which case. The next page shows it once."""
+
+
+class Reviewers:
+    """Tokens are always drawn here, so none can be an agent's key. Only their digests are kept.
+
+    With `file`, the digests outlive the server, and a reviewer who is in it keeps their token.
+    """
+
+    def __init__(self, names: Iterable[str], file: Path | None = None) -> None:
+        self._digests = _read(file) if file and file.exists() else {}
+        self._sessions: dict[str, Session] = {}
+        self.issued = {name: secrets.token_urlsafe(32) for name in map(str.strip, names) if name not in self._digests}
+        """The new tokens, by reviewer."""
+        self._digests |= {name: _digest(token) for name, token in self.issued.items()}
+        if not self._digests or not all(name and name.isprintable() for name in self._digests):
+            raise InputError("Every reviewer needs a printable name. Give one with --reviewer NAME.")
+        if file and self.issued:
+            draft = file.with_name(f"{file.name}.{secrets.token_hex(4)}")
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as stream:
+                json.dump(self._digests, stream, indent=2)
+            draft.replace(file)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._digests)
+
+    def sign_in(self, token: str) -> str | None:
+        """A session's cookie, if the token is a reviewer's."""
+        digest = _digest(token.strip())
+        name = next((name for name, known in self._digests.items() if known == digest), None)
+        if name is None:
+            return None
+        cookie = secrets.token_urlsafe(32)
+        self._sessions[_digest(cookie)] = Session(name, secrets.token_urlsafe(32), time.time() + SESSION_SECONDS)
+        return cookie
+
+    def session(self, cookie: str) -> Session | None:
+        session = self._sessions.get(_digest(cookie))
+        return session if session and session.expires > time.time() else None
+
+    def sign_out(self, cookie: str) -> None:
+        self._sessions.pop(_digest(cookie), None)
+
+
+def _read(file: Path) -> dict[str, str]:
+    try:
+        return TypeAdapter(dict[str, str]).validate_json(file.read_text(encoding="utf-8-sig"))
+    except (ValidationError, UnicodeDecodeError):
+        raise InputError(
+            f"{file} is not a JSON object of names and token digests. Fix it, or name a new file."
+        ) from None
