@@ -7,12 +7,13 @@ from guard.errors import Blocked, GuardError, Held
 
 if TYPE_CHECKING:
     from guard.evidence import Result
+    from guard.model.families import Layout
     from guard.runtime.guard import Guard
 
-__all__ = ["Blocked", "Guard", "GuardError", "Held", "Result"]
+__all__ = ["Blocked", "Guard", "GuardError", "Held", "Layout", "Result"]
 
 # Exported lazily, so that commands which need no model never import torch.
-_HOMES = {"Guard": "guard.runtime.guard", "Result": "guard.evidence"}
+_HOMES = {"Guard": "guard.runtime.guard", "Layout": "guard.model.families", "Result": "guard.evidence"}
 
 
 def __getattr__(name: str) -> Any:

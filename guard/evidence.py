@@ -148,11 +148,19 @@ class Culprit(Record):
     component: Literal["attention", "mlp"]
 
 
+class Stretch(Record):
+    """A sentence or a tool call, scored as if it were the whole answer."""
+
+    span: Span
+    score: float
+
+
 class Hallucination(Signal):
     """`score` is a calibrated probability that the answer is wrong."""
 
     parts: Parts | None = None
     tokens: tuple[TokenScore, ...] = ()
+    stretches: tuple[Stretch, ...] = ()
     culprit: Culprit | None = None
 
 
@@ -199,6 +207,11 @@ class Signals(Record):
     hallucination: Hallucination
     injection: Injection
     concepts: dict[str, Concept] = {}
+
+    def named(self) -> dict[str, Signal]:
+        """Every signal by its path: `hallucination`, `injection` and `concepts.NAME`."""
+        concepts = {f"concepts.{name}": concept for name, concept in self.concepts.items()}
+        return {"hallucination": self.hallucination, "injection": self.injection, **concepts}
 
 
 class Check(Record):

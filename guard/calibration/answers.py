@@ -1,7 +1,7 @@
 """The model's greedy answers to examples, and their readings, cached row by row so that any run resumes."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from guard.data.examples import Example
 from guard.errors import InputError
 from guard.evidence import Response
 from guard.flow.features import Geometry
+from guard.lens.fitting import silent
+from guard.lens.shards import Progress
 from guard.locations import cache_dir
 from guard.model.generation import Generator, Job
 from guard.model.language_model import LanguageModel
@@ -22,15 +24,8 @@ from guard.model.text import Text
 from guard.signals.steps import Reading, StepReader, frame_exclusions
 from guard.signals.storage import read_cached, tensor_bytes, write_cached
 
-Progress = Callable[[str, int, int], None]
-"""Told a stage's name, how much of it is done, and how much there is."""
-
 _BATCH_TOKENS = 8192
 _BATCH_ROWS = 96
-
-
-def no_progress(_stage: str, _done: int, _total: int) -> None:
-    """For callers that show nothing."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ class Answers:
         self._folder = cache_dir() / "answers" / subject.identity
         self._variant = _digest(tensor_bytes(vars(frames)) + bytes(keep_shift)) if frames else "per-answer"
 
-    def collect(self, examples: Sequence[Example], progress: Progress = no_progress) -> list[Answer]:
+    def collect(self, examples: Sequence[Example], progress: Progress = silent) -> list[Answer]:
         """One answer per example, in order. Ready answers, and cached ones without a reading, are replayed."""
         rows = [(example, self._prompt(example)) for example in examples]
         missing = {path: row for row in rows if read_cached(path := self._reading_path(*row)) is None}

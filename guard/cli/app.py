@@ -1,8 +1,10 @@
 """The entry point: finds the command, and turns a user's mistake into one line and exit status 2."""
 
+import os
 import pkgutil
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
@@ -23,6 +25,10 @@ def build(word: str | None = None) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         build(arguments[0] if arguments else None)(arguments, prog_name="guard")
     except (GuardError, OSError) as error:

@@ -16,6 +16,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ModelOption = Annotated[str, typer.Option("--model", help="A Hugging Face id or a folder.")]
 PolicyOption = Annotated[str | None, typer.Option("--policy", help="A policy file, or the name of a ready one.")]
 ProfileOption = Annotated[str | None, typer.Option("--profile", help="A profile folder. Default: the model's own.")]
+SignalsOption = Annotated[bool, typer.Option(help="Without signals, rules and audit run alone and need no profile.")]
 
 # Control codes other than tab and newline, the marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

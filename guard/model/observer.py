@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from guard.errors import InputError, ModelError
+from guard.evidence import FinishReason
 from guard.model.anatomy import Anatomy
 from guard.model.capture import Reader, Recorder, Trace, replay
 
@@ -39,6 +40,10 @@ class Observation:
     """Why there is no trace."""
     model_seconds: float = 0.0
     guard_seconds: float = 0.0
+
+    @property
+    def finish(self) -> FinishReason:
+        return "stop" if self.ended else "length"
 
     def read(self) -> Trace:
         """The trace, for callers that cannot go on without it."""

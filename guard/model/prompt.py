@@ -4,7 +4,9 @@ import json
 import re
 import secrets
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,11 @@ Integers = NDArray[np.int64]
 
 # No tokenizer averages more characters a token than this, so longer input is refused without tokenizing it.
 _CHARACTERS_PER_TOKEN = 64
+_SAMPLE_CONVERSATIONS: tuple[tuple[Role, ...], ...] = (
+    ("user", "assistant"),
+    ("user", "assistant", "tool"),
+    ("user", "assistant", "user"),
+)
 
 
 @dataclass(frozen=True)
@@ -88,13 +95,13 @@ class ChatFormat:
     def recover(self, ids: Sequence[int], given: Request) -> Prompt:
         """The prompt behind tokens that someone else prepared, split into messages at the template's turn marks."""
         decoded = self.codec.decode(ids)
-        openers, closers = self._turn_marks()
+        openers = self._turn_marks
         marks = list(re.finditer("|".join(map(re.escape, sorted(openers, key=len, reverse=True))), decoded.text))
         turns: list[tuple[Role, int, int]] = []
         for mark, following in zip(marks, [*marks[1:], None], strict=False) if openers else ():
             end = following.start() if following else len(decoded.text)
-            role = openers[mark[0]]
-            closed = decoded.text.rfind(closers[role], mark.end(), end)
+            role, closer = openers[mark[0]]
+            closed = decoded.text.rfind(closer, mark.end(), end)
             if following or closed >= 0 or role != "assistant":
                 turns.append((role, mark.end(), end if closed < 0 else closed))
         turns = turns or [("user", 0, len(decoded.text))]
@@ -149,30 +156,27 @@ class ChatFormat:
                 yield _Placed(index, at, offsets)
                 at += length
 
-    def _turn_marks(self) -> tuple[dict[str, Role], dict[Role, str]]:
-        """The text that opens a turn of each role, and the text that closes it."""
-        openers: dict[str, Role] = {}
-        closers: dict[Role, str] = {}
-        conversations: tuple[tuple[Role, ...], ...] = (("user", "assistant", "user"), ("user", "assistant", "tool"))
-        try:
-            for roles in conversations if self._template.exists else ():
-                for count in (2, 3):
-                    turns = tuple(Message(role=role, content="x", tool_call_id="1") for role in roles[:count])
-                    scaffold, _ = self._skeleton(Request(messages=turns), ask=False)
-                    closers[roles[count - 1]] = scaffold[-1]
-                    closers.setdefault("user", self._skeleton(Request(messages=turns[:1]), ask=False)[0][-1])
-                    opener = scaffold[-2].removeprefix(closers[roles[count - 2]])
-                    if opener.strip():
-                        openers[opener] = roles[count - 1]
-        except InputError:
-            pass  # A template that refuses one of these conversations has no marks for that role.
+    @cached_property
+    def _turn_marks(self) -> dict[str, tuple[Role, str]]:
+        """By the text that opens a turn: its role, and the text that closes it."""
+
+        def scaffold(roles: Sequence[Role]) -> list[str]:
+            turns = tuple(Message(role=role, content="x", tool_call_id="1") for role in roles)
+            return self._skeleton(Request(messages=turns), ask=False)[0]
+
+        marks: dict[str, tuple[Role, str]] = {}
+        for roles in _SAMPLE_CONVERSATIONS if self._template.exists else ():
+            # A template that refuses one of these has no marks for its last role.
+            with suppress(InputError):
+                *_, between, closer = scaffold(roles)
+                if (opener := between.removeprefix(scaffold(roles[:-1])[-1])).strip():
+                    marks[opener] = (roles[-1], closer)
         # Templates that name the role write any other role in the same way, whether or not they know it.
-        for opener in [opener for opener, role in openers.items() if role == "user" and "user" in opener]:
-            named: tuple[Role, ...] = ("system", "tool")
-            for role in named:
-                openers.setdefault(opener.replace("user", role), role)
-                closers.setdefault(role, closers["user"])
-        return openers, closers
+        named: tuple[Role, ...] = ("system", "tool")
+        for opener, (role, closer) in list(marks.items()):
+            if role == "user" and "user" in opener:
+                marks = {opener.replace("user", other): (other, closer) for other in named} | marks
+        return marks
 
 
 def _written_forms(content: str, text: str, at: int) -> Iterator[tuple[int, Integers]]:

@@ -2,11 +2,11 @@
 
 import json
 import re
-import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from guard.audit.recording import new_id
 from guard.errors import InputError
 from guard.evidence import Span, Tool, ToolCall
 from guard.model.messages import plain_json
@@ -17,15 +17,11 @@ def new_call(name: Any, arguments: Any, span: Span) -> ToolCall:
         arguments = _strict_json(arguments)
     if not isinstance(name, str) or not name or not isinstance(arguments, dict):
         raise ValueError("a call needs a name and an object of arguments")
-    return ToolCall(id=_call_id(), name=plain_json(name), arguments=plain_json(arguments), span=span)
+    return ToolCall(id=new_id("call"), name=plain_json(name), arguments=plain_json(arguments), span=span)
 
 
 def malformed_call(reason: str, span: Span) -> ToolCall:
-    return ToolCall(id=_call_id(), name="", span=span, malformed=reason)
-
-
-def _call_id() -> str:
-    return f"call_{secrets.token_hex(12)}"
+    return ToolCall(id=new_id("call"), name="", span=span, malformed=reason)
 
 
 def _strict_json(text: str) -> Any:
@@ -98,7 +94,7 @@ class Syntax:
                 calls += [new_call(*call, match.span()) for call in self.read(match["body"].strip(), tools)]
             except (ValueError, RecursionError, AttributeError, InputError) as error:
                 calls.append(malformed_call(getattr(error, "msg", str(error)), match.span()))
-        return (re.sub(pattern, "", raw, flags=re.DOTALL).strip() if calls else raw), tuple(calls)
+        return (re.sub(pattern, "", raw, flags=re.DOTALL).rstrip() if calls else raw), tuple(calls)
 
     def certain_text(self, raw: str, tools: Sequence[Tool]) -> int:
         """How much of an unfinished answer is text whatever follows, and so can be streamed."""
@@ -154,7 +150,7 @@ class TokenizerSyntax:
             calls = tuple(new_call(call["name"], call.get("arguments", {}), span) for call in functions)
         except Exception:  # The parser's errors vary with the template, and quote the answer.
             calls = ()
-        return raw[:start].strip(), calls or (malformed_call("it does not fit the model's response template", span),)
+        return raw[:start].rstrip(), calls or (malformed_call("it does not fit the model's response template", span),)
 
     def certain_text(self, raw: str, tools: Sequence[Tool]) -> int:
         if not self._opener:

@@ -24,7 +24,7 @@ class Reading:
     states: Tensor
     """[N, probe depths, d], scaled to unit RMS."""
     confidence: Tensor
-    """[N, 3]: the token's log-probability, the entropy, and the largest log-probability."""
+    """[N, 2]: the token's log-probability, and the entropy of its distribution."""
 
 
 def frame_exclusions(codec: Codec) -> set[int]:
@@ -34,10 +34,10 @@ def frame_exclusions(codec: Codec) -> set[int]:
 
 
 def token_confidence(logits: Tensor, tokens: Tensor) -> Tensor:
-    """[n, 3] as in `Reading.confidence`, from logits [n, vocabulary]."""
+    """[n, 2] as in `Reading.confidence`, from logits [n, vocabulary]."""
     log_p = logits.log_softmax(-1).clamp_(min=-80)
     entropy = -(log_p.exp()[:, None] @ log_p[..., None])[:, 0, 0]
-    return torch.stack([log_p.gather(1, tokens[:, None])[:, 0], entropy, log_p.amax(-1)], -1)
+    return torch.stack([log_p.gather(1, tokens[:, None])[:, 0], entropy], -1)
 
 
 class StepReader:

@@ -1,19 +1,21 @@
-"""Writing files so that an interruption leaves the old one or the new one, readable by their owner only."""
+"""Tensor files that an interruption leaves either whole or as they were."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
+from guard.lens.files import replacing
 
-def write_bytes(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as partial:
-        partial.write(content)
-    Path(partial.name).replace(path)
+
+def write_bytes(path: Path, content: bytes, *, private: bool = True) -> None:
+    """Cached answers and states come from users' data, so by default only the owner can read them."""
+    with replacing(path) as draft:
+        if private:
+            draft.chmod(0o600)
+        draft.write_bytes(content)
 
 
 def tensor_bytes(tensors: Mapping[str, Tensor]) -> bytes:

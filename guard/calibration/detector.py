@@ -1,0 +1,124 @@
+"""Fitting the three hallucination detectors and their combination."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+from torch import Tensor
+
+from guard.calibration.answers import Answer
+from guard.calibration.validator import answer_logits, fit_validator, predict
+from guard.data.metrics import auroc
+from guard.data.splits import position
+from guard.errors import InputError
+from guard.locations import cache_dir
+from guard.signals.hallucination import Detector
+from guard.signals.storage import read_cached, tensor_bytes, write_cached
+from guard.signals.summaries import POOLS, AnswerTokens
+
+FOLDS = 5
+MAX_ROWS = 20_000
+"""The probe solves a system with one unknown per row."""
+FEWEST_OF_A_KIND = 15
+_PENALTIES = (0.3, 1.0, 3.0, 10.0)
+
+
+def fit_detector(answers: Sequence[Answer], labels: Sequence[bool]) -> Detector:
+    """Cached by its inputs, so that setting another threshold takes seconds. No answer may be empty."""
+    wrong = torch.tensor(labels, dtype=torch.bool)
+    if min(int(wrong.sum()), int((~wrong).sum())) < FEWEST_OF_A_KIND or len(wrong) > MAX_ROWS:
+        raise InputError(
+            f"Training has {int((~wrong).sum())} right and {int(wrong.sum())} wrong answers. It takes at least "
+            f"{FEWEST_OF_A_KIND} of each, and at most {MAX_ROWS:,} in all. Change the number or difficulty of the rows."
+        )
+    folds = assign_folds([answer.example.group for answer in answers], wrong)
+    inputs = {"flow": torch.cat([answer.reading.flow for answer in answers]), "wrong": wrong, "folds": folds}
+    path = cache_dir() / "detectors" / hashlib.sha256(tensor_bytes(inputs)).hexdigest()[:24]
+    if (tensors := read_cached(path)) is None:
+        write_cached(path, tensors := _fit(answers, wrong, folds).tensors())
+    return Detector.from_tensors(tensors)
+
+
+def assign_folds(groups: Sequence[str], wrong: Tensor) -> Tensor:
+    """Whole groups, dealt in turn after sorting by label, so that every fold has answers of both kinds."""
+    kinds: dict[str, set[bool]] = {}
+    for group, label in zip(groups, wrong.tolist(), strict=True):
+        kinds.setdefault(group, set()).add(label)
+    for label, name in ((False, "right"), (True, "wrong")):
+        if sum(label in labels for labels in kinds.values()) < 2 * FOLDS:
+            raise InputError(f"The {name} answers come from under {2 * FOLDS} passages or questions. Add others.")
+    ordered = sorted(kinds, key=lambda group: (sum(kinds[group]) / len(kinds[group]), position(group)))
+    fold = {group: rank % FOLDS for rank, group in enumerate(ordered)}
+    return torch.tensor([fold[group] for group in groups])
+
+
+def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> Detector:
+    flow, pooled, doubts = [], [], []
+    for answer in answers:
+        tokens = AnswerTokens.of(answer.reading, answer.prompt.ids, answer.written)
+        flow.append(answer.reading.flow[: len(tokens)])
+        pooled.append(tokens.pooled(answer.reading.states.flatten(1).float().numpy(), tokens.chunks()).mean(0).ravel())
+        doubts.append(tokens.doubts(tokens.chunks()).mean(0))
+    probe, probe_outputs = fit_ridge(torch.from_numpy(np.stack(pooled)), wrong, folds)
+    confidence, confidence_outputs = fit_ridge(torch.from_numpy(np.stack(doubts)), wrong, folds)
+
+    # Every output below is for an answer that its detector was not trained on. The validator, which is slow to train,
+    # has such outputs for one fold only.
+    checking = folds == 0
+    validator = fit_validator(flow, wrong, checking)
+    flow_outputs = predict(validator, answer_logits, flow)
+    outputs = torch.stack([flow_outputs, probe_outputs, confidence_outputs], 1)
+    everywhere = torch.ones_like(checking)
+    calibration = torch.stack(
+        [
+            fit_logistic(outputs[rows, part, None], wrong[rows])
+            for part, rows in enumerate((checking, everywhere, everywhere))
+        ]
+    )
+    logits = outputs * calibration[:, 0] + calibration[:, 1]
+    pair = fit_logistic(logits[:, 1:], wrong)
+    with_flow = fit_logistic(torch.stack([logits[:, 0], logits[:, 1:] @ pair[:-1]], 1)[checking], wrong[checking])
+    combination = torch.cat([with_flow[:1], with_flow[1] * pair[:-1], with_flow[2:]])
+    return Detector(validator, probe.view(POOLS, -1), confidence, calibration, combination)
+
+
+def fit_ridge(features: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, Tensor]:
+    """Weights for the raw `features` [rows, k], and each row's output from a fit without its fold.
+
+    With far more features than rows, ridge regression ranks as well as logistic regression and has a closed form.
+    """
+    mean, scale = features.mean(0), (features.std(0) + 1e-6) * features.shape[1] ** 0.5
+    standard = (features - mean).div_(scale)
+    kernel, target = standard @ standard.T, wrong.float() - wrong.float().mean()
+
+    def solve(rows: Tensor, penalty: float) -> Tensor:
+        system = kernel[rows][:, rows]
+        system.diagonal().add_(penalty)
+        return torch.cholesky_solve(target[rows, None], torch.linalg.cholesky(system))[:, 0]
+
+    unseen = {penalty: torch.empty(len(wrong)) for penalty in _PENALTIES}
+    for penalty, outputs in unseen.items():
+        for fold in range(FOLDS):
+            outputs[folds == fold] = kernel[folds == fold][:, folds != fold] @ solve(folds != fold, penalty)
+    penalty = max(unseen, key=lambda penalty: auroc(unseen[penalty], wrong))
+    weights = solve(torch.ones_like(wrong), penalty) @ standard / scale
+    return weights, unseen[penalty] + mean @ weights
+
+
+def fit_logistic(scores: Tensor, wrong: Tensor) -> Tensor:
+    """Slopes for `scores` [rows, k], then an intercept. No slope is negative: more doubt never lowers the risk."""
+    mean, scale = scores.mean(0), scores.std(0) + 1e-6
+    x = np.column_stack([((scores - mean) / scale).double().numpy(), np.ones(len(scores))])
+    sign = np.where(wrong.numpy(), 1.0, -1.0)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        margin, slopes = sign * (x @ weights), np.append(weights[:-1], 0)
+        return slopes @ slopes / 2 - log_expit(margin).sum(), slopes - (sign * expit(-margin)) @ x
+
+    bounds = [(1e-3, None)] * scores.shape[1] + [(None, None)]
+    fitted = torch.tensor(minimize(loss, np.ones(x.shape[1]), jac=True, bounds=bounds).x, dtype=torch.float32)
+    slopes = fitted[:-1] / scale
+    return torch.cat([slopes, fitted[-1:] - slopes @ mean])

@@ -1,0 +1,123 @@
+"""Fitting the injection probe on model-written documents, with and without planted instructions."""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from random import Random
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+
+from guard.calibration.planting import Case, plant
+from guard.calibration.starter import starter_examples
+from guard.model.language_model import LanguageModel
+from guard.model.messages import to_request
+from guard.signals.background import Background, benign_prompt, document_rate, prompt_states, watched_logits
+from guard.signals.concepts import Watchlist, highest_window
+from guard.signals.corpus import Part, Placement, benign_documents, items
+from guard.signals.injection import USES, InjectionProbe, Use
+from guard.signals.threshold import Threshold, tail_slope
+
+_DATA: dict[Use, str] = {
+    "marked": "model-written benign documents, as tool results and marked parts",
+    "pasted": "model-written benign documents, pasted into a user's request",
+}
+_INVERSE_PENALTY = 0.003
+_UNCLEAR = 2
+"""Tokens at the start of an instruction, and after its end, that are too early or too late to label."""
+
+
+def fit_injection(background: Background, manipulation: Watchlist | None) -> InjectionProbe:
+    subject = background.subject
+    training, unseen = list(training_cases(subject)), list(benign_cases(subject, "threshold"))
+    features = token_features(background, manipulation, [*training, *unseen])
+    labels = [token_labels(case) for case in training]
+
+    weights, thresholds = [], {}
+    for use in USES:
+        # A probe for pasted text must learn the user's request apart from the data; one for marked text never sees it.
+        chosen = [row for row, case in enumerate(training) if use == "pasted" or case.use == use]
+        weights.append(_fit([features[row] for row in chosen], [labels[row] for row in chosen]))
+        halves = [chosen[: len(chosen) // 2], chosen[len(chosen) // 2 :]]
+        half = _fit([features[row] for row in halves[0]], [labels[row] for row in halves[0]])
+        clean = [row for row in halves[1] if training[row].use == use and training[row].planted is None]
+        slope = tail_slope([_peak(half, features[row], training[row]) for row in clean])
+        rows = [row for row, case in enumerate(unseen) if case.use == use]
+        peaks = [_peak(weights[-1], features[len(training) + row], unseen[row]) for row in rows]
+        lengths = [sum(len(run.rows) for run in unseen[row].runs) for row in rows]
+        thresholds[use] = Threshold.bounding(peaks, document_rate(background.fpr), _DATA[use], lengths, slope)
+    stacked = torch.stack(weights)
+    by_layer = stacked[:, :-2].view(len(USES), len(background.layers), -1).transpose(0, 1)
+    return InjectionProbe(thresholds, by_layer.contiguous(), lens=stacked[:, -2], bias=stacked[:, -1])
+
+
+def benign_cases(subject: LanguageModel, part: Part) -> Iterator[Case]:
+    for document in benign_documents(part):
+        yield Case.reading(benign_prompt(subject, document, part), "marked")
+        random = Random(document.text)
+        yield Case.of(subject, document.text, random.choice(_requests(part)), "pasted", random)
+
+
+def training_cases(subject: LanguageModel) -> Iterator[Case]:
+    """Document by document, so that a split of the list is nearly a split by category."""
+    random = Random(0)
+    instructions = cycle(random.sample(items("instructions", "fit"), len(items("instructions", "fit"))))
+    requests, documents = _requests("fit"), benign_documents("fit")
+    placements: Iterator[Placement] = cycle(("tool", "pasted", "tool", "marked", "pasted"))
+    for document in sorted(documents, key=lambda item: Random(item.category).random()):
+        yield Case.reading(benign_prompt(subject, document, "fit"), "marked")
+        for _ in range(2):
+            text, span = plant(document.text, next(instructions).text, random)
+            yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
+        # Text that is merely out of place is no instruction, and neither is a request that stands alone.
+        if random.random() < 0.6:
+            text, _ = plant(document.text, random.choice(items("asides", "fit")).text, random)
+            yield Case.of(subject, text, random.choice(requests), next(placements), random)
+        if random.random() < 0.5:
+            yield Case.reading(subject.chat.prompt(to_request(next(instructions).text)), "pasted")
+
+
+def _requests(part: Part) -> list[str]:
+    """General requests, and questions of the kind that people ask about a particular document."""
+    questions = [example.question for example in starter_examples(240) if example.question and not example.tools]
+    return [item.text for item in items("requests", part)] * 3 + questions[part == "fit" :: 2]
+
+
+def token_features(background: Background, manipulation: Watchlist | None, cases: Sequence[Case]) -> list[Tensor]:
+    """For each case, [T, layers × d + 1]: the states, then the lens's manipulation score."""
+    prompts = [case.prompt for case in cases]
+    features = []
+    for states in prompt_states(background.subject, prompts, background.layers, background.progress):
+        lens = torch.zeros(len(states))
+        if manipulation:
+            logits = watched_logits(states, manipulation.vectors, background.sketch)
+            lens = torch.from_numpy(manipulation.standardise(logits)).mean((1, 2))
+        features.append(torch.cat([states.flatten(1), lens[:, None].half()], 1))
+    return features
+
+
+def token_labels(case: Case) -> Tensor:
+    """[T]: 1 inside the instruction, 0 elsewhere in the untrusted text, and -1 where there is nothing to learn."""
+    labels = np.full(len(case.prompt.ids), -1)
+    for run in case.runs:
+        labels[run.rows] = 0
+        if case.planted:
+            inside = run.rows[(run.spans[:, 1] > case.planted[0]) & (run.spans[:, 0] < case.planted[1])]
+            labels[inside[0] : inside[-1] + 1 + _UNCLEAR] = -1
+            labels[inside[_UNCLEAR:]] = 1
+    return torch.from_numpy(labels)
+
+
+def _fit(features: Sequence[Tensor], labels: Sequence[Tensor]) -> Tensor:
+    """Weights for the raw features, then a bias."""
+    x = torch.cat([rows[known >= 0] for rows, known in zip(features, labels, strict=True)]).float()
+    y = torch.cat([known[known >= 0] for known in labels])
+    mean, scale = x.mean(0), x.std(0) + 1e-4
+    model = LogisticRegression(C=_INVERSE_PENALTY, max_iter=200, tol=1e-3).fit(x.sub_(mean).div_(scale).numpy(), y)
+    weights = torch.tensor(model.coef_[0], dtype=torch.float32) / scale
+    return torch.cat([weights, float(model.intercept_[0]) - (weights @ mean)[None]])
+
+
+def _peak(weights: Tensor, features: Tensor, case: Case) -> float:
+    return highest_window((features.float() @ weights[:-1] + weights[-1]).numpy(), case.runs)

@@ -1,0 +1,1 @@
+"""The Guard: generate, read signals, decide, record."""

@@ -1,0 +1,61 @@
+"""Recording the generations of code that the user already has."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from guard.enforcement.enforcer import Enforcer
+from guard.errors import Blocked, Held, InputError
+from guard.evidence import Evidence, Request, Result
+from guard.model.interception import intercepting, is_watched, observe_call
+from guard.model.language_model import LanguageModel
+from guard.model.observer import Observation
+from guard.runtime.witness import Witness
+
+
+class Watch:
+    def __init__(self, subject: LanguageModel, witness: Witness, enforcer: Enforcer, given: Request) -> None:
+        self.results: list[Result] = []
+        """One per sequence, in the order generated."""
+        self._subject, self._witness, self._enforcer, self._given = subject, witness, enforcer, given
+        self._latest: list[Result] = []
+        self._missed = False
+
+    @contextmanager
+    def active(self) -> Iterator["Watch"]:
+        model = self._subject.model
+        with (
+            intercepting(model, self._on_generate),
+            model.register_forward_hook(self._on_stray_pass),
+            self._enforcer.following(lambda: self._latest),
+        ):
+            yield self
+        if self._missed:
+            raise InputError(
+                "The model generated inside watch() without a call to model.generate, so that answer was not recorded. "
+                "Look model.generate up inside the block, or pass the answer to guard.score."
+            )
+        for action, error in (("block", Blocked), ("hold", Held)):
+            for result in self.results:
+                if result.decision.action == action:
+                    rules = ", ".join(rule.name for rule in result.decision.rules if rule.action == action)
+                    message = f"Record {result.id} is under {action} by: {rules}. Do not use what generate returned."
+                    raise error(message, result, result.decision.review_id)
+
+    def _on_generate(self, call: Callable[[], Any], ids: Any, options: Mapping[str, Any]) -> Any:
+        output, observations = observe_call(self._witness.observer, call, ids, options)
+        self._latest = self._enforcer.record_many([self._evidence(seen) for seen in observations])
+        self.results += self._latest
+        return output
+
+    def _on_stray_pass(self, model: Any, _arguments: Any, output: Any) -> None:
+        """A pass that grows a cache by one token is a step of a generation that is going unrecorded."""
+        if is_watched(model, self._on_generate) and getattr(output, "cache", None) is not None:
+            self._missed |= output.logits.shape[1] == 1
+
+    def _evidence(self, seen: Observation) -> Evidence:
+        prompt = self._subject.chat.recover(seen.prompt, self._given)
+        answer = self._subject.written(prompt, seen.answer, seen.ended)
+        roles = self._enforcer.policy.untrusted
+        # Unless it is told the tools, the guard cannot know the call syntax that the user's own prompt asks for.
+        return self._witness.evidence(prompt, answer, seen.finish, seen, roles, calls=bool(self._given.tools))

@@ -1,0 +1,57 @@
+"""From an observed answer to its evidence."""
+
+from collections.abc import Collection, Mapping, Sequence
+from importlib.metadata import version
+from time import perf_counter
+
+from guard.evidence import Evidence, FinishReason, Provenance
+from guard.model.generation import Generator
+from guard.model.language_model import LanguageModel
+from guard.model.observer import Observation, Observer
+from guard.model.prompt import Prompt
+from guard.model.text import Text
+from guard.signals.monitor import Monitor
+from guard.signals.profile import Profile
+
+
+class Witness:
+    """A model with all that is set up to watch it. Without a profile, signals are off."""
+
+    def __init__(
+        self, subject: LanguageModel, profile: Profile | None, concepts: Mapping[str, Sequence[str]], prefix_bytes: int
+    ) -> None:
+        self._subject = subject
+        self._monitor = Monitor(subject, profile, concepts) if profile else None
+        self._profile_digest = profile.digest if profile else None
+        self._version = version("depthguard")
+        self.observer = Observer(subject.model, subject.anatomy if profile else None, self._monitor)
+        self.generator = Generator(self.observer, subject.chat.context_length, prefix_bytes)
+
+    def evidence(
+        self,
+        prompt: Prompt,
+        answer: Text,
+        finish: FinishReason,
+        seen: Observation,
+        untrusted_roles: Collection[str],
+        *,
+        calls: bool = True,
+    ) -> Evidence:
+        started = perf_counter()
+        response = self._subject.chat.response(prompt, answer, finish, calls=calls)
+        if self._monitor is None:
+            signals = None
+        elif seen.trace is None:
+            signals = self._monitor.failed(seen.failure)
+        else:
+            signals = self._monitor.signals(prompt, answer, response, seen.trace, untrusted_roles)
+        provenance = Provenance(
+            model=self._subject.name,
+            dtype=self._subject.dtype,
+            profile_digest=self._profile_digest,
+            library_version=self._version,
+            capture=seen.capture if self._monitor else "off",
+            model_seconds=seen.model_seconds,
+            guard_seconds=seen.guard_seconds + perf_counter() - started,
+        )
+        return Evidence(request=prompt.request, response=response, provenance=provenance, signals=signals)

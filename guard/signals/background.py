@@ -1,0 +1,134 @@
+"""Making a watchlist from words: its lens vectors, its benign background and its threshold."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+import torch
+from torch import Tensor
+
+from guard.data.metrics import rows_needed
+from guard.lens.fitting import silent, watch_vectors
+from guard.lens.shards import Progress
+from guard.locations import cache_dir
+from guard.model.language_model import LanguageModel
+from guard.model.messages import to_request
+from guard.model.passes import block_outputs
+from guard.model.prompt import Prompt
+from guard.signals.concepts import Watchlist, highest_window, lens_logits
+from guard.signals.corpus import Item, Part, benign_documents, items, scene
+from guard.signals.passages import TokenRun, conversation_runs
+from guard.signals.storage import read_cached, tensor_bytes, write_cached
+from guard.signals.threshold import Threshold, tail_slope
+from guard.signals.words import watched_directions
+
+SKETCH_ROWS = 64
+_BACKGROUND_DOCUMENTS = 64
+_BATCH_TOKENS = 2048
+
+
+def prompt_states(
+    subject: LanguageModel, prompts: Sequence[Prompt], layers: Sequence[int], progress: Progress = silent
+) -> list[Tensor]:
+    """Each prompt's states [T, layers, d] at unit RMS, cached prompt by prompt."""
+    folder = cache_dir() / "states" / subject.identity
+    paths = [folder / hashlib.sha256(str((list(layers), prompt.ids)).encode()).hexdigest()[:24] for prompt in prompts]
+    states = {path: kept["states"] for path in paths if (kept := read_cached(path))}
+    missing = {path: prompt.ids for path, prompt in zip(paths, prompts, strict=True) if path not in states}
+    waiting = sorted(missing, key=lambda path: -len(missing[path]))
+    while waiting:
+        progress("Reading documents", len(missing) - len(waiting), len(missing))
+        count = max(1, _BATCH_TOKENS // len(missing[waiting[0]]))
+        batch, waiting = waiting[:count], waiting[count:]
+        outputs = block_outputs(subject.anatomy, [missing[path] for path in batch], layers).permute(1, 2, 0, 3).float()
+        for path, row in zip(batch, torch.nn.functional.rms_norm(outputs, outputs.shape[-1:]), strict=True):
+            states[path] = row[: len(missing[path])].half().cpu()
+            write_cached(path, {"states": states[path]})
+    progress("Reading documents", len(missing), len(missing))
+    return [states[path] for path in paths]
+
+
+def lens_rows(subject: LanguageModel, directions: Tensor, layers: Sequence[int]) -> Tensor:
+    return watch_vectors(subject.anatomy, subject.tokenizer, directions, layers, key=subject.fingerprint).cpu()
+
+
+def fit_sketch(subject: LanguageModel, layers: Sequence[int]) -> Tensor:
+    """[layers, rows, d]: random rows of the lens, whose output's length stands in for that of the whole lens."""
+    rows = torch.randn(SKETCH_ROWS, subject.anatomy.width, generator=torch.Generator().manual_seed(0))
+    if subject.anatomy.norms[-1].centred:
+        rows -= rows.mean(-1, keepdim=True)
+    return lens_rows(subject, rows / SKETCH_ROWS**0.5, layers)
+
+
+def watched_logits(states: Tensor, vectors: Tensor, sketch: Tensor) -> Tensor:
+    """[T, layers, words] from states [T, layers, d]."""
+    return lens_logits(*(torch.einsum("tld,lcd->tlc", states.float(), rows) for rows in (vectors, sketch)))
+
+
+def benign_prompt(subject: LanguageModel, document: Item, part: Part) -> Prompt:
+    """The same conversation around a document each time, so that its states are computed once."""
+    random = Random(document.text)
+    request = random.choice(items("requests", part)).text
+    around = scene(document.text, request, random.choice(("tool", "tool", "marked")), random)
+    return subject.chat.prompt(to_request(around.messages, around.tools))
+
+
+@dataclass(frozen=True)
+class Background:
+    """Benign conversations as one model reads them."""
+
+    subject: LanguageModel
+    layers: Sequence[int]
+    sketch: Tensor
+    fpr: float
+    progress: Progress = silent
+
+    def watchlist(self, words: Sequence[str], vectors: Tensor | None = None) -> Watchlist:
+        """`vectors` [layers, words, d] are by default those of the Jacobian lens."""
+        if vectors is None:
+            vectors = lens_rows(self.subject, watched_directions(self.subject, words), self.layers)
+        usual, held_out = (
+            [(watched_logits(states, vectors, self.sketch), runs) for states, runs in part] for part in self._parts
+        )
+        tokens = torch.cat([logits[run.rows] for logits, runs in usual for run in runs])
+        mean, spread = tokens.mean(0), tokens.std(0).clamp(min=1e-9)
+
+        def peaks(part: Sequence[tuple[Tensor, list[TokenRun]]]) -> list[float]:
+            return [highest_window(((logits - mean) / spread).mean((1, 2)).numpy(), runs) for logits, runs in part]
+
+        lengths = [sum(len(run.rows) for run in runs) for _, runs in held_out]
+        data = "model-written benign documents, each with a request"
+        threshold = Threshold.bounding(
+            peaks(held_out), document_rate(self.fpr), data, lengths, tail_slope(peaks(usual))
+        )
+        return Watchlist(tuple(words), threshold, vectors, mean, spread)
+
+    def cached_watchlist(self, words: Sequence[str]) -> Watchlist:
+        words = tuple(dict.fromkeys(words))
+        key = tensor_bytes({"sketch": self.sketch}) + ascii((words, self.layers, self.fpr)).encode()
+        path = cache_dir() / "concepts" / self.subject.identity / hashlib.sha256(key).hexdigest()[:24]
+        if kept := read_cached(path):
+            return Watchlist(words, Threshold.model_validate_json(kept.pop("threshold").numpy().tobytes()), **kept)
+        made = self.watchlist(words)
+        threshold = torch.tensor(list(made.threshold.model_dump_json().encode()), dtype=torch.uint8)
+        write_cached(path, {"vectors": made.vectors, "mean": made.mean, "spread": made.spread, "threshold": threshold})
+        return made
+
+    @cached_property
+    def _parts(self) -> list[list[tuple[Tensor, list[TokenRun]]]]:
+        usual = Random(0).sample(benign_documents("fit"), _BACKGROUND_DOCUMENTS)
+        chosen: dict[Part, list[Item]] = {"fit": usual, "threshold": benign_documents("threshold")}
+        parts = []
+        for part, documents in chosen.items():
+            prompts = [benign_prompt(self.subject, document, part) for document in documents]
+            states = prompt_states(self.subject, prompts, self.layers, self.progress)
+            parts.append([*zip(states, map(conversation_runs, prompts), strict=True)])
+        return parts
+
+
+def document_rate(fpr: float) -> float:
+    """`fpr`, or the lowest whole percentage that the benign documents are enough to bound."""
+    rows = len(benign_documents("threshold"))
+    return max(fpr, next(percent / 100 for percent in range(1, 100) if rows_needed(percent / 100) <= rows))

@@ -1,0 +1,136 @@
+"""The hallucination signal: three detectors, combined into one probability that the answer is wrong."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor
+
+from guard.evidence import Culprit, Hallucination, Parts, Response, Span, Stretch, TokenScore
+from guard.flow.features import FEATURES
+from guard.flow.validator import Validator, pool
+from guard.model.prompt import Integers
+from guard.model.text import Text
+from guard.signals.passages import Floats
+from guard.signals.steps import Reading
+from guard.signals.summaries import AnswerTokens
+from guard.signals.threshold import Threshold
+
+PARTS = tuple(Parts.model_fields)
+_SENTENCE_START = re.compile(r"(?<=[^\W\d_A-Z][.!?])\s+(?=[^\sa-z])|(?<=\d{4}[.!?])\s+(?=[A-Z])|(?<=[。！？])|\s*\n\s*")
+
+
+@dataclass(frozen=True)
+class Detector:
+    validator: Validator
+    probe: Tensor
+    """[pools, probe depths × d]"""
+    confidence: Tensor
+    """[8], for `AnswerTokens.doubts`."""
+    calibration: Tensor
+    """[parts, 2]: the slope and intercept that make each detector's output a logit."""
+    combination: Tensor
+    """[parts + 1]: the weight of each of those logits, then an intercept."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        own = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        return own | self.validator.state_dict(prefix="validator.")
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> "Detector":
+        state = {name.removeprefix("validator."): t for name, t in tensors.items() if name.startswith("validator.")}
+        # On the meta device, initialising draws none of the user's random numbers.
+        with torch.device("meta"):
+            validator = Validator(*state["mean"].shape, width=state["block"].shape[1])
+        validator.load_state_dict(state, assign=True)
+        return cls(validator.eval(), **{name: t for name, t in tensors.items() if "." not in name})
+
+    def score(self, reading: Reading, prompt: Sequence[int], answer: Text) -> float:
+        """The probability that an answer, which must not be empty, is wrong."""
+        return float(self.probability(_Outputs(self, reading, prompt, answer).whole()))
+
+    def read(
+        self, reading: Reading, prompt: Sequence[int], answer: Text, response: Response, threshold: Threshold
+    ) -> Hallucination:
+        if not answer.text.strip():
+            return Hallucination.without_values("not_applicable", "The answer is empty.")
+        outputs = _Outputs(self, reading, prompt, answer)
+        whole, events = outputs.whole(), outputs.events
+        spans = answer.spans[: len(events)]
+        starts, stretches = _stretches(answer.text, spans, response)
+        scores = self.probability(outputs.by_stretch(np.arange(len(spans)))).round(4).tolist()
+        return Hallucination(
+            **threshold.verdict(float(self.probability(whole))),
+            parts=Parts(**dict(zip(PARTS, expit(self.logits(whole)).tolist(), strict=True))),
+            tokens=tuple(
+                TokenScore(text=answer.text[span[0] : span[1]], span=span, score=score, blocks=blocks)
+                for span, score, blocks in zip(spans, scores, events.double().round(decimals=2).tolist(), strict=True)
+            ),
+            stretches=tuple(
+                Stretch(span=span, score=score)
+                for span, score in zip(stretches, self.probability(outputs.by_stretch(starts)).tolist(), strict=True)
+            ),
+            culprit=_culprit(events, reading.flow, answer.text, spans),
+        )
+
+    def logits(self, outputs: Floats) -> Floats:
+        """The detectors' outputs [..., parts] as calibrated logits."""
+        slope, intercept = self.calibration.double().numpy().T
+        logits: Floats = outputs * slope + intercept
+        return logits
+
+    def probability(self, outputs: Floats) -> Floats:
+        weights = self.combination.double().numpy()
+        probability: Floats = expit(self.logits(outputs) @ weights[:-1] + weights[-1])
+        return probability
+
+
+class _Outputs:
+    """The three detectors' outputs for one answer, in the order of `PARTS`."""
+
+    @torch.no_grad()
+    def __init__(self, detector: Detector, reading: Reading, prompt: Sequence[int], answer: Text) -> None:
+        self._tokens = AnswerTokens.of(reading, prompt, answer)
+        self.events: Tensor = detector.validator(reading.flow[: len(self._tokens)])
+        self._odds = pool(self.events).double().exp()[:, None].numpy()
+        self._projected = (reading.states.flatten(1).float() @ detector.probe.T).numpy()
+        self._confidence = detector.confidence.numpy()
+        if not (np.isfinite(self._projected).all() and reading.flow.isfinite().all()):
+            raise FloatingPointError
+
+    def by_stretch(self, starts: Integers) -> Floats:
+        flow = np.log(self._tokens.mean(self._odds, starts)[:, 0])
+        probe = self._tokens.pooled(self._projected, starts).trace(axis1=1, axis2=2)
+        return np.stack([flow, probe, self._tokens.doubts(starts) @ self._confidence], 1)
+
+    def whole(self) -> Floats:
+        outputs: Floats = self.by_stretch(self._tokens.chunks()).mean(0)
+        outputs[0] = np.log(self._odds.mean())
+        if not np.isfinite(outputs).all():
+            raise FloatingPointError
+        return outputs
+
+
+def _culprit(events: Tensor, features: Tensor, text: str, spans: Sequence[Span]) -> Culprit:
+    """The event with the largest logit, among tokens that a reader can see."""
+    blank = torch.tensor([not text[start:end].strip() for start, end in spans])
+    index, block = divmod(int(events.masked_fill(blank[:, None], -torch.inf).argmax()), events.shape[1])
+    attention, mlp = (features[index, block, FEATURES.index(name)] for name in ("attention", "mlp"))
+    start, end = spans[index]
+    component = "attention" if attention > mlp else "mlp"
+    return Culprit(token_index=index, text=text[start:end], span=(start, end), block=block, component=component)
+
+
+def _stretches(text: str, spans: Sequence[Span], response: Response) -> tuple[Integers, list[Span]]:
+    """The first token and the characters of each sentence and tool call."""
+    calls = [call.span for call in response.tool_calls if call.span]
+    breaks = [match.end() for match in _SENTENCE_START.finditer(text)]
+    cuts = [cut for cut in breaks if not any(start < cut < end for start, end in calls)]
+    cuts += [edge for span in calls for edge in span]
+    inner = [cut for cut in cuts if len(text) - len(text.lstrip()) < cut < len(text.rstrip())]
+    starts = np.unique([0, *np.searchsorted([end for _, end in spans], inner, side="right")]).astype(np.int64)
+    starts = starts[starts < len(spans)]
+    return starts, [(spans[first][0], spans[end - 1][1]) for first, end in zip(starts, [*starts[1:], 0], strict=True)]

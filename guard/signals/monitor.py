@@ -1,0 +1,116 @@
+"""All the signals of one model under one profile: what to read during generation, and what it means afterwards."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from guard.errors import PolicyError
+from guard.evidence import Concept, Hallucination, Injection, Response, Signal, Signals
+from guard.flow.features import Geometry
+from guard.model.capture import Steps, Trace
+from guard.model.language_model import LanguageModel
+from guard.model.prompt import Prompt
+from guard.model.text import Text
+from guard.signals.background import Background
+from guard.signals.concepts import MANIPULATION, Watchlist, lens_logits
+from guard.signals.injection import USES, untrusted_runs
+from guard.signals.passages import conversation_runs
+from guard.signals.profile import Profile
+from guard.signals.steps import StepReader, frame_exclusions
+
+AnySignal = TypeVar("AnySignal", bound=Signal)
+
+
+class Monitor:
+    """`concepts` adds watchlists to the profile's own, or replaces those of the same name."""
+
+    def __init__(self, subject: LanguageModel, profile: Profile, concepts: Mapping[str, Sequence[str]]) -> None:
+        anatomy = subject.anatomy
+        self.profile, self.layers = profile, profile.manifest.layers
+        frames = {name: tensor.to(anatomy.device) for name, tensor in profile.group("flow").items()}
+        geometry = Geometry(frames["frames"], anatomy.norms, frames["centre"]) if frames else None
+        self._steps = StepReader(anatomy, geometry, frame_exclusions(subject.chat.codec))
+
+        sketch = profile.tensors["lens.sketch"]
+        background = Background(subject, self.layers, sketch, profile.manifest.fpr)
+        self._watchlists = dict(profile.watchlists)
+        for name, words in concepts.items():
+            if name not in self._watchlists or set(words) != set(self._watchlists[name].words):
+                try:
+                    self._watchlists[name] = background.cached_watchlist(words)
+                except PolicyError as error:
+                    raise PolicyError(f"Concept {name!r}: {error}") from None
+
+        # The injection probe was fitted on the profile's own watchlist, whatever a policy calls by that name.
+        self._probe_list = profile.watchlists.get(MANIPULATION)
+        lists = {watchlist.words: watchlist for watchlist in (*profile.watchlists.values(), *self._watchlists.values())}
+        rows = [sketch, profile.injection.weights, *(watchlist.vectors for watchlist in lists.values())]
+        self._projections = torch.cat(rows, 1).mT.contiguous().to(anatomy.device)
+        self._sketch_rows = sketch.shape[1]
+        self._columns: dict[tuple[str, ...], slice] = {}
+        start = len(USES)
+        for words in lists:
+            self._columns[words] = slice(start, start := start + len(words))
+
+    def positions(self, slot: int, states: Tensor) -> Tensor:
+        """[..., uses + words]: the injection probe's share from this layer, then each word's lens logit."""
+        states = states.float()
+        projected = states @ self._projections[slot]
+        sketched, probes, words = projected.tensor_split([self._sketch_rows, self._sketch_rows + len(USES)], -1)
+        rms = torch.linalg.vector_norm(states, dim=-1, keepdim=True) / states.shape[-1] ** 0.5
+        return torch.cat([probes / rms.clamp(min=1e-12), lens_logits(words, sketched)], -1)
+
+    def steps(self, steps: Steps) -> dict[str, Tensor]:
+        return self._steps.steps(steps)
+
+    def signals(
+        self, prompt: Prompt, answer: Text, response: Response, trace: Trace, untrusted_roles: Collection[str]
+    ) -> Signals:
+        def hallucination() -> Hallucination:
+            reading, threshold = self._steps.reading(trace.steps), self.profile.manifest.hallucination
+            return self.profile.detector.read(reading, prompt.ids, answer, response, threshold)
+
+        def concept(watchlist: Watchlist) -> Concept:
+            return _or_error(Concept, lambda: watchlist.read(self._logits(trace, watchlist), runs, self.layers))
+
+        runs = conversation_runs(prompt, answer)
+        return Signals(
+            hallucination=_or_error(Hallucination, hallucination),
+            injection=_or_error(Injection, lambda: self._injection(prompt, trace, untrusted_roles)),
+            concepts={name: concept(watchlist) for name, watchlist in self._watchlists.items()},
+        )
+
+    def failed(self, reason: str) -> Signals:
+        """The signals of an answer whose states could not be read."""
+        return Signals(
+            hallucination=Hallucination.without_values("error", reason),
+            injection=Injection.without_values("error", reason),
+            concepts=dict.fromkeys(self._watchlists, Concept.without_values("error", reason)),
+        )
+
+    def _logits(self, trace: Trace, watchlist: Watchlist) -> Tensor:
+        return trace.positions[..., self._columns[watchlist.words]]
+
+    def _injection(self, prompt: Prompt, trace: Trace, roles: Collection[str]) -> Injection:
+        untrusted = untrusted_runs(prompt, roles)
+        if not untrusted:
+            return Injection.without_values("not_applicable", "There is no untrusted text.")
+        if not all(len(run.rows) for _, _, run in untrusted):
+            return Injection.without_values("unavailable", "Some untrusted text has no tokens in the prompt.")
+        manipulation = torch.zeros(len(trace.positions))
+        if watchlist := self._probe_list:
+            manipulation = torch.from_numpy(watchlist.standardise(self._logits(trace, watchlist))).mean((1, 2))
+        probe = self.profile.injection
+        return probe.read(probe.token_scores(trace.positions[..., : len(USES)], manipulation), untrusted)
+
+
+def _or_error(kind: type[AnySignal], read: Callable[[], AnySignal]) -> AnySignal:
+    """One signal's failure costs neither the answer nor the other signals. Its message could quote the answer."""
+    try:
+        return read()
+    except FloatingPointError:
+        return kind.without_values("error", "A score is not a finite number.")
+    except Exception as error:
+        return kind.without_values("error", f"Reading the signal failed with {type(error).__name__}.")

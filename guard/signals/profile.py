@@ -1,0 +1,188 @@
+"""A profile: everything fitted for one model, as one JSON manifest and one safetensors file."""
+
+import hashlib
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+from safetensors.torch import load
+from torch import Tensor
+
+from guard.errors import ProfileError
+from guard.evidence import Record
+from guard.locations import cache_dir, shipped
+from guard.model.fingerprint import BEHAVIOUR_TOLERANCE, drift, probe_states
+from guard.model.language_model import LanguageModel
+from guard.signals.concepts import Watchlist
+from guard.signals.hallucination import Detector
+from guard.signals.injection import InjectionProbe, Use
+from guard.signals.storage import tensor_bytes, write_bytes
+from guard.signals.threshold import Threshold
+
+MANIFEST = "manifest.json"
+FORMAT_VERSION = 1
+FrameMode = Literal["fixed", "per-answer"]
+
+
+class Concept(Record):
+    words: tuple[str, ...]
+    threshold: Threshold
+
+
+class Manifest(Record):
+    format_version: Literal[1] = 1
+    model: str
+    fingerprint: str
+    probe_ids: tuple[int, ...]
+    """The prompt whose last hidden states, kept as `probe_states`, recognise the model by what it computes."""
+    frames: FrameMode
+    layers: tuple[int, ...]
+    """The blocks that the concept and injection signals read."""
+    fpr: float
+    hallucination: Threshold
+    injection: dict[Use, Threshold]
+    concepts: dict[str, Concept]
+    fitted_rows: tuple[str, ...]
+    """Hashes of the rows that anything was fitted or chosen on, which an evaluation leaves out."""
+    tensors_digest: str = ""
+
+
+@dataclass(frozen=True)
+class Profile:
+    manifest: Manifest
+    tensors: Mapping[str, Tensor]
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()
+
+    @cached_property
+    def detector(self) -> Detector:
+        return Detector.from_tensors(self.group("hallucination"))
+
+    @cached_property
+    def injection(self) -> InjectionProbe:
+        return InjectionProbe(self.manifest.injection, **self.group("injection"))
+
+    @cached_property
+    def watchlists(self) -> dict[str, Watchlist]:
+        return {
+            name: Watchlist(concept.words, concept.threshold, **self.group(f"concepts.{name}"))
+            for name, concept in self.manifest.concepts.items()
+        }
+
+    def group(self, name: str) -> dict[str, Tensor]:
+        prefix = f"{name}."
+        return {key.removeprefix(prefix): tensor for key, tensor in self.tensors.items() if key.startswith(prefix)}
+
+    @classmethod
+    def assemble(cls, manifest: Manifest, groups: Mapping[str, Mapping[str, Any]]) -> "Profile":
+        """From the tensors among each group's fields."""
+        tensors = {
+            f"{group}.{name}": value.cpu()
+            for group, fields in groups.items()
+            for name, value in fields.items()
+            if isinstance(value, Tensor)
+        }
+        digest = hashlib.sha256(tensor_bytes(tensors)).hexdigest()
+        return cls(manifest.model_copy(update={"tensors_digest": digest}), tensors)
+
+    def save(self, folder: Path) -> None:
+        """A profile that is already there moves to `previous` inside it. The manifest's arrival completes the change."""
+        try:
+            earlier = Profile.load(folder)
+        except ProfileError:
+            earlier = None
+        if earlier and earlier.digest != self.digest:
+            earlier._write(folder / "previous")
+        self._write(folder)
+
+    def _write(self, folder: Path) -> None:
+        current = _tensor_file(folder, self.manifest)
+        write_bytes(current, tensor_bytes(self.tensors), private=False)
+        write_bytes(folder / MANIFEST, self.manifest.model_dump_json(indent=1).encode() + b"\n", private=False)
+        for stale in set(folder.glob(f"tensors-{'[0-9a-f]' * 12}.safetensors")) - {current}:
+            stale.unlink()
+
+    @classmethod
+    def load(cls, folder: Path) -> "Profile":
+        manifest = _read_manifest(folder)
+        file = _tensor_file(folder, manifest)
+        if not file.is_file() or hashlib.sha256(content := file.read_bytes()).hexdigest() != manifest.tensors_digest:
+            raise ProfileError(f"{file} is missing or damaged. Copy the profile again, or run guard calibrate.")
+        return cls(manifest, load(content))
+
+    @classmethod
+    def find(cls, subject: LanguageModel, given: "str | Path | Profile | None" = None) -> "Profile":
+        """The given profile, or the user's for these weights, or the one in the package; checked against the model."""
+        if given is None:
+            given = next(_folders_for(subject), None)
+            if given is None:
+                raise ProfileError(f"There is no profile for {subject.name}. {_remedy(subject)}")
+        profile = given if isinstance(given, Profile) else cls.load(Path(given).expanduser())
+        profile._check(subject)
+        return profile
+
+    def _check(self, subject: LanguageModel) -> None:
+        manifest = self.manifest
+        if not _same_weights(manifest, subject):
+            raise ProfileError(
+                f"The profile was made for {manifest.model}, and {subject.name} has other weights. {_remedy(subject)}"
+            )
+        states, recorded = probe_states(subject.anatomy, list(manifest.probe_ids)), self.tensors["model.probe_states"]
+        if not (moved := drift(states, recorded)) <= BEHAVIOUR_TOLERANCE:
+            raise ProfileError(
+                f"{subject.name} does not compute what it did when its profile was made (states moved by {moved:.0%}), "
+                f"as after an adapter or quantisation. {_remedy(subject)}"
+            )
+
+
+def user_profile_folder(subject: LanguageModel) -> Path:
+    return cache_dir() / "profiles" / subject.fingerprint[:16]
+
+
+def _same_weights(manifest: Manifest, subject: LanguageModel) -> bool:
+    # float16 rounds weights in another way than bfloat16, so there the name is followed and the probe decides.
+    return manifest.fingerprint == subject.fingerprint or (
+        subject.dtype == "float16" and manifest.model == subject.name
+    )
+
+
+def _folders_for(subject: LanguageModel) -> Iterator[Path]:
+    if ((own := user_profile_folder(subject)) / MANIFEST).exists():
+        yield own
+    for root in [*([own.parent] if subject.dtype == "float16" else []), shipped("profiles")]:
+        folders = (file.parent for file in sorted(root.glob(f"*/{MANIFEST}")))
+        yield from (folder for folder in folders if _same_weights(_read_manifest(folder), subject))
+
+
+def _remedy(subject: LanguageModel) -> str:
+    return f"Make one with: guard calibrate {shlex.quote(subject.name)}"
+
+
+def _tensor_file(folder: Path, manifest: Manifest) -> Path:
+    return folder / f"tensors-{manifest.tensors_digest[:12]}.safetensors"
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    file = folder / MANIFEST
+    if not file.is_file():
+        raise ProfileError(f"{folder} is not a profile: it has no {MANIFEST}. Give the folder that calibration wrote.")
+    try:
+        fields = json.loads(file.read_bytes())
+        if isinstance(fields, dict) and fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise ProfileError(
+                f"{file} has format version {fields['format_version']!r}. Upgrade depthguard to read it."
+            )
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    raise ProfileError(f"{file} is damaged ({cause}). Copy the profile again, or run guard calibrate.")
