@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from guard.evidence import Check, Hallucination, Message, Refinement, Signals, Tool, ToolCall
@@ -190,3 +192,10 @@ def test_only_a_rule_that_can_withhold_text_makes_a_stream_wait():
     harmless = [("true", "review"), ('tool.name == "x"', "block")]
     assert policy(*harmless).buffered_by is None
     assert policy(*harmless, ("checks.secrets.flagged", "hold")).buffered_by == "r2"
+
+
+def test_threads_share_a_policy():
+    rules = policy(("tool.arguments.exists(k, tool.arguments[k] > 100)", "hold"))
+    with ThreadPoolExecutor(4) as pool:
+        actions = list(pool.map(lambda n: rules.decide(evidence(call(amount=n))).action, range(1, 201)))
+    assert actions == ["allow"] * 100 + ["hold"] * 100

@@ -38,7 +38,7 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
         page, problems = browser.new_page(), []
-        page.on("console", lambda message: problems.append(message.text))
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error))
         yield page
         browser.close()

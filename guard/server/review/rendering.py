@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from fastapi import Request
@@ -63,7 +64,7 @@ _templates.filters |= {
     "age": lambda moment: duration((datetime.now(UTC) - moment).total_seconds()),
     "duration": duration,
     "false_alarms": false_alarms,
-    "json": lambda value, indent=None: json.dumps(value, indent=indent, ensure_ascii=False),
+    "json": partial(json.dumps, ensure_ascii=False),
     "number": "{:,}".format,
     "percent": "{:.1%}".format,
     "score": "{:.3g}".format,
