@@ -49,9 +49,10 @@ class Database:
         self._timeout = timeout
         self._writer = threading.Lock()
         self._process = os.getpid()
-        if self.is_sqlite:
-            self.name = f"sqlite:///{url.database}"
-            self._make_private_file(Path(str(url.database)), create)
+        self.file = Path(str(url.database)) if self.is_sqlite else None
+        if self.file:
+            self.name = f"sqlite:///{self.file}"
+            self._make_private_file(self.file, create)
         self._engine = create_engine(
             url,
             # Transactions are begun by hand, since a write must take its lock before it reads.

@@ -121,11 +121,9 @@ class Docket:
         return row
 
     def refuse(self, item: ItemRow, state: Literal["blocked", "cancelled"] = "cancelled") -> None:
-        """End an unused item, and cancel the calls after it."""
-        if item.state != "ready":
-            return
+        """End an item if it is unused, and cancel the unused calls after it."""
         later = [other for other in self.items.values() if TEXT < item.position < other.position]
-        for ended in (item, *(other for other in later if other.state == "ready")):
+        for ended in [each for each in (item, *later) if each.state == "ready"]:
             self.put(ended, state=state if ended is item else "cancelled")
             case = self.case_of(ended)
             if case and case.held and case.state in ("pending", "approved"):

@@ -12,10 +12,10 @@ from guard.evidence import Culprit, Evidence, Record, TokenScore
 R = TypeVar("R", bound=Record)
 
 # The record's own vocabulary and links. They are searched for keys, but a password that happens to be "assistant"
-# must not overwrite them.
+# must not overwrite them, nor one that an attacker makes up hide which tool or rule a record is about.
 _STRUCTURE = frozenset(
     {"role", "status", "finish_reason", "capture", "kind", "outcome", "action", "text_action"}
-    | {"id", "call_id", "review_id", "policy_digest"}
+    | {"name", "tool", "id", "call_id", "review_id", "policy_digest"}
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -65,7 +65,7 @@ class Masker:
                 (start, start + length)
                 for start in range(len(text) - SHORTEST + 1)
                 for length in self._lengths.get(text[start : start + SHORTEST], ())
-                if text[start : start + length] in self._secrets
+                if start + length <= len(text) and text[start : start + length] in self._secrets
             ]
         masked = storable(mask(text, spans))
         return text if masked == text else masked
@@ -75,6 +75,10 @@ def _rewritten(value: Any, rewrite: Callable[[str, str | None], str], field: str
     """`value` with `rewrite(text, field)` applied to every string; `field` is None in the record's structure."""
     if isinstance(value, str):
         return rewrite(value, field) if value else value
+    if type(value) is int and abs(value) >= 10 ** (SHORTEST - 1) and field:
+        # A number among a call's arguments or the metadata can be a password too.
+        digits = str(value)
+        return value if (rewritten := rewrite(digits, field)) is digits else rewritten
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, dict):

@@ -146,8 +146,11 @@ def draft(
 def append_start(store: Store, request: Request) -> str:
     record_id = new_id("rec")
     body = b'{"request":%s}' % Masker(request, redact=store.redact)(request).model_dump_json().encode()
+    # A stream that is never decided must still be found when its conversation is purged.
+    known = request.conversation_id
+    found = [] if known is None else [("started", store.conversation_label(known)[1])]
     with store.writing() as writer:
-        writer.append("start", record_id, {}, body)
+        writer.append("start", record_id, {}, body, labels=found)
     return record_id
 
 

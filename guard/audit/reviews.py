@@ -14,7 +14,7 @@ from guard.audit.schema import cases, items
 from guard.audit.store import Store
 from guard.audit.stored import StoredRecord, records_of
 from guard.errors import ReviewError
-from guard.evidence import Passage, Record, RuleMatch, ToolCall
+from guard.evidence import Passage, Record, Response, RuleMatch, ToolCall
 
 State = CaseState | Literal["unknown", "succeeded", "failed"]
 Outcome = Literal["succeeded", "failed", "retry"]
@@ -57,8 +57,9 @@ class Reviews:
         self._store = store
 
     def queue(self, *, state: CaseState = "pending", limit: int = 50, offset: int = 0) -> list[Case]:
-        """Held cases first, then by falling risk, then the oldest."""
-        order = (cases.c.held.desc(), cases.c.risk.desc(), cases.c.opened_at)
+        """Pending cases: those held first, then by falling risk, then the oldest. Others: the last changed first."""
+        urgency = [cases.c.held.desc(), cases.c.risk.desc(), cases.c.opened_at]
+        order = urgency if state == "pending" else [cases.c.seq.desc(), cases.c.id]
         query = select(cases).where(cases.c.state == state).order_by(*order).limit(limit).offset(offset)
         with self._store.database.read() as connection:
             return _cases(connection, query)
@@ -73,6 +74,12 @@ class Reviews:
         if not found:
             raise ReviewError(f"There is no review case {review_id!r} in this store. See: guard review list")
         return found[0]
+
+    def unmasked(self, review_id: str) -> Response | None:
+        """A case's answer and calls with their credentials, for as long as something held in them is open."""
+        with self._store.database.read() as connection:
+            evidence = Docket.of_case(connection, review_id).original()
+        return evidence.response if evidence else None
 
     def approve(
         self, review_id: str, reviewer: str, *, note: str = "", marks: Mapping[str, bool] | None = None
@@ -94,7 +101,7 @@ class Reviews:
                 raise ReviewError(f"Case {review_id} is {case.state}; only an approval can be revoked.")
             if item.state != "ready" or (item.position == TEXT and not case.held):
                 raise ReviewError(f"The approval of case {review_id} was already used and cannot be revoked.")
-            facts = {"case": review_id, "reviewer": _named(reviewer)}
+            facts = {"case": review_id, "reviewer": reviewer_name(reviewer)}
             docket.put(case, state="revoked", reviewer=facts["reviewer"], decided_at=writer.now)
             docket.refuse(item)
             docket.commit(writer, "revoked", facts, self._store.text_body(note=note))
@@ -117,7 +124,7 @@ class Reviews:
             if not chosen:
                 raise ReviewError(f"Case {review_id} has no such flagged span. See: guard review show {review_id}")
             for one in chosen:
-                facts = {"case": review_id, "reviewer": _named(reviewer), **one.model_dump()}
+                facts = {"case": review_id, "reviewer": reviewer_name(reviewer), **one.model_dump()}
                 label = ("cleared", docket.content.passages[one.message_index])
                 docket.commit(writer, "cleared", facts, self._store.text_body(note=note), [label])
         return chosen
@@ -142,7 +149,7 @@ class Reviews:
             item = docket.put(item, state="ready" if outcome == "retry" else outcome)
             if (case := docket.case_of(item)) and case.state == "rejected":
                 docket.refuse(item)
-            facts = {"item": item.id, "outcome": outcome, "reviewer": _named(reviewer)}
+            facts = {"item": item.id, "outcome": outcome, "reviewer": reviewer_name(reviewer)}
             docket.commit(writer, "settled", facts, self._store.text_body(note=note))
 
     def _decide(self, review_id: str, verdict: CaseState, reviewer: str, note: str, marks: Mapping[str, bool]) -> Case:
@@ -156,7 +163,7 @@ class Reviews:
             if unknown := sorted(set(marks) - set(scored)):
                 known = ", ".join(scored) or "none"
                 raise ReviewError(f"Case {review_id} has no signal {unknown[0]!r} to mark. Its signals: {known}.")
-            name = _named(reviewer)
+            name = reviewer_name(reviewer)
             docket.put(case, state=verdict, reviewer=name, decided_at=writer.now)
             if verdict == "rejected":
                 docket.refuse(docket.items[case.item_id])
@@ -166,7 +173,7 @@ class Reviews:
         return self.case(review_id)
 
 
-def _named(reviewer: str) -> str:
+def reviewer_name(reviewer: str) -> str:
     if not reviewer.strip():
         raise ReviewError("A reviewer needs a name, which the log keeps. Give one with --reviewer.")
     return key_text(mask(reviewer.strip()))

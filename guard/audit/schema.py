@@ -83,6 +83,7 @@ cases = Table(
     Column("decided_at", BigInteger),
     Column("seq", BigInteger, nullable=False),
     Index("guard_cases_by_record", "record_id"),
+    Index("guard_cases_by_change", "state", "seq"),
 )
 Index("guard_cases_queue", cases.c.state, cases.c.held.desc(), cases.c.risk.desc(), cases.c.opened_at)
 

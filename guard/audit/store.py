@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection, Select, exists, literal, select, tuple_
+from sqlalchemy import Connection, Select, exists, select, tuple_
 
 from guard.audit.chain import Label, Writer, key_text, to_micros
 from guard.audit.credentials import mask
@@ -17,7 +17,7 @@ from guard.audit.database import Database
 from guard.audit.schema import entries, labels, settings
 from guard.audit.stored import ENTRIES, Step, StoredRecord, records_of, step_of
 from guard.errors import InputError
-from guard.evidence import Action
+from guard.evidence import ACTIONS, Action
 
 _PAGE = 100
 
@@ -35,6 +35,17 @@ class Filter:
     """Flagged by `hallucination`, `injection` or `concepts.NAME`."""
     tool: str | None = None
     conversation: str | None = None
+
+    def __post_init__(self) -> None:
+        """A misspelt name would match nothing, and read as a clean log."""
+        if self.action not in (None, *ACTIONS):
+            raise InputError(f"There is no action {self.action!r}. Use one of: {', '.join(ACTIONS)}.")
+        if (
+            self.signal is not None
+            and self.signal not in ("hallucination", "injection")
+            and not self.signal.startswith("concepts.")
+        ):
+            raise InputError(f"There is no signal {self.signal!r}. Use hallucination, injection or concepts.NAME.")
 
 
 class Store:
@@ -97,28 +108,35 @@ class Store:
         self, where: Filter | None = None, *, newest_first: bool = False, limit: int | None = None
     ) -> Iterator[StoredRecord]:
         """Records in order of time, in constant memory. No transaction stays open while the caller works."""
-        query = self._matching(where or Filter())
+        for ids in self.pages(where or Filter(), newest_first=newest_first, limit=limit):
+            with self.database.read() as connection:
+                found = records_of(connection, ids)
+            yield from (found[record_id] for record_id in ids)
+
+    def unfinished(self, where: Filter | None = None, limit: int = 50) -> dict[str, Step]:
+        """The newest streams that have a start and no decision, by record id: still running, or cut off."""
+        pages = self.pages(where or Filter(), newest_first=True, limit=limit, unfinished=True)
+        ids = [record_id for page in pages for record_id in page]
+        with self.database.read() as connection:
+            return {record_id: steps_about(connection, record_id)[0] for record_id in ids}
+
+    def pages(
+        self, where: Filter, *, newest_first: bool = False, limit: int | None = None, unfinished: bool = False
+    ) -> Iterator[list[str]]:
+        """The ids of matching records, or of unfinished streams, a few at a time."""
+        query = self._matching(where, unfinished)
         _, at, seq = query.selected_columns
         page = query = query.order_by(*((at.desc(), seq.desc()) if newest_first else (at, seq)))
         while limit is None or limit > 0:
             size = _PAGE if limit is None else min(limit, _PAGE)
             with self.database.read() as connection:
                 rows = connection.execute(page.limit(size)).all()
-                found = records_of(connection, [row[0] for row in rows])
-            yield from (found[row[0]] for row in rows)
+            yield [row[0] for row in rows]
             if len(rows) < size:
                 return
             limit = None if limit is None else limit - size
-            last = tuple_(literal(rows[-1][1], at.type), literal(rows[-1][2], at.type))
+            last = tuple(rows[-1][1:])
             page = query.where(tuple_(at, seq) < last if newest_first else tuple_(at, seq) > last)
-
-    def unfinished(self, limit: int = 50) -> dict[str, Step]:
-        """The newest streams that have a start and no decision, by record id: still running, or cut off."""
-        decision = entries.alias()
-        decided = exists().where(decision.c.subject == entries.c.subject, decision.c.seq > entries.c.seq)
-        query = ENTRIES.where(entries.c.kind == "start", ~decided).order_by(entries.c.at.desc()).limit(limit)
-        with self.database.read() as connection:
-            return {row.subject: step_of(row) for row in connection.execute(query)}
 
     def policy_text(self, digest: str) -> str:
         """The text of a policy version that decided something here."""
@@ -128,24 +146,28 @@ class Store:
             raise InputError(f"No policy in {self.url} has the digest {digest!r}. A record's JSON gives it in full.")
         return str(versions[0].content.get("text", ""))
 
-    def _matching(self, where: Filter) -> Select[Any, Any, Any]:
+    def _matching(self, where: Filter, unfinished: bool) -> Select[Any, Any, Any]:
         """The id, time and number of the matching records. The label likely to be rarest leads the search."""
         named = {"tool": where.tool, "rule": where.rule, "signal": where.signal, "action": where.action}
         wanted = [] if where.conversation is None else [self.conversation_label(where.conversation)]
+        wanted = [("started", value) for _, value in wanted] if unfinished else wanted
         wanted += [(facet, key_text(value)) for facet, value in named.items() if value is not None]
         if wanted:
             (facet, value), *others = wanted
             at, seq = labels.c.at, labels.c.seq
-            subject = select(entries.c.subject).where(entries.c.seq == seq).scalar_subquery()
-            query = select(subject, at, seq).where(labels.c.facet == facet, labels.c.value == value)
+            query = select(entries.c.subject, at, seq).select_from(labels).join(entries, entries.c.seq == seq)
+            query = query.where(labels.c.facet == facet, labels.c.value == value)
             for facet, value in others:
                 also = labels.alias().c
                 query = query.where(
                     exists().where(also.facet == facet, also.value == value, also.at == at, also.seq == seq)
                 )
         else:
-            at = entries.c.at
-            query = select(entries.c.subject, at, entries.c.seq).where(entries.c.kind == "decision")
+            at, kind = entries.c.at, "start" if unfinished else "decision"
+            query = select(entries.c.subject, at, entries.c.seq).where(entries.c.kind == kind)
+        if unfinished:
+            later = entries.alias().c
+            query = query.where(~exists().where(later.subject == entries.c.subject, later.seq > entries.c.seq))
         if where.since:
             query = query.where(at >= to_micros(where.since))
         return query.where(at < to_micros(where.until)) if where.until else query

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 from sqlalchemy import Connection, Row, select
 
 from guard.audit.chain import from_micros
@@ -24,9 +24,9 @@ class Content(Record):
     decision: Decision
     masked: tuple[str, ...] = ()
     """The fields of `evidence` that differ from what the policy saw."""
-    bindings: dict[str, str] = {}
+    bindings: dict[str, str] = Field(default_factory=dict)
     """A keyed digest of each item's original tool and arguments, or text, by item id."""
-    passages: dict[int, str] = {}
+    passages: dict[int, str] = Field(default_factory=dict)
     """A keyed digest of each message with a suspect span and of its conversation, by message index."""
 
 
@@ -38,7 +38,7 @@ class Step(Record):
     kind: str
     facts: dict[str, JsonValue]
     """Who, and about which case or call."""
-    content: dict[str, JsonValue] = {}
+    content: dict[str, JsonValue] = Field(default_factory=dict)
     """The note, or other text. Empty once purged."""
 
 
@@ -62,6 +62,12 @@ class StoredRecord(Record):
     masked: tuple[str, ...] = ()
     """The fields of `evidence` that differ from what the policy saw."""
     steps: tuple[Step, ...] = ()
+
+    @property
+    def prompt(self) -> str:
+        """The last message from the user."""
+        messages = self.evidence.request.messages if self.evidence and self.evidence.request else ()
+        return next((message.content for message in reversed(messages) if message.role == "user"), "")
 
 
 def content_of(row: Row[Any]) -> Content | None:

@@ -23,7 +23,6 @@ _MASKED = RuleMatch(
     action="hold",
     reason="The policy changed, and reads text of which the log has only a masked copy.",
 )
-_FREE_TEXT = frozenset({"content", "text", "raw", "metadata", "arguments", "description", "conversation_id"})
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,9 @@ class Approvals:
         wanted = docket.standing(item) == "released" or (item is text and item.state == "succeeded")
         if wanted and not (self._is_intact() if item is text else self._is_bound(self.call(item))):
             raise ReviewError(f"Case {review_id} was handed over before, and the log has only a masked copy of it.")
-        result = self._result(done, review_id)
+        # The case to wait for next: this one, the one that replaced it, or another of the record.
+        waiting = (docket.waits_for(each) for each in (item, *docket.items.values()) if docket.standing(each) == "held")
+        result = self._result(done, next((case.id for case in waiting if case), review_id))
         if text and docket.standing(text) == "released" and docket.was_withheld(text):
             docket.put(text, state="succeeded")
             docket.commit(self._writer, "delivered", {"item": text.id, "policy": self._policy.digest})
@@ -120,12 +121,8 @@ class Approvals:
                 update={"response": evidence.response.model_copy(update={"tool_calls": calls})}
             )
         decision = policy.decide(evidence)
-        blind = self._original is None and any(
-            rule.match.action != "review"
-            and rule.condition.roots & {*docket.content.masked}
-            and rule.condition.fields & _FREE_TEXT
-            for rule in policy.rules
-        )
+        masked = docket.content.masked if self._original is None else ()
+        blind = any(rule.match.action != "review" and rule.reads_text_of(masked) for rule in policy.rules)
         for item in items:
             item = docket.items[item.id]
             if docket.standing(item) == "released":

@@ -80,6 +80,6 @@ def _without_withheld(evidence: Evidence, text_released: bool, calls: Sequence[T
             )
             for name, concept in signals.concepts.items()
         }
-        hallucination = signals.hallucination.model_copy(update={"tokens": (), "culprit": None})
+        hallucination = signals.hallucination.model_copy(update={"tokens": (), "stretches": (), "culprit": None})
         changes["signals"] = signals.model_copy(update={"hallucination": hallucination, "concepts": concepts})
     return evidence.model_copy(update=changes)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 from guard.audit.recording import new_id
 from guard.evidence import (
@@ -89,3 +90,24 @@ def answer(text="An answer.", *calls, prompt="A question?", risk=0.1, document=N
         provenance=Provenance(library_version="0", capture="live"),
         signals=signals,
     )
+
+
+def sql(store, *statements):
+    """Change the tables behind the store's back, as an intruder with the database's rights could."""
+    with store.database.write() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
+
+
+def on_disk(store):
+    """Every byte of the store's tables, free pages included."""
+    if file := store.database.file:
+        # In another process, since closing a file here would drop SQLite's locks on it.
+        return subprocess.run(["cat", *file.parent.glob(f"{file.name}*")], capture_output=True, check=True).stdout
+    with store.database.connect() as connection:
+        connection.exec_driver_sql("CHECKPOINT")
+        tables = (
+            "SELECT unnest(ARRAY[oid, reltoastrelid]) FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
+        )
+        query = f"SELECT pg_read_binary_file(pg_relation_filepath(o)) FROM ({tables}) t(o) WHERE o <> 0"
+        return b"".join(connection.exec_driver_sql(query).scalars())

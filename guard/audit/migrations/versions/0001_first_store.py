@@ -67,6 +67,7 @@ def upgrade() -> None:
     op.create_index("guard_items_by_record", "guard_items", ["record_id"])
     op.create_index("guard_items_by_state", "guard_items", ["state"])
     op.create_index("guard_cases_by_record", "guard_cases", ["record_id"])
+    op.create_index("guard_cases_by_change", "guard_cases", ["state", "seq"])
     op.create_index(
         "guard_cases_queue", "guard_cases", ["state", sa.text("held DESC"), sa.text("risk DESC"), "opened_at"]
     )

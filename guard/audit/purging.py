@@ -1,0 +1,109 @@
+"""Erasing the content of records while the chain stays verifiable."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+
+from sqlalchemy import Connection, select
+
+from guard.audit.chain import Writer, key_text
+from guard.audit.docket import Docket
+from guard.audit.reviews import reviewer_name
+from guard.audit.schema import cases, contents, entries, items, payloads, repeats
+from guard.audit.store import Filter, Store
+from guard.errors import InputError, StoreError
+from guard.evidence import Record
+
+_BATCH = 200
+
+
+class Purged(Record):
+    records: int
+    skipped: int
+    """Records left whole because they have an open case."""
+
+
+def purge(
+    store: Store,
+    ids: Sequence[str] = (),
+    *,
+    by: str,
+    before: datetime | None = None,
+    conversation: str | None = None,
+    force: bool = False,
+) -> Purged:
+    """Erase the records named in `ids`, or those older than `before`, of one `conversation`, or both.
+
+    A pending case, an unused approval and a claim with no outcome are open. `force` cancels the first two and
+    purges. An interrupted purge is finished by running it again.
+    """
+    if bool(ids) == (before is not None or conversation is not None):
+        raise InputError("Say what to purge: either record ids, or --before, --conversation or both.")
+    by = reviewer_name(by)
+    chosen = iter(_existing(store, ids)) if ids else _matching(store, before, conversation)
+    erased = skipped = 0
+    while batch := list(islice(chosen, _BATCH)):
+        with store.writing() as writer:
+            still_open = set() if force else _open(writer.connection, batch)
+            erased += _erase(writer, [record_id for record_id in batch if record_id not in still_open], by)
+        skipped += len(still_open)
+    _scrub(store)
+    return Purged(records=erased, skipped=skipped)
+
+
+def _existing(store: Store, ids: Sequence[str]) -> list[str]:
+    with store.database.read() as connection:
+        for record_id in ids:
+            kinds = connection.scalars(select(entries.c.kind).where(entries.c.subject == key_text(record_id))).all()
+            if not {"start", "decision"} & set(kinds):
+                raise InputError(f"There is no record {record_id!r} in {store.url}, so nothing was purged.")
+    return list(dict.fromkeys(ids))
+
+
+def _matching(store: Store, before: datetime | None, conversation: str | None) -> Iterator[str]:
+    where = Filter(until=before, conversation=conversation)
+    for page in store.pages(where):
+        yield from page
+    yield from (record_id for page in store.pages(where, unfinished=True) for record_id in page)
+
+
+def _open(connection: Connection, ids: Sequence[str]) -> set[str]:
+    unused = cases.c.held & (cases.c.state == "approved") & (items.c.state == "ready")
+    found = select(items.c.record_id, items.c.state, (cases.c.state == "pending") | unused)
+    rows = connection.execute(found.outerjoin(cases, cases.c.id == items.c.case_id).where(items.c.record_id.in_(ids)))
+    return {record_id for record_id, state, is_open in rows if is_open or state == "claimed"}
+
+
+def _erase(writer: Writer, ids: Sequence[str], by: str) -> int:
+    connection = writer.connection
+    for record_id in sorted(_open(connection, ids)):
+        docket = Docket(connection, record_id)
+        for item in list(docket.items.values()):
+            docket.refuse(docket.items[item.id])
+        for case in list(docket.cases.values()):
+            if case.state == "pending":
+                docket.put(case, state="cancelled")
+        docket.commit(writer, "cancelled", {"reviewer": by})
+    whole = select(entries.c.seq, entries.c.subject).join(contents, contents.c.seq == entries.c.seq)
+    rows = connection.execute(whole.where(entries.c.subject.in_(ids), contents.c.purged_by.is_(None))).all()
+    if not rows:
+        return 0
+    numbers = sorted(row.seq for row in rows)
+    seq = writer.append("purge", "purge", {"reviewer": by, "entries": numbers})
+    connection.execute(contents.update().where(contents.c.seq.in_(numbers)).values(salt=None, body=None, purged_by=seq))
+    for table in (payloads, repeats):
+        connection.execute(table.delete().where(table.c.record_id.in_(ids)))
+    return len({row.subject for row in rows})
+
+
+def _scrub(store: Store) -> None:
+    """Rewrite the files, so that no free page or old row version keeps what was erased."""
+    with store.database.connect("compact") as connection:
+        if not store.database.is_sqlite:
+            connection.exec_driver_sql(f"VACUUM FULL {contents.name}, {payloads.name}, {repeats.name}")
+            return
+        connection.exec_driver_sql("VACUUM")
+        if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+            raise StoreError(
+                "The records are purged, but a reader keeps old pages in the journal. Purge again when it ends."
+            )

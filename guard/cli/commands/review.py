@@ -1,0 +1,210 @@
+"""guard review list|show|approve|reject|revoke|clear|settle|stats|serve"""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from guard.audit.chain import CaseState
+from guard.audit.overview import overview
+from guard.audit.reviews import Case, Outcome, Reviews
+from guard.cli.audit_options import TIME_HELP, LimitOption, ReviewerOption, moment, open_store, person
+from guard.cli.records import (
+    call_text,
+    command,
+    one_line,
+    plain,
+    record_lines,
+    rule_text,
+    show_lines,
+    show_table,
+    summary,
+)
+from guard.cli.review_page import serve
+from guard.cli.terminal import JsonOption, StoreOption, print_json, printable
+from guard.errors import InputError
+
+app = typer.Typer(name="review", help="Work through the review queue.", no_args_is_help=True)
+app.command()(serve)
+
+Note = Annotated[str, typer.Option("--note", help="Why. It is kept in the log.")]
+Right = Annotated[list[str] | None, typer.Option("--right", metavar="SIGNAL", help="Mark a signal as right.")]
+Wrong = Annotated[list[str] | None, typer.Option("--wrong", metavar="SIGNAL", help="Mark a signal as wrong.")]
+
+
+@app.command("list")
+def list_cases(
+    state: Annotated[CaseState, typer.Option(case_sensitive=False)] = "pending",
+    limit: LimitOption = 20,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """The queue: held cases first, then by risk."""
+    reviews = Reviews(open_store(store))
+    cases = reviews.queue(state=state, limit=limit)
+    if as_json:
+        print_json([case.model_dump(mode="json") for case in cases])
+        return
+    if cases:
+        show_table(["Case", "Kind", "Risk", "Age", "Rules", "About"], map(_row, cases))
+    print(f"Showing {len(cases)} of {reviews.count(state):,} {state}." if cases else f"No case is {state}.")
+    for claim in reviews.unknown(limit):
+        settle = command(f"guard review settle {claim.call_id} succeeded|failed|retry", store)
+        print(printable(f"Outcome unknown for a call to {claim.tool}. If it is not still running:"), settle)
+
+
+@app.command()
+def show(
+    review_id: str,
+    reveal: Annotated[bool, typer.Option("--reveal", help="Show what is held with its credentials unmasked.")] = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """One case, with its whole record."""
+    reviews = Reviews(open_store(store))
+    case = reviews.case(review_id)
+    exact = reviews.unmasked(review_id) if reveal else None
+    if reveal and exact is None:
+        raise InputError(f"Nothing in case {review_id} is held any more, so only the masked copy is left.")
+    if exact and case.call:
+        case = case.model_copy(update={"call": next(call for call in exact.tool_calls if call.id == case.call.id)})
+    if as_json:
+        print_json(case.model_dump(mode="json") | ({"unmasked_text": exact.text} if exact else {}))
+        return
+    kind = "held" if case.held else "released without waiting"
+    lines = [*record_lines(case.record), ("", Text()), ("Case", plain(f"{case.id}: {case.state} ({kind})"))]
+    lines.append(("About", plain(call_text(case.call) if case.call else case.tool or "the answer")))
+    if exact and not case.call:
+        lines.append(("Unmasked", plain(exact.text)))
+    elif not exact and case.held and case.state == "pending" and "response" in case.record.masked:
+        lines.append(("Unmask", command(f"guard review show {case.id} --reveal", store)))
+    lines += [("Because", rule_text(rule)) for rule in case.rules]
+    if case.state == "pending":
+        lines += [(step.title(), command(f"guard review {step} {case.id}", store)) for step in ("approve", "reject")]
+    show_lines(lines)
+
+
+@app.command()
+def approve(
+    review_id: str,
+    note: Note = "",
+    right: Right = None,
+    wrong: Wrong = None,
+    reviewer: ReviewerOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Release a held answer, or let a held call run once."""
+    reviews = Reviews(open_store(store))
+    _report(reviews.approve(review_id, person(reviewer), note=note, marks=_marks(right, wrong)), as_json)
+
+
+@app.command()
+def reject(
+    review_id: str,
+    note: Note = "",
+    right: Right = None,
+    wrong: Wrong = None,
+    reviewer: ReviewerOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Refuse an answer, or a call and those after it."""
+    reviews = Reviews(open_store(store))
+    _report(reviews.reject(review_id, person(reviewer), note=note, marks=_marks(right, wrong)), as_json)
+
+
+@app.command()
+def revoke(
+    review_id: str,
+    note: Note = "",
+    reviewer: ReviewerOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take back an approval that has not been used."""
+    _report(Reviews(open_store(store)).revoke(review_id, person(reviewer), note=note), as_json)
+
+
+@app.command()
+def clear(
+    review_id: str,
+    suspect: Annotated[int | None, typer.Option(min=1, help="Its number in `review show`. Default: all.")] = None,
+    note: Note = "",
+    reviewer: ReviewerOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Stop a case's flagged spans from flagging later turns of its conversation."""
+    reviews = Reviews(open_store(store))
+    evidence = reviews.case(review_id).record.evidence
+    suspects = evidence.signals.injection.suspects if evidence and evidence.signals else ()
+    if suspect and suspect > len(suspects):
+        raise InputError(f"Case {review_id} has no suspect {suspect}. See: guard review show {review_id}")
+    cleared = reviews.clear(review_id, person(reviewer), suspects[suspect - 1] if suspect else None, note=note)
+    print(f"Spans cleared for the rest of the conversation: {len(cleared)}. The case itself is unchanged.")
+
+
+@app.command()
+def settle(
+    call_id: Annotated[str, typer.Argument(help="The call, or its case.")],
+    outcome: Annotated[Outcome, typer.Argument(help="What happened. With retry, the call may run once more.")],
+    note: Note = "",
+    reviewer: ReviewerOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Say what became of a call that was started and has no outcome."""
+    Reviews(open_store(store)).settle(call_id, person(reviewer), outcome, note=note)
+    print(f"Settled {call_id}: {outcome}.")
+
+
+@app.command()
+def stats(
+    since: Annotated[str | None, typer.Option(metavar="TIME", help=TIME_HELP)] = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Volume, escalations by rule, the queue's age, and reviewers' agreement with each signal."""
+    figures = overview(open_store(store), moment(since))
+    if as_json:
+        print_json(figures.model_dump(mode="json"))
+        return
+    actions = ", ".join(f"{count:,} {action}" for action, count in figures.actions.items())
+    oldest = "" if figures.oldest_seconds is None else f", the oldest for {_age(figures.oldest_seconds)}"
+    lines = [("Records", f"{figures.records:,}: {actions}")]
+    lines += [("Rule", f"{name}: {one.records:,} ({one.rate:.1%})") for name, one in figures.rules.items()]
+    lines += [("Queue", f"{figures.pending:,} pending, {figures.held:,} of them held{oldest}")]
+    lines += [("Unknown", f"{figures.unknown:,} calls with no outcome")] if figures.unknown else []
+    lines += [
+        ("Signal", f"{name}: marked right {one.right}, wrong {one.wrong}") for name, one in figures.agreement.items()
+    ]
+    show_lines((label, plain(text)) for label, text in lines)
+
+
+def _marks(right: list[str] | None, wrong: list[str] | None) -> dict[str, bool]:
+    if both := set(right or ()) & set(wrong or ()):
+        raise InputError(f"{min(both)} is marked both --right and --wrong. Keep one.")
+    return dict.fromkeys(right or (), True) | dict.fromkeys(wrong or (), False)
+
+
+def _report(case: Case, as_json: bool) -> None:
+    if as_json:
+        print_json(case.model_dump(mode="json"))
+    else:
+        print(printable(f"Case {case.id}: {case.state} ({case.reviewer})."))
+
+
+def _row(case: Case) -> list[Text]:
+    return [
+        plain(case.id),
+        Text("held", "bold magenta") if case.held else Text("review"),
+        Text(f"{case.risk:.2f}"),
+        Text(_age((datetime.now(UTC) - case.opened_at).total_seconds())),
+        one_line(", ".join(rule.name for rule in case.rules), 28),
+        one_line(call_text(case.call) if case.call else summary(case.record)),
+    ]
+
+
+def _age(seconds: float) -> str:
+    size, unit = next((pair for pair in ((86400, "d"), (3600, "h"), (60, "m")) if seconds >= pair[0]), (1, "s"))
+    return f"{max(0, seconds) // size:.0f}{unit}"

@@ -1,0 +1,3 @@
+from tests.audit.conftest import guard, ran, reviews, store, url
+
+__all__ = ["guard", "ran", "reviews", "store", "url"]
