@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from guard.evidence import Action, Check, Evidence, Request, RuleMatch, Signal, ToolCall
+from guard.evidence import Action, Check, Evidence, Request, RuleMatch, ToolCall
 from guard.policy.view import FAILED
 
 UNLISTED_TOOL = "unlisted-tool"
@@ -24,8 +24,7 @@ RESERVED_NAMES = frozenset(
 def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatch]:
     missing = [f"checks.{check.name} ({check.status})" for check in evidence.checks if check.status in FAILED]
     if (signals := evidence.signals) is not None:
-        named: dict[str, Signal] = {"hallucination": signals.hallucination, "injection": signals.injection}
-        named |= {f"concepts.{name}": concept for name, concept in signals.concepts.items()}
+        named = signals.named()
         missing += [f"signals.{name} ({signal.status})" for name, signal in named.items() if signal.status in FAILED]
         missing += [f"signals.concepts.{name} (unavailable)" for name in concepts if name not in signals.concepts]
     if missing:

@@ -90,6 +90,7 @@ def test_the_queue_has_held_cases_first_then_the_riskiest_and_is_paged(site):
     listed = [re.findall(r'class="row" href="/cases/(\w+)', client.get(f"/?page={n}").text) for n in (1, 2)]
     assert (listed[0] + listed[1], len(listed[0])) == ([held, *reversed(answers)], 25)
     assert client.get(f"/cases/{held}/next").url.path == f"/cases/{answers[-1]}"
+    assert client.get(f"/cases/{listed[0][-1]}/next").url.path == f"/cases/{listed[1][0]}"
 
 
 def test_a_case_gives_reasons_rates_and_the_caution_about_hits(site):
@@ -105,6 +106,7 @@ def test_a_verdict_is_recorded_under_the_tokens_name_and_counted(site):
     assert (decided.state, decided.reviewer, decided.note) == ("rejected", "second", "Not asked for.")
     assert decided.marks == {"injection": True}
     assert re.search(r"injection</th>.*?1 of 1.*?100.0%", client.get("/overview").text, re.DOTALL)
+    assert ": 1 hold</title>" in client.get("/overview").text
     assert case in client.get("/?state=rejected").text
 
 
@@ -151,6 +153,14 @@ def test_a_cleared_span_does_not_flag_the_next_turn(site):
 )
 def test_unusual_cases_are_shown_for_what_they_are(site, case, says):
     assert says in site.client("first").get(f"/cases/{site.open_case(case)}").text
+
+
+def test_a_masked_value_is_shown_on_request_while_it_is_held(site):
+    key = "AKIA" + "Q3ZL7XW2MB5RT6YN"
+    case, client = site.open_case(held_mail(to=key)), site.client("first")
+    assert [key in client.get(f"/cases/{case}?reveal={reveal}").text for reveal in (False, True)] == [False, True]
+    send(client, case, "reject")
+    assert "only the masked copy is left" in client.get(f"/cases/{case}?reveal=true").text
 
 
 def test_an_unknown_case_or_page_is_explained(site):

@@ -86,13 +86,20 @@ def overview_page(request: Request, reviews: Queue, days: Annotated[int, Query(g
 
 
 @router.get("/cases/{review_id}")
-def case_page(request: Request, reviews: Queue, review_id: str) -> Response:
-    return render(request, "case.html", case=reviews.case(review_id), form={})
+def case_page(request: Request, reviews: Queue, review_id: str, reveal: bool = False) -> Response:
+    """Masking can hide the very value that is to be judged, so a reviewer can ask for what is held as it is."""
+    exact = reviews.unmasked(review_id) if reveal else None
+    problem = "Nothing here is held any more, so only the masked copy is left." if reveal and not exact else ""
+    return render(request, "case.html", case=reviews.case(review_id), exact=exact, form={}, problem=problem)
 
 
 @router.get("/cases/{review_id}/next")
 def skip(reviews: Queue, review_id: str) -> Response:
-    ids = [case.id for case in reviews.queue(limit=_LOOK_AHEAD)]
+    ids: list[str] = []
+    while len(ids) < _LOOK_AHEAD and review_id not in ids[:-1]:
+        if not (cases := reviews.queue(limit=PAGE_SIZE, offset=len(ids))):
+            break
+        ids += [case.id for case in cases]
     later = ids[ids.index(review_id) + 1 :] if review_id in ids else ids
     return RedirectResponse(f"/cases/{later[0]}" if later else "/", 303)
 
@@ -104,7 +111,8 @@ def decide(request: Request, reviews: Queue, review_id: str, form: OwnForm) -> R
         case = _apply(reviews, review_id, session.reviewer, form)
     except GuardError as error:
         status = 409 if isinstance(error, ReviewError) else 503
-        return render(request, "case.html", status, case=reviews.case(review_id), form=form, problem=str(error))
+        case = reviews.case(review_id)
+        return render(request, "case.html", status, case=case, exact=None, form=form, problem=str(error))
     subject = f"the call to {case.tool}" if case.tool is not None else "the answer"
     session.notice = (f"Recorded your decision on {subject}: {case.state}.", case.id)
     for passage in _passages_to_clear(case, form):

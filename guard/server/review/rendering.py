@@ -1,7 +1,7 @@
 """The templates, and the wording of figures in them."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from guard.audit.recording import named_signals
 from guard.audit.reviews import Case
-from guard.evidence import Rate
+from guard.evidence import Action, Rate
 from guard.server.review import marking
 
 
@@ -42,6 +41,13 @@ def summary(case: Case) -> tuple[str, str]:
     return _shortened(subject), _shortened(asked)
 
 
+def daily(days: dict[date, dict[Action, int]]) -> list[tuple[date, dict[Action, int]]]:
+    """Every day from a week ago or the first with records, so that a quiet day shows as a gap."""
+    today = datetime.now(UTC).date()
+    length = max([6, *((today - day).days for day in days)])
+    return [(day := today - timedelta(ago), days.get(day, {})) for ago in range(length, -1, -1)]
+
+
 def _shortened(text: str) -> str:
     return text if len(text) <= 240 else f"{text[:240]}…"
 
@@ -59,7 +65,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"marking": marking, "named_signals": named_signals, "summary": summary}
+_templates.globals |= {"marking": marking, "daily": daily, "summary": summary}
 _templates.filters |= {
     "age": lambda moment: duration((datetime.now(UTC) - moment).total_seconds()),
     "duration": duration,
