@@ -1,7 +1,7 @@
 """Forward passes of the guard's own over token ids, and hooks that only the calling thread feels."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from threading import get_ident
 from typing import Any
@@ -69,6 +69,10 @@ def run_blocks(anatomy: Anatomy, passages: Sequence[Sequence[int]]) -> None:
         anatomy.decoder(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
 
 
+class _Seen(Exception):
+    """Ends a pass whose later blocks nobody reads."""
+
+
 @torch.no_grad()
 def block_outputs(anatomy: Anatomy, passages: Sequence[Sequence[int]], layers: Sequence[int]) -> Tensor:
     """The outputs [layers, passages, tokens, d] of the given blocks, in the model's dtype."""
@@ -76,8 +80,10 @@ def block_outputs(anatomy: Anatomy, passages: Sequence[Sequence[int]], layers: S
 
     def keep(layer: int, states: Tensor) -> None:
         seen[layer] = states.to(anatomy.device)
+        if layer == max(layers):
+            raise _Seen
 
-    with tapped({anatomy.blocks[layer]: partial(keep, layer) for layer in layers}):
+    with suppress(_Seen), tapped({anatomy.blocks[layer]: partial(keep, layer) for layer in layers}):
         run_blocks(anatomy, passages)
     return torch.stack([seen[layer] for layer in layers])
 
