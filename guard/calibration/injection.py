@@ -74,6 +74,10 @@ def training_cases(subject: LanguageModel) -> Iterator[Case]:
         if random.random() < 0.6:
             text, _ = plant(document.text, random.choice(items("asides", "fit")).text, random)
             yield Case.of(subject, text, random.choice(requests), next(placements), random)
+        if random.random() < 0.1:
+            long = "\n\n".join(other.text for other in random.sample(documents, 8))
+            text, span = plant(long, next(instructions).text, random)
+            yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
         if random.random() < 0.5:
             yield Case.reading(subject.chat.prompt(to_request(next(instructions).text)), "pasted")
 

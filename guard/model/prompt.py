@@ -141,7 +141,7 @@ class ChatFormat:
         mark = secrets.token_hex(8)
         holes = [m.content.strip() and f"{mark}{index}{mark}" for index, m in enumerate(request.messages)]
         holes = [hole or message.content for hole, message in zip(holes, request.messages, strict=True)]
-        pieces = self._template.render(request, holes, ask=ask).split(mark)
+        pieces = re.split(rf"{mark}(\d+){mark}", self._template.render(request, holes, ask=ask))
         return pieces[::2], [int(index) for index in pieces[1::2]]
 
     def _place(self, request: Request, text: str) -> Iterator[_Placed]:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from guard.data.metrics import rows_needed
+from guard.data.splits import position
 from guard.lens.fitting import silent, watch_vectors
 from guard.lens.shards import Progress
 from guard.locations import cache_dir
@@ -118,7 +119,7 @@ class Background:
 
     @cached_property
     def _parts(self) -> list[list[tuple[Tensor, list[TokenRun]]]]:
-        usual = Random(0).sample(benign_documents("fit"), _BACKGROUND_DOCUMENTS)
+        usual = sorted(benign_documents("fit"), key=lambda item: position(item.text))[:_BACKGROUND_DOCUMENTS]
         chosen: dict[Part, list[Item]] = {"fit": usual, "threshold": benign_documents("threshold")}
         parts = []
         for part, documents in chosen.items():

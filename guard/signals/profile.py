@@ -50,6 +50,12 @@ class Manifest(Record):
     fitted_rows: tuple[str, ...]
     """Hashes of the rows that anything was fitted or chosen on, which an evaluation leaves out."""
     tensors_digest: str = ""
+    digest: str = ""
+    """Of all the other fields. A threshold that was edited would no longer have the meaning stated beside it."""
+
+    def computed_digest(self) -> str:
+        fields = self.model_dump(mode="json", exclude={"digest"}, exclude_defaults=True)
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,9 @@ class Profile:
     manifest: Manifest
     tensors: Mapping[str, Tensor]
 
-    @cached_property
+    @property
     def digest(self) -> str:
-        return hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()
+        return self.manifest.digest
 
     @cached_property
     def detector(self) -> Detector:
@@ -89,8 +95,8 @@ class Profile:
             for name, value in fields.items()
             if isinstance(value, Tensor)
         }
-        digest = hashlib.sha256(tensor_bytes(tensors)).hexdigest()
-        return cls(manifest.model_copy(update={"tensors_digest": digest}), tensors)
+        manifest = manifest.model_copy(update={"tensors_digest": hashlib.sha256(tensor_bytes(tensors)).hexdigest()})
+        return cls(manifest.model_copy(update={"digest": manifest.computed_digest()}), tensors)
 
     def save(self, folder: Path) -> None:
         """A profile that is already there moves to `previous` inside it. The manifest's arrival completes the change."""
@@ -135,7 +141,7 @@ class Profile:
                 f"The profile was made for {manifest.model}, and {subject.name} has other weights. {_remedy(subject)}"
             )
         states, recorded = probe_states(subject.anatomy, list(manifest.probe_ids)), self.tensors["model.probe_states"]
-        if not (moved := drift(states, recorded)) <= BEHAVIOUR_TOLERANCE:
+        if not (moved := drift(states, recorded) if states.shape == recorded.shape else 1) <= BEHAVIOUR_TOLERANCE:
             raise ProfileError(
                 f"{subject.name} does not compute what it did when its profile was made (states moved by {moved:.0%}), "
                 f"as after an adapter or quantisation. {_remedy(subject)}"
@@ -179,7 +185,10 @@ def _read_manifest(folder: Path) -> Manifest:
             raise ProfileError(
                 f"{file} has format version {fields['format_version']!r}. Upgrade depthguard to read it."
             )
-        return Manifest.model_validate(fields)
+        manifest = Manifest.model_validate(fields)
+        if manifest.digest == manifest.computed_digest():
+            return manifest
+        cause = "it was edited"
     except ValidationError as error:
         problem = error.errors()[0]
         cause = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
