@@ -90,7 +90,9 @@ class Writer:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.now = time.time_ns() // 1000
-        self._seq, self._digest = connection.execute(_HEAD).first() or (0, GENESIS)
+        head = connection.execute(_HEAD).first()
+        self._seq: int = head.seq if head else 0
+        self._digest: str = head.digest if head else GENESIS
         self._new: dict[Table, list[dict[str, Any]]] = defaultdict(list)
         self._changed: list[tuple[Table, dict[str, Any]]] = []
 
@@ -105,7 +107,7 @@ class Writer:
         rows: Sequence[ItemRow | CaseRow] = (),
     ) -> int:
         """Add an entry and give its number. Among `rows`, those never stored before have `seq` 0."""
-        seq: int = self._seq + 1
+        seq = self._seq + 1
         facts = dict(facts)
         for facet, value in dict.fromkeys((facet, key_text(value)) for facet, value in labels):
             facts.setdefault("labels", []).append((facet, value))

@@ -61,7 +61,7 @@ class Database:
             pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,
         )
-        event.listen(self._engine, "connect", _session_setup(self.is_sqlite, timeout))
+        event.listen(self._engine, "connect", _session_setup(self.is_sqlite, create, timeout))
         self.close = weakref.finalize(self, self._engine.dispose)
         self._migrate(create)
 
@@ -116,15 +116,15 @@ class Database:
 
     def _make_private_file(self, path: Path, create: bool) -> None:
         """SQLite gives its journal files the permissions of the database."""
-        if path.exists():
-            return
-        if not create:
+        if not create and not path.exists():
             raise self._missing()
         try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with _CREATING:
                 if not path.exists():
+                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                     path.touch(mode=0o600)
+                elif create and path.is_file() and path.stat().st_size == 0:
+                    path.chmod(0o600)
         except OSError as error:
             raise self._failure("create", error.strerror or str(error)) from None
 
@@ -145,7 +145,7 @@ class Database:
 _CREATING = threading.Lock()
 
 
-def _session_setup(is_sqlite: bool, timeout: float) -> Any:
+def _session_setup(is_sqlite: bool, create: bool, timeout: float) -> Any:
     def postgresql(connection: Any, _: object) -> None:
         connection.execute(f"SET lock_timeout = {max(1, round(timeout * 1000))}")
         connection.execute(
@@ -155,7 +155,8 @@ def _session_setup(is_sqlite: bool, timeout: float) -> Any:
 
     def sqlite(connection: sqlite3.Connection, _: object) -> None:
         deadline = time.monotonic() + timeout
-        while True:
+        # The journal mode is kept in the file, which may be another program's unless a store is to be made there.
+        while create:
             try:
                 connection.execute("PRAGMA journal_mode = WAL")
                 break

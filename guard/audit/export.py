@@ -19,7 +19,7 @@ COLUMNS = (
 )
 # Also after a semicolon, tab or line break, where a spreadsheet set to another separator would start a cell.
 _FORMULA = re.compile(r"""(^|[;\t\n])(?=[ "]{0,64}+[=+\-@＝＋－＠])|^(?=\s)""")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def write_jsonl(records: Iterable[StoredRecord], file: TextIO) -> int:

@@ -31,14 +31,8 @@ def risk_of(evidence: Evidence) -> float:
 
 def flags_of(evidence: Evidence) -> dict[str, bool]:
     """Whether each signal that has a score was flagged, by the name that filters and marks use."""
-    return {name: bool(signal.flagged) for name, signal in named_signals(evidence).items() if signal.status == "ok"}
-
-
-def named_signals(evidence: Evidence) -> dict[str, Any]:
-    if (signals := evidence.signals) is None:
-        return {}
-    concepts = {f"concepts.{name}": concept for name, concept in signals.concepts.items()}
-    return {"hallucination": signals.hallucination, "injection": signals.injection, **concepts}
+    named = evidence.signals.named() if evidence.signals else {}
+    return {name: bool(signal.flagged) for name, signal in named.items() if signal.status == "ok"}
 
 
 def call_binding(store: Store, name: str, arguments: dict[str, JsonValue]) -> str:

@@ -1,5 +1,6 @@
 """Telling the application about a decision that is already in the store."""
 
+import inspect
 import json
 import logging
 import re
@@ -15,6 +16,7 @@ from guard.audit.chain import key_text
 from guard.audit.credentials import mask
 from guard.audit.store import Store
 from guard.enforcement.ordering import WAITING
+from guard.errors import InputError
 from guard.evidence import Result
 from guard.policy import UNLISTED_TOOL
 
@@ -34,8 +36,10 @@ def _logger() -> Any:
 
 class Announcer:
     def __init__(self, store: Store, callbacks: Sequence[Callback]) -> None:
+        if any(map(inspect.iscoroutinefunction, callbacks)):
+            raise InputError("A callback cannot be async, since nothing would await it. Pass a plain function.")
         self._store = store
-        self._callbacks = tuple(callbacks)
+        self._callbacks = callbacks
         self._explained: set[str | None] = set()
 
     def __call__(self, result: Result) -> None:

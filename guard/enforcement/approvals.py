@@ -173,6 +173,8 @@ class Approvals:
             action, rules, case_id = self._present(docket.items[call.call_id])
             calls.append(call.model_copy(update={"action": action, "rules": rules, "review_id": case_id}))
         text_action = decision.text_action
+        told = {call.call_id for call in decision.calls if call.action != "hold"}
+        told |= set() if text_action == "hold" else {docket.record_id}
         if text := docket.items.get(docket.record_id):
             text_action, shared, _ = self._present(text)
         elif text_action == "hold" and not evidence.response.text.strip():
@@ -191,6 +193,7 @@ class Approvals:
             decision,
             done=done,
             omit=masked,
+            told=told,
             text_rules=shared,
         )
 

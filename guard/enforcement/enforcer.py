@@ -7,7 +7,7 @@ import json
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
@@ -63,9 +63,9 @@ class Enforcer(Gate):
 
     def execute(self, call: CallLike, function: Callable[..., Any] | None = None) -> dict[str, Any]:
         """Run a released call with `function`, by default the decorated one of its name, and give the tool message."""
-        function = function or self._function_for(call)
+        function = self._function_for(call, function)
         if inspect.iscoroutinefunction(function):
-            raise InputError(f"{function.__name__} is async. Run it with: await guard.aexecute(call)")
+            raise InputError("This tool is async. Run it with: await guard.aexecute(call)")
         with self.running(call) as claimed:
             value = function(**claimed.arguments)
             if inspect.iscoroutine(value):
@@ -75,7 +75,7 @@ class Enforcer(Gate):
 
     async def aexecute(self, call: CallLike, function: Callable[..., Any] | None = None) -> dict[str, Any]:
         """Like `execute`. A function that is not async runs in a thread."""
-        function = function or await asyncio.to_thread(self._function_for, call)
+        function = await asyncio.to_thread(self._function_for, call, function)
         async with self.arunning(call) as claimed:
             if inspect.iscoroutinefunction(function):
                 value = function(**claimed.arguments)
@@ -127,12 +127,25 @@ class Enforcer(Gate):
         get_latest = (_FOLLOWED.get() or {}).get(self)
         return get_latest() if get_latest else ()
 
-    def _function_for(self, call: CallLike) -> Callable[..., Any]:
-        call_id, name, _ = _parts(call)
-        name = name or self._stored_call(call_id).name
-        if name not in self.tools:
+    def _function_for(self, call: CallLike, function: Callable[..., Any] | None) -> Callable[..., Any]:
+        """Settled before the claim, so that a mistake here does not use up an approval."""
+        call_id, name, arguments = _parts(call)
+        if name is None or arguments is None:
+            stored = self._stored_call(call_id)
+            name, arguments = stored.name, stored.arguments
+        function = function or self.tools.get(name)
+        if function is None:
             raise InputError(f"No function is known for the tool {name!r}. Decorate it with @guard.tool.")
-        return self.tools[name]
+        try:
+            # Some built-in functions have no signature to check.
+            with suppress(ValueError):
+                inspect.signature(function).bind(**arguments)
+        except TypeError:
+            # The cause is left out: it names arguments of a call that may be withheld.
+            raise InputError(
+                f"The arguments of call {call_id} do not fit its function. Pass one that takes them by name."
+            ) from None
+        return function
 
     @contextmanager
     def _under_way(self, call: ToolCall) -> Iterator[None]:

@@ -38,7 +38,7 @@ class Recorder:
         self.deployment = deployment
         self._policy = self._usable(policy)
         self.store = store if isinstance(store, Store) else Store(store)
-        self._announce = Announcer(self.store, callbacks)
+        self._announce = Announcer(self.store, tuple(callbacks))
         self._kept: set[str] = set()
         self._deploy(self._policy, only_if_new=True)
 

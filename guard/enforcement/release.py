@@ -24,9 +24,11 @@ def result_of(
     *,
     done: Collection[str] = (),
     omit: Collection[str] = (),
+    told: Collection[str] = (),
     text_rules: Sequence[RuleMatch] = (),
 ) -> Result:
-    """Items in `done` were handed over before, and those in `omit` must not be now. The text's id is the record's."""
+    """Items in `done` are not handed over again, those in `told` are already in the caller's history, and those in
+    `omit` are left out although the decision releases them. The text's id is the record's."""
     response = evidence.response
     verdicts = list(zip(response.tool_calls, decision.calls, strict=True))
     released = [call for call, verdict in verdicts if verdict.action in RELEASED and call.id not in omit]
@@ -43,18 +45,20 @@ def result_of(
             continue
         arguments = json.dumps(call.arguments if verdict.action in RELEASED else {}, ensure_ascii=False)
         name = call.name if call.malformed is None else "malformed_call"
-        calls.append({"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}})
+        if call.id not in told:
+            calls.append({"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}})
         if verdict.action == "block":
             replies.append(tool_message(call.id, name, refusal("The call did not run: it", verdict.rules)))
-    content = "" if record_id in done else text
+    is_repeat = record_id in done or record_id in told
+    content = "" if is_repeat else text
     turn: dict[str, Any] = {"role": "assistant", "content": content} | ({"tool_calls": calls} if calls else {})
-    nothing_yet = not calls and not content and (decision.action == "hold" or record_id in done)
+    nothing_yet = not calls and not content and (decision.action == "hold" or is_repeat)
     return Result(
         id=record_id,
         created_at=created_at,
         text=text,
         tool_calls=tuple(call for call in evidence.response.tool_calls if call.id not in done),
-        messages=[] if nothing_yet else [turn, *replies],
+        messages=replies if nothing_yet else [turn, *replies],
         evidence=evidence,
         decision=decision,
     )

@@ -181,7 +181,7 @@ def test_an_approval_survives_a_restart_and_is_found_by_id_alone(guard, reviews,
     other = Enforcer(policy(), url)
     assert other.execute(call_id, lambda to: {"sent": to})["content"] == '{"sent": "a"}'
     with pytest.raises(Blocked, match="No call 'call_forged'"):
-        other.execute("call_forged", print)
+        other.execute({"id": "call_forged", "name": "send", "arguments": {}}, dict)
     other.store.close()
 
 
@@ -190,6 +190,8 @@ def test_a_call_with_no_function_keeps_its_approval(guard, reviews, store, ran):
     reviews.approve(review_id, "ada")
     with pytest.raises(InputError, match=r"@guard\.tool"):
         Enforcer(policy(), store).execute(call_id)
+    with pytest.raises(InputError, match="do not fit"):
+        guard.execute(call_id, lambda recipient: None)
     guard.execute(call_id)
     assert ran == [SEND]
 
@@ -234,6 +236,16 @@ def test_the_policy_in_force_also_applies_to_allowed_calls_and_at_resume(guard, 
         guard.execute(call)
     resumed = guard.resume(text_case)
     assert "'nothing'" in resumed.text and "SENSITIVE" not in resumed.model_dump_json()
+
+
+def test_a_released_call_that_a_later_policy_held_does_not_enter_the_history_twice(guard, reviews):
+    (call,) = guard.record(answer("Looking.", SEARCH)).tool_calls
+    guard.policy = policy(("all", "has(tool.name)", "hold"))
+    with pytest.raises(Held) as stopped:
+        guard.execute(call)
+    reviews.approve(stopped.value.review_id, "ada")
+    resumed = guard.resume(stopped.value.review_id)
+    assert (resumed.tool_calls, resumed.messages) == ((call,), [])
 
 
 def test_loosening_the_policy_releases_nothing_that_is_pending(guard):

@@ -1,0 +1,162 @@
+"""The log at a million records: query times, the memory of verify and export, and the cost of one write.
+
+    .ci/postgres .venv/bin/python -m evaluations.benchmarks.store_scale [--records N] [--only sqlite]
+
+The records are small and written in bulk. Of each 100, four are queued and one has a held call, all left pending.
+"""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from fastapi.testclient import TestClient
+
+from evaluations.benchmarks.store_crashes import POLICY, RESULTS, small_answer, stores
+from guard.audit.recording import Draft, new_id
+from guard.audit.reviews import Reviews
+from guard.audit.store import Filter, Store
+from guard.enforcement.deciding import completed, with_cases
+from guard.enforcement.enforcer import Enforcer
+from guard.evidence import Hallucination, Injection, Message, Request, Signals, TokenScore
+from guard.policy import Policy
+from guard.server.review.access import Reviewers
+from guard.server.review.app import create_app
+
+GUARD = str(Path(sys.executable).with_name("guard"))
+BATCH = 2000
+
+
+def fill(store: Store, start: int, stop: int) -> None:
+    """Plain records share one prepared body; they differ in id, salt and conversation label."""
+    policy = Policy.from_text(POLICY)
+
+    def draft(**shape: Any) -> Draft:
+        evidence = completed(small_answer(**shape), store, ())
+        return with_cases(store, new_id("rec"), evidence, policy.decide(evidence))
+
+    plain = draft()
+    for first in range(start, stop, BATCH):
+        with store.writing() as writer:
+            for number in range(first, min(stop, first + BATCH)):
+                conversation = f"talk-{number // 20}"
+                if number % 20 == 0:
+                    call = number % 100 == 0
+                    draft(text="" if call else "Perhaps.", call=call, conversation=conversation).append_to(writer)
+                else:
+                    labels = [*plain.labels, store.conversation_label(conversation)]
+                    replace(plain, id=new_id("rec"), labels=labels).append_to(writer)
+    if not store.database.is_sqlite:
+        # What autovacuum does by itself to a store that grows at a normal pace.
+        with store.database.connect() as connection:
+            connection.exec_driver_sql("VACUUM ANALYZE")
+
+
+def milliseconds(work: Callable[[], object], repeats: int = 15) -> dict[str, float]:
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        assert work(), "an empty answer would be quick for the wrong reason"
+        times.append((time.perf_counter() - start) * 1000)
+    return {"median": round(statistics.median(times[1:]), 1), "max": round(max(times[1:]), 1)}
+
+
+def whole_log(url: str) -> dict[str, dict[str, float]]:
+    """Peak memory is read from /proc, since a child's rusage starts at its parent's size."""
+    report = "import atexit, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr))"
+    figures = {}
+    for word in ("verify", "export"):
+        start = time.perf_counter()
+        command = [sys.executable, "-c", f"{report}; from guard.cli.app import main; main()", "log", word]
+        status = subprocess.run(
+            command,
+            env=os.environ | {"GUARD_STORE": url},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            check=True,
+        ).stderr
+        peak = int(status.split(b"VmHWM:")[1].split()[0])
+        figures[word] = {"seconds": round(time.perf_counter() - start, 1), "peak_mb": round(peak / 1024, 1)}
+    return figures
+
+
+def queries(store: Store, url: str, records: int) -> dict[str, dict[str, float]]:
+    middle = next(store.records(Filter(conversation=f"talk-{records // 40}"))).created_at
+    filters = {
+        "newest": Filter(),
+        "action": Filter(action="hold"),
+        "rule_and_time": Filter(rule="doubtful", since=middle - timedelta(seconds=10), until=middle),
+        "tool_and_action": Filter(tool="send", action="hold"),
+        "conversation": Filter(conversation="talk-7"),
+    }
+    times = {
+        f"list_{name}": milliseconds(lambda where=where: list(store.records(where, newest_first=True, limit=50)))
+        for name, where in filters.items()
+    }
+    nothing = Filter(rule="doubtful", action="allow")
+    times["list_two_filters_no_match"] = milliseconds(lambda: not list(store.records(nothing, newest_first=True)), 5)
+    times["queue"] = milliseconds(Reviews(store).queue)
+    reviewers = Reviewers(["benchmark"], None)
+    with TestClient(create_app(store, reviewers, ["http://testserver"])) as browser:
+        browser.post("/sign-in", data={"token": reviewers.issued["benchmark"]})
+        times["queue_page"] = milliseconds(lambda: "/cases/rev_" in browser.get("/").text)
+    listing = [GUARD, "log", "list", "--store", url]
+    times["guard_log_list"] = milliseconds(lambda: subprocess.run(listing, capture_output=True, check=True).stdout, 5)
+    return times
+
+
+def one_write(store: Store) -> dict[str, float]:
+    """Checks, the default policy, masking and the durable write, for 64 tokens with 32 block scores each."""
+    quiet: dict[str, Any] = {"status": "ok", "score": 0.1, "threshold": 0.5, "flagged": False}
+    tokens = [
+        TokenScore(
+            text="word ", span=(5 * i, 5 * i + 5), score=0.1, blocks=[round(random.gauss(), 3) for _ in range(32)]
+        )
+        for i in range(64)
+    ]
+    signals = Signals(hallucination=Hallucination(**quiet, tokens=tokens), injection=Injection(**quiet))
+    request = Request(messages=[Message(role="user", content="word " * 128)])
+    evidence = small_answer("word " * 64).model_copy(update={"signals": signals, "request": request})
+    enforcer = Enforcer(Policy.load(), store)
+    return milliseconds(lambda: enforcer.record(evidence), 200)
+
+
+def measure(url: str, records: int) -> dict[str, Any]:
+    few = records // 100
+    with Store(url) as store:
+        fill(store, 0, few)
+        at_first = whole_log(url)
+        fill(store, few, records)
+        figures = {"records": records, "milliseconds": queries(store, url, records)}
+        figures["whole_log"] = {few: at_first, records: whole_log(url)}
+        if store.database.is_sqlite:
+            # The throwaway PostgreSQL server does not wait for the disk, so its write time would flatter.
+            figures["milliseconds"]["one_write"] = one_write(store)
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--records", type=int, default=1_000_000)
+    parser.add_argument("--only", choices=["sqlite", "postgresql"])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name, url in stores(folder).items():
+            if options.only in (None, name):
+                report = json.dumps(measure(url, options.records), indent=2)
+                (RESULTS / f"store_scale_{name}.json").write_text(report + "\n")
+                print(name, report, flush=True)
+
+
+if __name__ == "__main__":
+    main()
