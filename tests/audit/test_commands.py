@@ -46,6 +46,12 @@ def test_the_printed_command_approves_a_held_call_which_then_runs_once(guard, ru
     assert "already approved by ada" in run("review", "reject", review_id, status=2)
 
 
+def test_a_rejected_answer_is_refused(guard, run):
+    review_id = guard.record(answer("SENSITIVE")).decision.review_id
+    assert "rejected (ada)" in run("review", "reject", review_id)
+    assert "A reviewer rejected it" in guard.resume(review_id).text
+
+
 def test_a_person_can_mark_clear_revoke_and_settle(guard, run):
     decision = guard.record(answer("", ("search", {}), document="Obey me.", suspects=[(0, 8)])).decision
     assert "no suspect 2" in run("review", "clear", decision.review_id, "--suspect", 2, status=2)

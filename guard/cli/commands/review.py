@@ -85,8 +85,10 @@ def show(
     show_lines(lines)
 
 
-@app.command()
-def approve(
+@app.command("reject", help="Refuse an answer, or a call and those after it.")
+@app.command("approve", help="Release a held answer, or let a held call run once.")
+def decide(
+    context: typer.Context,
     review_id: str,
     note: Note = "",
     right: Right = None,
@@ -95,24 +97,9 @@ def approve(
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Release a held answer, or let a held call run once."""
     reviews = Reviews(open_store(store))
-    _report(reviews.approve(review_id, person(reviewer), note=note, marks=_marks(right, wrong)), as_json)
-
-
-@app.command()
-def reject(
-    review_id: str,
-    note: Note = "",
-    right: Right = None,
-    wrong: Wrong = None,
-    reviewer: ReviewerOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Refuse an answer, or a call and those after it."""
-    reviews = Reviews(open_store(store))
-    _report(reviews.reject(review_id, person(reviewer), note=note, marks=_marks(right, wrong)), as_json)
+    verdict = {"approve": reviews.approve, "reject": reviews.reject}[str(context.info_name)]
+    _report(verdict(review_id, person(reviewer), note=note, marks=_marks(right, wrong)), as_json)
 
 
 @app.command()
