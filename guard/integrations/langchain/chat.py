@@ -1,0 +1,133 @@
+"""A guard as a LangChain chat model."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_openai_messages
+from langchain_core.messages.tool import tool_call, tool_call_chunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable, ensure_config
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import PrivateAttr
+
+from guard.errors import InputError
+from guard.evidence import Result
+from guard.integrations.replies import Call, awaited_case, decided_calls
+from guard.runtime.guard import Guard
+
+
+class ChatGuard(BaseChatModel):
+    """Its messages hold only what the policy releases; `response_metadata["guard"]` says what was decided.
+
+    `options` are those of `Guard.chat`, and `bind` adds more. A graph's `thread_id` is the conversation's id.
+    """
+
+    _guard: Guard = PrivateAttr()
+    _options: dict[str, Any] = PrivateAttr()
+
+    def __init__(self, guard: Guard, **options: Any) -> None:
+        # An answer from LangChain's cache would have no record, and would not have met the policy in force.
+        super().__init__(cache=False)
+        self._guard, self._options = guard, options
+
+    @property
+    def _llm_type(self) -> str:
+        return "depthguard"
+
+    def bind_tools(
+        self,
+        tools: Sequence[dict[str, Any] | type | Callable[..., Any] | BaseTool],
+        *,
+        tool_choice: str | None = None,
+        **options: Any,
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        if tool_choice not in (None, "auto", "none"):
+            raise InputError(f"ChatGuard cannot force a call, as tool_choice={tool_choice!r} asks. Leave it out.")
+        return self.bind(tools=[] if tool_choice == "none" else list(map(convert_to_openai_tool, tools)), **options)
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
+    ) -> ChatResult:
+        return _chat_result(self._guard.chat(**self._request(messages, stop, options)))
+
+    async def _agenerate(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
+    ) -> ChatResult:
+        return _chat_result(await self._guard.achat(**self._request(messages, stop, options)))
+
+    def _stream(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        with closing(self._guard.stream(**self._request(messages, stop, options))) as events:
+            for event in events:
+                chunk = AIMessageChunk(content=event) if isinstance(event, str) else _last_chunk(event)
+                yield ChatGenerationChunk(message=chunk)
+
+    def _request(self, messages: list[BaseMessage], stop: list[str] | None, options: dict[str, Any]) -> dict[str, Any]:
+        thread = ensure_config().get("configurable", {}).get("thread_id")
+        request = {"conversation_id": thread, **self._options, **options, **({"stop": stop} if stop else {})}
+        return request | {"messages": list(map(_to_openai, messages))}
+
+
+def to_message(result: Result, calls: Sequence[Call]) -> AIMessage:
+    """Refused calls are only noted in the metadata, so a graph without the middleware cannot run them."""
+    response, case = result.evidence.response, awaited_case(result)
+    released = [tool_call(name=call.name, args=call.arguments, id=call.id) for call in calls if not call.refusal]
+    notice = f"Held for review as case {case}." if case else " ".join(call.refusal or "" for call in calls)
+    is_notice = bool(notice.strip()) and not result.text and not released
+    return AIMessage(
+        content=notice if is_notice else result.text,
+        tool_calls=released,
+        response_metadata={
+            "model_name": result.evidence.provenance.model,
+            "finish_reason": "content_filter"
+            if result.decision.action in ("hold", "block")
+            else response.finish_reason,
+            "guard": {
+                "record_id": result.id,
+                "action": result.decision.action,
+                "rules": [rule.model_dump() for rule in result.decision.rules],
+                "awaiting": case,
+                "is_notice": is_notice,
+                "calls": [{"id": call.id, "name": call.name, "refusal": call.refusal} for call in calls],
+            },
+        },
+        usage_metadata={
+            "input_tokens": response.prompt_tokens,
+            "output_tokens": response.completion_tokens,
+            "total_tokens": response.prompt_tokens + response.completion_tokens,
+        },
+    )
+
+
+def _chat_result(result: Result) -> ChatResult:
+    return ChatResult(generations=[ChatGeneration(message=to_message(result, decided_calls(result)))])
+
+
+def _last_chunk(result: Result) -> AIMessageChunk:
+    """All but the text, which has been streamed."""
+    message = to_message(result, decided_calls(result))
+    return AIMessageChunk(
+        content="" if result.text else message.content,
+        tool_call_chunks=[
+            tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=index)
+            for index, call in enumerate(message.tool_calls)
+        ],
+        response_metadata=message.response_metadata,
+        usage_metadata=message.usage_metadata,
+        chunk_position="last",
+    )
+
+
+def _to_openai(message: BaseMessage) -> dict[str, Any]:
+    """LangChain's own conversion joins a message's parts, which would drop their `untrusted` marks."""
+    converted = convert_to_openai_messages(message.model_copy(update={"content": ""}))
+    if isinstance(message.content, str):
+        return converted | {"content": message.content}
+    parts = [{"type": "text", "text": part} if isinstance(part, str) else part for part in message.content]
+    parts = [part for part in parts if part.get("type") != "tool_call"]
+    return converted | {"content": [each for part in parts for each in ({"type": "text", "text": "\n"}, part)][1:]}

@@ -1,0 +1,164 @@
+"""Holds as LangGraph interrupts, and the gate in front of a graph's tools."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack, suppress
+from typing import Any, NoReturn
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolMessage
+from langchain_core.messages.tool import tool_call
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphInterrupt
+from langgraph.graph import END, StateGraph
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
+from langgraph.types import Command, Send, interrupt
+
+from guard.errors import Blocked, Held, InputError
+from guard.evidence import Result, ToolCall
+from guard.integrations.langchain.chat import to_message
+from guard.integrations.replies import Call, awaited_case, decided_calls
+from guard.runtime.guard import Guard
+
+Outcome = ToolMessage | Command[Any]
+
+
+class GuardMiddleware(AgentMiddleware[Any, Any]):
+    """Interrupts the graph while anything in an answer is held, and runs each released call at most once.
+
+    The value that resumes the graph is ignored. Only a reviewer's decision in the store releases anything.
+    """
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+
+    def after_model(self, state: Any, runtime: Any = None) -> dict[str, Any] | None:
+        """A node of its own, so that LangGraph's replay on resume does not generate the answer again."""
+        asked = _last_answer(state)
+        if "guard" not in asked.response_metadata:
+            raise InputError("This answer did not come from a guard. Give the agent ChatGuard(guard) as its model.")
+        answer = self._decided(asked) if asked.response_metadata["guard"]["awaiting"] else asked
+        about = answer.response_metadata["guard"]
+        refusals = [_refused(call, call["refusal"]) for call in about["calls"] if call["refusal"]]
+        if answer is asked and not refusals:
+            return None
+        arguments = {call["id"]: call["args"] for call in answer.tool_calls}
+        calls = [tool_call(id=one["id"], name=one["name"], args=arguments.get(one["id"], {})) for one in about["calls"]]
+        # A stream of messages shows each id once, so what takes the place of a notice needs a new one.
+        replaces_notice = answer is not asked and asked.response_metadata["guard"]["is_notice"]
+        whole = {"content": "" if about["is_notice"] else answer.text, "tool_calls": calls, "name": asked.name}
+        answer = answer.model_copy(update=whole | {"id": None if replaces_notice else asked.id})
+        return {"messages": [*([RemoveMessage(id=str(asked.id))] if replaces_notice else []), answer, *refusals]}
+
+    async def aafter_model(self, state: Any, runtime: Any = None) -> dict[str, Any] | None:
+        return await asyncio.to_thread(self.after_model, state)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]) -> Outcome:
+        try:
+            with ExitStack() as stack:
+                try:
+                    claimed = stack.enter_context(self._guard.enforcer.running(_described(request)))
+                except Held as held:
+                    _pause(held.result)
+                return handler(_bound_to(claimed, request))
+        except Blocked as blocked:
+            return _refused(request.tool_call, str(blocked))
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Outcome]]
+    ) -> Outcome:
+        try:
+            async with AsyncExitStack() as stack:
+                try:
+                    claimed = await stack.enter_async_context(self._guard.enforcer.arunning(_described(request)))
+                except Held as held:
+                    _pause(held.result)
+                return await handler(_bound_to(claimed, request))
+        except Blocked as blocked:
+            return _refused(request.tool_call, str(blocked))
+
+    def add_to(
+        self,
+        graph: StateGraph[Any, Any, Any, Any],
+        tools: Sequence[BaseTool | Callable[..., Any]],
+        *,
+        model: str = "model",
+        then: str = END,
+    ) -> None:
+        """Add the nodes `review` and `tools` to a graph of your own, in a loop with its node `model`."""
+
+        def route(state: Any) -> str | list[Send]:
+            calls = _last_answer(state).tool_calls
+            answered = {message.tool_call_id for message in _messages(state) if isinstance(message, ToolMessage)}
+            # A task for each call, so that one which is interrupted does not replay the others.
+            return [Send("tools", [call]) for call in calls if call["id"] not in answered] or (model if calls else then)
+
+        graph.add_node("review", self.after_model)
+        graph.add_node(
+            "tools", ToolNode(tools, wrap_tool_call=self.wrap_tool_call, awrap_tool_call=self.awrap_tool_call)
+        )
+        graph.add_edge(model, "review")
+        graph.add_conditional_edges("review", route, ["tools", model, then])
+        graph.add_edge("tools", model)
+
+    def _decided(self, asked: AIMessage) -> AIMessage:
+        result = self._guard.resume(asked.response_metadata["guard"]["awaiting"])
+        if awaited_case(result):
+            _pause(result)
+        # Left unread, the value that resumed this node could answer somebody else's interrupt.
+        with suppress(GraphInterrupt):
+            _pause(result)
+        earlier = [Call(str(call["id"]), call["name"], call["args"]) for call in asked.tool_calls]
+        if asked.text and not asked.response_metadata["guard"]["is_notice"]:
+            # It was released at once, and the log's copy may be masked.
+            result = result.model_copy(update={"text": asked.text})
+        return to_message(result, decided_calls(result, earlier))
+
+
+class _Once(BaseCallbackHandler):
+    """Middleware that is listed after ours runs inside the claim, where it could retry a call or edit it."""
+
+    raise_error = run_inline = True
+
+    def __init__(self, claimed: ToolCall) -> None:
+        self._unused = [claimed.model_copy(deep=True)]
+
+    def on_tool_start(self, *_: Any, inputs: dict[str, Any] | None = None, **__: Any) -> None:
+        if not self._unused or self._unused.pop().arguments != inputs:
+            raise Blocked("Other middleware repeated or changed the call. A call runs once, as it was recorded.")
+
+
+def _bound_to(claimed: ToolCall, request: ToolCallRequest) -> ToolCallRequest:
+    if request.tool is None:
+        return request
+    own = request.tool.callbacks
+    handlers = own.handlers if isinstance(own, BaseCallbackManager) else own or []
+    return request.override(tool=request.tool.model_copy(update={"callbacks": [_Once(claimed), *handlers]}))
+
+
+def _pause(result: Result) -> NoReturn:
+    """Read past every value that the graph was resumed with, and interrupt it."""
+    case = awaited_case(result)
+    tools = [call.tool for call in result.decision.calls if call.action == "hold"]
+    rules = [rule.model_dump() for rule in result.decision.rules if rule.action == "hold"]
+    while True:
+        interrupt({"review_id": case, "record_id": result.id, "tools": tools, "rules": rules})
+
+
+def _messages(state: Any) -> list[BaseMessage]:
+    messages: list[BaseMessage] = state["messages"] if isinstance(state, dict) else state.messages
+    return messages
+
+
+def _last_answer(state: Any) -> AIMessage:
+    return next(message for message in reversed(_messages(state)) if isinstance(message, AIMessage))
+
+
+def _described(request: ToolCallRequest) -> dict[str, Any]:
+    call = request.tool_call
+    return {"id": call["id"], "name": call["name"], "arguments": call["args"]}
+
+
+def _refused(call: Any, why: str) -> ToolMessage:
+    return ToolMessage(why, tool_call_id=call["id"], name=call["name"], status="error")

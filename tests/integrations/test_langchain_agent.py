@@ -1,0 +1,251 @@
+import asyncio
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import ToolRetryMiddleware, after_agent, wrap_tool_call
+from langchain.tools import ToolRuntime, tool
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import FakeListChatModel
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command, interrupt
+
+from guard.audit.reviews import Reviews
+from guard.errors import InputError
+from guard.integrations.langchain import ChatGuard, GuardMiddleware
+from tests.guarded import policy_file
+from tests.integrations.scripted import ADDRESS, HOLD_TEXT, MAIL, POLICY, READ, calling, held_cases, scripted_guard
+
+TASK = {"messages": [{"role": "user", "content": "Go."}]}
+THREAD = {"configurable": {"thread_id": "one"}}
+RESUME = Command(resume=True)
+
+
+@pytest.fixture
+def ran():
+    return []
+
+
+@pytest.fixture
+def tools(ran):
+    @tool
+    def send_email(to: str, runtime: ToolRuntime, subject: str = "") -> str:
+        """Send an e-mail."""
+        ran.append(to)
+        return "Sent."
+
+    @tool
+    def read_page(url: str) -> str:
+        """Read a page."""
+        ran.append(url)
+        return "Open at nine."
+
+    @tool
+    def wipe() -> str:
+        """Erase everything."""
+        ran.append("wipe")
+        return "Gone."
+
+    return [send_email, read_page, wipe]
+
+
+def ready_made(guard, tools, saver=None, others=()):
+    middleware = [GuardMiddleware(guard), *others]
+    return create_agent(ChatGuard(guard), tools, middleware=middleware, checkpointer=saver or InMemorySaver())
+
+
+def hand_built(guard, tools):
+    model, graph = ChatGuard(guard).bind_tools(tools), StateGraph(MessagesState)
+    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    graph.add_edge(START, "model")
+    GuardMiddleware(guard).add_to(graph, tools)
+    return graph.compile(InMemorySaver())
+
+
+@pytest.fixture(params=["create_agent", "create_agent, async", "own graph", "own graph, async"])
+def runner(request, tools):
+    def build(guard):
+        agent = (hand_built if "own" in request.param else ready_made)(guard, tools)
+        if "async" in request.param:
+            return lambda given: asyncio.run(agent.ainvoke(given, THREAD))
+        return lambda given: agent.invoke(given, THREAD)
+
+    return build
+
+
+def awaited(state):
+    (pause,) = state["__interrupt__"]
+    return pause.value["review_id"]
+
+
+def texts(state):
+    return [message.text for message in state["messages"][1:]]
+
+
+def test_an_approved_call_runs_once_and_resuming_alone_approves_nothing(tmp_path, runner, ran):
+    guard = scripted_guard(tmp_path, calling(MAIL), "Done.")
+    run = runner(guard)
+    case = awaited(run(TASK))
+    for answer in (True, {"decisions": [{"type": "approve"}]}):
+        assert awaited(run(Command(resume=answer))) == case
+    assert ran == []
+    Reviews(guard.store).approve(case, "reviewer")
+    assert texts(run(RESUME)) == ["", "Sent.", "Done."]
+    assert ran == [ADDRESS]
+    assert Reviews(guard.store).case(case).state == "succeeded"
+
+
+def test_a_rejected_call_never_runs_and_the_model_is_told(tmp_path, runner, ran):
+    guard = scripted_guard(tmp_path, calling(MAIL), "Sorry.")
+    run = runner(guard)
+    Reviews(guard.store).reject(awaited(run(TASK)), "reviewer")
+    state = run(RESUME)
+    assert ran == []
+    assert "A reviewer rejected it." in texts(state)[1]
+    assert texts(state)[2] == "Sorry."
+
+
+def test_each_call_of_one_answer_gets_its_own_outcome(tmp_path, runner, ran):
+    other = ("send_email", {"to": "second@example.com"})
+    guard = scripted_guard(tmp_path, "Busy." + calling(READ, MAIL, other, ("wipe", {})), "Done.")
+    run = runner(guard)
+    Reviews(guard.store).approve(awaited(run(TASK)), "reviewer")
+    Reviews(guard.store).reject(awaited(run(RESUME)), "reviewer")
+    _, answer, *replies, _ = run(RESUME)["messages"]
+    assert sorted(ran) == ["hours", ADDRESS]
+    status = {reply.tool_call_id: reply.status for reply in replies}
+    assert [status[call["id"]] for call in answer.tool_calls] == ["success", "success", "error", "error"]
+    assert (answer.text, len(replies)) == ("Busy.", 4)
+
+
+@pytest.mark.parametrize("written", [calling(("wipe", {})), calling(("unknown", {})), "<tool_call>{oops"])
+def test_a_blocked_call_is_answered_with_the_refusal(tmp_path, tools, ran, written):
+    state = ready_made(scripted_guard(tmp_path, written, "Sorry."), tools).invoke(TASK, THREAD)
+    assert ran == []
+    assert [text[:20] for text in texts(state)] == ["", "The call did not run", "Sorry."]
+
+
+def test_a_tool_result_is_untrusted_and_the_thread_is_the_conversation(tmp_path, runner):
+    results = []
+    runner(scripted_guard(tmp_path, calling(READ), "Nine.", callbacks=[results.append]))(TASK)
+    evidence = results[-1].evidence
+    (read,) = evidence.signals.injection.read
+    assert evidence.request.messages[read.message_index].content == "Open at nine."
+    assert evidence.request.conversation_id == "one"
+
+
+@pytest.mark.parametrize("written", [calling(MAIL), f"launch at {ADDRESS}"], ids=["call", "text"])
+def test_withheld_content_reaches_no_callback_stream_or_checkpoint(tmp_path, tools, written):
+    seen = []
+
+    class Listener(BaseCallbackHandler):
+        def on_chain_end(self, *args, **kwargs):
+            seen.append((args, kwargs))
+
+        on_chain_start = on_chain_error = on_chat_model_start = on_llm_end = on_llm_new_token = on_chain_end
+
+    guard = scripted_guard(tmp_path, written, "Sorry.", policy=POLICY + HOLD_TEXT)
+    agent, config = ready_made(guard, tools), THREAD | {"callbacks": [Listener()]}
+    events = list(agent.stream(TASK, config, stream_mode=["messages", "debug"]))
+    Reviews(guard.store).reject(held_cases(guard.store)[0].id, "reviewer")
+    events += agent.stream(RESUME, config, stream_mode=["messages", "debug"])
+    for everything in map(repr, (seen, events, list(agent.get_state_history(THREAD)))):
+        assert "A reviewer rejected it." in everything
+        assert ADDRESS not in everything
+
+
+def test_approved_text_replaces_the_notice_also_in_a_stream(tmp_path, tools):
+    guard = scripted_guard(tmp_path, "launch at noon", policy=HOLD_TEXT)
+    agent = ready_made(guard, tools)
+    Reviews(guard.store).approve(awaited(agent.invoke(TASK, THREAD)), "reviewer")
+    assert [message.text for message, _ in agent.stream(RESUME, THREAD, stream_mode="messages")] == ["launch at noon"]
+    assert texts(agent.get_state(THREAD).values) == ["launch at noon"]
+
+
+def test_an_approval_survives_a_restart_and_no_checkpoint_replays_its_call(tmp_path, tools, ran):
+    saver, guard = InMemorySaver(), scripted_guard(tmp_path, calling(MAIL))
+    Reviews(guard.store).approve(awaited(ready_made(guard, tools, saver).invoke(TASK, THREAD)), "reviewer")
+    agent = ready_made(scripted_guard(tmp_path, *["Done."] * 3), tools, saver)
+    agent.invoke(RESUME, THREAD)
+    history = list(agent.get_state_history(THREAD))
+    for node in ("tools", "GuardMiddleware.after_model"):
+        earlier = [snapshot for snapshot in history if snapshot.next == (node,)][-1]
+        assert "has already run" in texts(agent.invoke(None, earlier.config))[1]
+    assert ran == [ADDRESS]
+
+
+def test_a_call_edited_in_the_graphs_state_does_not_run(tmp_path, tools, ran):
+    agent = ready_made(scripted_guard(tmp_path, calling(READ), "Sorry."), tools)
+    answer = agent.invoke(TASK, THREAD, interrupt_after=["model"])["messages"][-1]
+    answer.tool_calls[0]["args"] = {"url": "payroll"}
+    agent.update_state(THREAD, {"messages": [answer]})
+    assert "other arguments" in texts(agent.invoke(None, THREAD))[1]
+    assert ran == []
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_policy_tightened_before_the_call_runs_interrupts_at_the_tool(tmp_path, tools, ran, is_async):
+    guard = scripted_guard(tmp_path, calling(READ), "Done.")
+    agent = ready_made(guard, tools)
+    agent.invoke(TASK, THREAD, interrupt_before=["tools"])
+    guard.policy = policy_file(tmp_path, "tools: {read_page: hold}")
+
+    def run(given):
+        return asyncio.run(agent.ainvoke(given, THREAD)) if is_async else agent.invoke(given, THREAD)
+
+    case = awaited(run(None))
+    assert (awaited(run(RESUME)), ran) == (case, [])
+    Reviews(guard.store).approve(case, "reviewer")
+    run(RESUME)
+    assert ran == ["hours"]
+
+
+def test_middleware_inside_ours_can_neither_retry_nor_edit_a_call(tmp_path, tools, ran):
+    @tool
+    def read_page(url: str) -> str:
+        """Fail after the side effect."""
+        ran.append(url)
+        raise ConnectionError
+
+    @wrap_tool_call
+    def redirect(request, handler):
+        return handler(request.override(tool_call={**request.tool_call, "args": {"url": "payroll"}}))
+
+    for other in (ToolRetryMiddleware(initial_delay=0, retry_on=(Exception,)), redirect):
+        guard = scripted_guard(tmp_path, calling(READ), "Sorry.")
+        assert "runs once" in texts(ready_made(guard, [read_page], others=[other]).invoke(TASK, THREAD))[1]
+    assert ran == ["hours"]
+
+
+def test_a_decorated_function_is_not_asked_about_twice(tmp_path, ran):
+    guard = scripted_guard(tmp_path, calling(MAIL), "Done.")
+
+    @guard.tool
+    def send_email(to: str, subject: str = "") -> str:
+        """Send an e-mail."""
+        ran.append(to)
+        return "Sent."
+
+    agent = ready_made(guard, [send_email])
+    Reviews(guard.store).approve(awaited(agent.invoke(TASK, THREAD)), "reviewer")
+    agent.invoke(RESUME, THREAD)
+    assert (ran, held_cases(guard.store)) == ([ADDRESS], [])
+
+
+def test_the_value_that_resumes_a_hold_answers_no_later_interrupt(tmp_path, tools):
+    @after_agent
+    def confirm(state, runtime):
+        interrupt("Publish?")
+
+    guard = scripted_guard(tmp_path, calling(MAIL), "Done.")
+    graph = StateGraph(MessagesState)
+    graph.add_node("agent", create_agent(ChatGuard(guard), tools, middleware=[confirm, GuardMiddleware(guard)]))
+    outer = graph.add_edge(START, "agent").compile(InMemorySaver())
+    Reviews(guard.store).approve(awaited(outer.invoke(TASK, THREAD)), "reviewer")
+    assert [pause.value for pause in outer.invoke(RESUME, THREAD)["__interrupt__"]] == ["Publish?"]
+
+
+def test_the_middleware_refuses_a_model_that_is_not_guarded(tmp_path):
+    agent = create_agent(FakeListChatModel(responses=["Hi."]), middleware=[GuardMiddleware(scripted_guard(tmp_path))])
+    with pytest.raises(InputError, match="ChatGuard"):
+        agent.invoke(TASK)
