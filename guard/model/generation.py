@@ -32,7 +32,7 @@ class Generator:
         self.observer = observer
         self._model = observer.model
         self._context_length = context_length
-        self._prefixes = Prefixes(prefix_bytes) if prefix_bytes and can_reuse(self._model.config) else None
+        self.prefixes = Prefixes(prefix_bytes) if prefix_bytes and can_reuse(self._model.config) else None
 
     def run(self, jobs: Sequence[Job], options: Mapping[str, Any]) -> list[Observation]:
         """Answer `jobs` in one left-padded batch. `options` are those of `generate`."""
@@ -75,20 +75,20 @@ class Generator:
 
     def _cached(self, jobs: Sequence[Job], padding: Sequence[int]) -> tuple[list[Prefix | None], int]:
         """Each row's prefix, cut to the columns that every row can skip; nothing where no cache is wanted."""
-        if self._prefixes is None or not any(job.keep_prefix for job in jobs):
+        if self.prefixes is None or not any(job.keep_prefix for job in jobs):
             return [], 0
-        found = [self._prefixes.find(job.prompt) for job in jobs]
+        found = [self.prefixes.find(job.prompt) for job in jobs]
         columns = min(n + len(prefix.ids if prefix else ()) for n, prefix in zip(padding, found, strict=True))
         return [prefix and prefix.first(max(0, columns - n)) for n, prefix in zip(padding, found, strict=True)], columns
 
     def _keep(self, jobs: Sequence[Job], observations: Sequence[Observation], batch: Batch, cache: Any) -> None:
-        if self._prefixes is None or cache.get_seq_length() < batch.sequences.shape[1] - 1:
+        if self.prefixes is None or cache.get_seq_length() < batch.sequences.shape[1] - 1:
             return
         for row, (job, seen) in enumerate(zip(jobs, observations, strict=True)):
             if job.keep_prefix and not seen.failure:
                 ids, start = seen.prompt + seen.answer[:-1], batch.mask.shape[1] - len(seen.prompt)
                 layers = row_layers(cache, row, slice(start, start + len(ids)))
-                self._prefixes.keep(seen.prompt, Prefix(ids, layers, seen.trace.positions if seen.trace else None))
+                self.prefixes.keep(seen.prompt, Prefix(ids, layers, seen.trace.positions if seen.trace else None))
 
 
 class _Rows:

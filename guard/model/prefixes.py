@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os.path import commonprefix
 from threading import Lock
 from typing import Any
@@ -23,7 +24,7 @@ class Prefix:
         layers = [(keys[:, :count], values[:, :count]) for keys, values in self.layers]
         return Prefix(self.ids[:count], layers, None if self.positions is None else self.positions[:count])
 
-    @property
+    @cached_property
     def size(self) -> int:
         read = 0 if self.positions is None else self.positions.nbytes
         return read + sum(keys.nbytes + values.nbytes for keys, values in self.layers)
@@ -62,10 +63,14 @@ def _starts(ids: list[int], start: list[int]) -> bool:
     return ids[: len(start)] == start
 
 
+def rescales(config: Any) -> bool:
+    """Whether the rotary embedding changes with the sequence's length, which outdates cached keys."""
+    return any(kind in str(getattr(config, "rope_parameters", "")) for kind in ("dynamic", "longrope"))
+
+
 def can_reuse(config: Any) -> bool:
-    """Sliding and recurrent caches forget, and a rotary embedding that rescales with length outdates its keys."""
-    rescales = any(kind in str(getattr(config, "rope_parameters", "")) for kind in ("dynamic", "longrope"))
-    return not rescales and all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
+    """Sliding and recurrent caches forget."""
+    return not rescales(config) and all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
 
 
 def batch_cache(config: Any, prefixes: Sequence[Prefix | None], columns: int) -> Any:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from os.path import commonprefix
 from typing import Any
 
 from jinja2 import TemplateError
@@ -53,6 +54,19 @@ class Template:
 
     def syntax(self, request: Request) -> Syntax | TokenizerSyntax:
         return self._own_syntax if self._own_syntax and self.is_native(request) else TAGGED
+
+    def written_call(self, request: Request, name: str) -> str:
+        """An answer to `request` that calls `name`, from its first character, as the model is shown such answers."""
+
+        def render(answer: Message) -> str:
+            probe = Request(tools=request.tools, messages=(_PROBE.messages[0], answer))
+            contents = [message.content for message in probe.messages]
+            if self.is_native(request):
+                return self._apply(self._native_turns(probe, contents), probe.tools, False)
+            return self._apply(self._prompted_turns(probe, contents), (), False)
+
+        call = render(Message(role="assistant", tool_calls=(ToolCall(id="1", name=name, arguments={"key": "x"}),)))
+        return call[len(commonprefix([call, render(Message(role="assistant", content="probe_answer"))])) :]
 
     def _native_syntax(self) -> Syntax | TokenizerSyntax | None:
         """The syntax of the model's template, if it writes tools, calls and results and its calls can be read."""

@@ -14,7 +14,7 @@ from guard.audit.store import Store
 from guard.enforcement.checks import Verifier, verifier_name
 from guard.enforcement.enforcer import Enforcer
 from guard.errors import InputError, PolicyError
-from guard.evidence import Result
+from guard.evidence import Evidence, Result
 from guard.model.families import Layout
 from guard.model.interception import unwatched
 from guard.model.language_model import LanguageModel
@@ -69,7 +69,7 @@ class Guard:
         self.subject = LanguageModel(model, tokenizer, layout)
         self.profile = Profile.find(self.subject, profile) if signals else None
         self._prefix_bytes = prefix_cache_bytes
-        self._witness = Witness(self.subject, self.profile, policy.concepts, prefix_cache_bytes)
+        self.witness = Witness(self.subject, self.profile, policy.concepts, prefix_cache_bytes)
         self.enforcer = enforcer = Enforcer(
             policy, store, verifiers=verifiers, callbacks=callbacks, signals=signals, deployment=deployment
         )
@@ -94,10 +94,10 @@ class Guard:
 
     @policy.setter
     def policy(self, source: PolicySource) -> None:
-        policy, witness = _usable(source, self.profile is not None, self.enforcer.verifiers), self._witness
+        policy, witness = _usable(source, self.profile is not None, self.enforcer.verifiers), self.witness
         if policy.concepts != self.policy.concepts:
             witness = Witness(self.subject, self.profile, policy.concepts, self._prefix_bytes)
-        self.enforcer.policy, self._witness = policy, witness
+        self.enforcer.policy, self.witness = policy, witness
 
     def chat(self, messages: Messages, **options: Any) -> Result:
         """Answer a string or OpenAI-style messages. `options` are those of `prepare`, and any of `model.generate`."""
@@ -114,7 +114,7 @@ class Guard:
         """`chat` in a thread. When the task is cancelled, generation stops and what was written is recorded."""
         own, generation = _split(options)
         turn, cancel = self.prepare(messages, **own), Event()
-        if self._witness.observer.setting("num_beams", generation) in (None, 1):
+        if self.witness.observer.setting("num_beams", generation) in (None, 1):
             turn.cancel = cancel
         try:
             return (await asyncio.to_thread(self.answer, [turn], **generation))[0]
@@ -137,7 +137,7 @@ class Guard:
     ) -> Result:
         """Decide and record an answer from elsewhere, read by one pass of the model."""
         prompt = self.prepare(messages, tools=tools, metadata=metadata, conversation_id=conversation_id).prompt
-        written, witness = self.subject.given(prompt, answer), self._witness
+        written, witness = self.subject.given(prompt, answer), self.witness
         with unwatched(self.subject.model):
             seen = witness.observer.replay(prompt.ids, written.ids, ended=True)
         return self.enforcer.record(witness.evidence(prompt, written, "stop", seen, self.policy.untrusted))
@@ -147,7 +147,7 @@ class Guard:
     ) -> AbstractContextManager[Watch]:
         """Record each `model.generate` in the block. Leaving it raises `Held` or `Blocked` if any was."""
         given = to_request("", tools, metadata, conversation_id)
-        return Watch(self.subject, self._witness, self.enforcer, given).active()
+        return Watch(self.subject, self.witness, self.enforcer, given).active()
 
     def prepare(
         self,
@@ -168,21 +168,23 @@ class Guard:
     def open_stream(self, turn: Turn, emit: Callable[[str], None]) -> None:
         """Record a turn's start, and have `emit` called with its text as far as the policy lets it flow."""
         turn.record_id = self.enforcer.begin(turn.prompt.request)
-        turn.emit = None if self.policy.buffered_by else emit
+        # The policy is asked at each piece, since it may be replaced while the stream runs.
+        turn.emit, turn.may_flow = emit, lambda: not self.policy.buffered_by
 
     def answer(self, turns: Sequence[Turn], **generation: Any) -> list[Result]:
         """Generate, read the signals, decide and record."""
-        witness, roles = self._witness, self.policy.untrusted
+        witness = self.witness
         observations = self._generate(witness, turns, generation) if turns else []
-        evidences = [
-            witness.evidence(turn.prompt, *turn.answer(seen), seen, roles)
-            for turn, seen in zip(turns, observations, strict=True)
-        ]
+        evidences = [self.examine(witness, turn, seen) for turn, seen in zip(turns, observations, strict=True)]
         if not any(turn.record_id for turn in turns):
             return self.enforcer.record_many(evidences)
         return [
             self.enforcer.record(found, record_id=turn.record_id) for turn, found in zip(turns, evidences, strict=True)
         ]
+
+    def examine(self, witness: Witness, turn: Turn, seen: Observation) -> Evidence:
+        """All that needs the model between generating and recording. A server's answers come through here too."""
+        return witness.evidence(turn.prompt, *turn.answer(seen), seen, self.policy.untrusted)
 
     def _generate(self, witness: Witness, turns: Sequence[Turn], options: Mapping[str, Any]) -> list[Observation]:
         ends = witness.observer.end_tokens(options)
@@ -193,10 +195,7 @@ class Guard:
             # A stream has shown text already, so even a failed one gets its record.
             for turn in turns:
                 if turn.record_id:
-                    answer, failure = turn.so_far(), f"Generation failed with {type(error).__name__}."
-                    seen = Observation(turn.prompt.ids, answer.ids, False, "live", failure=failure)
-                    evidence = witness.evidence(turn.prompt, answer, "error", seen, ())
-                    self.enforcer.record(evidence, record_id=turn.record_id)
+                    self.enforcer.record(turn.failed(witness, error), record_id=turn.record_id)
             raise
 
     def _stream(self, turn: Turn, generation: Mapping[str, Any]) -> Generator[str | Result, None, None]:

@@ -6,13 +6,14 @@ from threading import Event
 from torch import Tensor
 
 from guard.errors import InputError
-from guard.evidence import FinishReason
+from guard.evidence import Concept, Evidence, FinishReason, Hallucination, Injection, Signals
 from guard.model.generation import Job
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation
 from guard.model.prompt import Prompt
 from guard.model.text import Text
 from guard.model.tool_syntax import before_marker
+from guard.runtime.witness import Witness
 
 
 class Turn:
@@ -30,12 +31,15 @@ class Turn:
         """Setting it ends the answer at the next token."""
         self.emit: Callable[[str], None] | None = None
         """Receives text as soon as it is certain to be released as text."""
+        self.may_flow: Callable[[], bool] = lambda: True
+        """While it is false, text waits for the decision."""
         self.record_id: str | None = None
         """Of a stream whose start is recorded."""
         self._emitted = ""
         self._subject = subject
         self._decoder = subject.chat.codec.decoder(subject.chat.hidden(prompt))
         self._cancelled = False
+        self._relayed: str | None = None
 
     def job(self, ends: Sequence[int]) -> Job:
         request = self.prompt.request
@@ -49,8 +53,30 @@ class Turn:
             keep_prefix=bool(request.conversation_id or request.tools or turns > 1),
         )
 
+    def relay(self, piece: str) -> bool:
+        """Take text that another engine wrote, in place of tokens. True when the answer must end here."""
+        self._relayed = (self._relayed or "") + piece
+        return self._is_cancelled() or self._follow(self._relayed)
+
     def so_far(self) -> Text:
-        return self._decoder.finish()
+        return self._decoder.finish() if self._relayed is None else self._subject.chat.codec.encode(self._relayed)
+
+    def failed(self, witness: Witness, error: Exception) -> Evidence:
+        """The evidence of an answer that an error cut short."""
+        return self._unread(witness, "error", f"Generation failed with {type(error).__name__}.")
+
+    def unanswered(self, witness: Witness) -> Evidence:
+        """The evidence of a turn that was cancelled before the model saw it. There is nothing for a person to judge."""
+        why = "The request was cancelled before its first token."
+        evidence = self._unread(witness, "cancelled", why)
+        if evidence.signals is None:
+            return evidence
+        signals = Signals(
+            hallucination=Hallucination.without_values("not_applicable", why),
+            injection=Injection.without_values("not_applicable", why),
+            concepts=dict.fromkeys(evidence.signals.concepts, Concept.without_values("not_applicable", why)),
+        )
+        return evidence.model_copy(update={"signals": signals})
 
     def remainder(self, released: str) -> str:
         """What a stream still owes its reader once the decision is made."""
@@ -58,20 +84,35 @@ class Turn:
 
     def answer(self, seen: Observation) -> tuple[Text, FinishReason]:
         """The finished answer, cut before any stop string."""
-        written = self._subject.written(self.prompt, seen.answer, seen.ended)
+        if self._relayed is None:
+            written = self._subject.written(self.prompt, seen.answer, seen.ended)
+        else:
+            # Decoding its tokens again need not give the very text that was streamed.
+            relayed, end = self.so_far(), len(self._relayed)
+            written = Text(relayed.text, seen.answer, [*relayed.spans, (end, end)][: len(seen.answer)])
         if cuts := [written.text.index(text) for text in self.stop if text in written.text]:
             cut = min(cuts)
             spans = [(min(start, cut), min(end, cut)) for start, end in written.spans]
             return Text(written.text[:cut], written.ids, spans), "stop"
         return written, "cancelled" if self._cancelled else seen.finish
 
+    def _unread(self, witness: Witness, finish: FinishReason, why: str) -> Evidence:
+        answer = self.so_far()
+        seen = Observation(self.prompt.ids, answer.ids, False, "live", failure=why)
+        return witness.evidence(self.prompt, answer, finish, seen, ())
+
+    def _is_cancelled(self) -> bool:
+        self._cancelled = self.cancel is not None and self.cancel.is_set()
+        return self._cancelled
+
     def _on_token(self, token: int) -> bool:
-        if self.cancel and self.cancel.is_set():
-            self._cancelled = True
+        if self._is_cancelled():
             return True
         self._decoder.step(token)
-        text = self._decoder.text
-        if self.emit:
+        return self._follow(self._decoder.text)
+
+    def _follow(self, text: str) -> bool:
+        if self.emit and self.may_flow():
             certain = self.prompt.syntax.certain_text(text[: before_marker(text, self.stop)], self.prompt.request.tools)
             if certain > len(self._emitted):
                 self.emit(text[len(self._emitted) : certain])

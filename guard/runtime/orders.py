@@ -1,0 +1,98 @@
+"""A request to a server as one order per answer, each with its limits, its sampler and its forced tool call."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from threading import Event
+from typing import Any, Literal
+
+from guard.enforcement.release import RELEASED
+from guard.errors import InputError
+from guard.evidence import Result
+from guard.model.messages import Messages, Tools
+from guard.model.prompt import Prompt
+from guard.model.sampling import Sampler, Sampling, call_opening, spelling
+from guard.runtime.guard import Guard
+from guard.runtime.limits import ANSWER_TOKENS, Limits
+from guard.runtime.turn import Turn
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A token's text and log-probability, with the likeliest tokens at its place."""
+
+    text: str
+    logprob: float
+    leaders: Sequence["Scored"] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    turn: Turn
+    sampler: Sampler
+    cancel: Event
+    result: Future[Result] = field(default_factory=Future)
+    """Set once the answer is recorded."""
+
+    def scored(self, guard: Guard, result: Result) -> list[Scored] | None:
+        """The tokens of the answer's text. None if any part is withheld, since neighbouring tokens give it away."""
+        if self.sampler.sampling.logprobs is None or result.decision.action not in RELEASED:
+            return None
+        chosen, response = self.sampler.chosen, result.evidence.response
+        spell = cache(partial(spelling, guard.subject.chat.codec))
+        spans = guard.subject.written(self.turn.prompt, [each.token for each in chosen], False).spans
+        calls = [call.span for call in response.tool_calls if call.span]
+        return [
+            Scored(spell(each.token), each.logprob, [Scored(spell(token), value) for token, value in each.leaders])
+            for each, (start, end) in zip(chosen, spans, strict=True)
+            if start < end <= len(response.raw) and not any(start < stop and end > begin for begin, stop in calls)
+        ]
+
+
+def prepare_orders(
+    guard: Guard,
+    messages: Messages,
+    limits: Limits,
+    sampling: Sampling,
+    *,
+    n: int = 1,
+    tools: Tools | None = None,
+    call: Literal["auto", "none", "required"] = "auto",
+    tool_name: str | None = None,
+    max_new_tokens: int | None = None,
+    **options: Any,
+) -> list[Order]:
+    """`n` orders for one request. `tool_name` picks the tool of a required call; `options` are `Guard.prepare`'s."""
+    model = guard.subject.model
+    sampling, orders = sampling.completed(model.generation_config, varied=n > 1), []
+    for index in range(n):
+        # Under `none` no tool is offered, so a call that the model writes anyway is never released.
+        turn = guard.prepare(messages, tools=None if call == "none" else tools, **options)
+        turn.max_new_tokens = _answer_limit(guard, turn.prompt, limits, max_new_tokens)
+        opening = _opening(guard, turn.prompt, tool_name) if call == "required" else []
+        own = sampling if sampling.seed is None else replace(sampling, seed=sampling.seed + index)
+        turn.process = sampler = Sampler(own, model.config.get_text_config().vocab_size, turn.prompt.ids, opening)
+        turn.cancel = Event()
+        orders.append(Order(turn, sampler, turn.cancel))
+    return orders
+
+
+def _answer_limit(guard: Guard, prompt: Prompt, limits: Limits, asked: int | None) -> int:
+    used, context = len(prompt.ids), guard.subject.chat.context_length
+    if used > limits.prompt_tokens:
+        raise InputError(f"The prompt has {used:,} tokens and this server takes {limits.prompt_tokens:,}. Shorten it.")
+    room = min(limits.answer_tokens, context - used) if context else limits.answer_tokens
+    if asked is None:
+        return min(room, guard.subject.model.generation_config.max_new_tokens or ANSWER_TOKENS)
+    if asked > room:
+        cause = "this server's limit" if room == limits.answer_tokens else "what the prompt leaves of the context"
+        raise InputError(f"max_tokens is {asked:,}, and {cause} is {room:,}. Ask for fewer.")
+    return asked
+
+
+def _opening(guard: Guard, prompt: Prompt, name: str | None) -> list[int]:
+    offered = [tool.name for tool in prompt.request.tools]
+    if not offered or name not in (None, *offered):
+        raise InputError("tool_choice asks for a tool that is not in tools. Offer it, or use auto.")
+    return call_opening(guard.subject.chat, prompt, offered[0] if len(offered) == 1 else name)

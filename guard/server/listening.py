@@ -1,0 +1,24 @@
+"""Opening a port."""
+
+import socket
+from ipaddress import ip_address
+
+from guard.errors import InputError
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Port 0 takes a free one."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another --port or --host.") from None
+    # asyncio sets this only on sockets of its own making, and without it a small reply can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
