@@ -59,13 +59,14 @@ class Scheduler:
             raise Busy(f"The queue of {self.limits.queue} answers is full. Send the request again in a moment.")
 
     def submit(self, orders: Sequence[Order], emit: Callable[[int, str], None] | None = None) -> None:
-        """Accept all of `orders` or none. `emit` gets an order's index and its text as far as the policy lets it flow."""
+        """Accept all of `orders` or none. `emit` gets an order's index and its text, as far as that may flow."""
         with self._lock:
             self.require_room(len(orders))
             self._open.update(orders)
         try:
-            for index, order in enumerate(orders if emit else ()):
-                self.guard.open_stream(order.turn, partial(emit, index))  # type: ignore[arg-type, misc]
+            if emit:
+                for index, order in enumerate(orders):
+                    self.guard.open_stream(order.turn, partial(emit, index))
         except Exception:
             self._forget(*orders)
             raise

@@ -13,12 +13,14 @@ def call(name, **arguments):
 
 def streamed(served, prompt, **options):
     """The completion that the official client puts together from a stream."""
-    state = ChatCompletionStreamState()
+    state, verdicts = ChatCompletionStreamState(), {}
     for chunk in served.chat(prompt, stream=True, stream_options={"include_usage": True}, **options):
         state.handle_chunk(chunk)
-        last = chunk
+        verdicts |= {choice.index: choice.guard for choice in chunk.choices if choice.finish_reason}
     completion = state.current_completion_snapshot
-    completion.guard = last.guard
+    completion.guard = chunk.guard
+    for choice in completion.choices:
+        choice.guard = verdicts[choice.index]
     return completion
 
 
