@@ -98,6 +98,14 @@ class Enforcer(Gate):
             with self._under_way(claimed.call):
                 yield claimed.call
 
+    @contextmanager
+    def invoking(self, name: str, arguments: Mapping[str, Any], source: Result) -> Iterator[ToolCall]:
+        """Like `running`, for a call with no id that `source` led to, such as one in code that the model wrote."""
+        asked = Invocation(name, as_json(dict(arguments), f"An argument of {name}"), {})
+        claimed = self._claim_invocation(asked, [source])
+        with self._outcome_of(claimed), self._under_way(claimed.call):
+            yield claimed.call
+
     def resume(self, review_id: str, timeout: float | None = 0) -> Result:
         """What was held in a case's record and has been decided since, waiting up to `timeout` seconds, or for good.
 
