@@ -2,10 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from guard.calibration.frames import Frames
 from guard.data.examples import Example
@@ -18,9 +21,11 @@ from guard.locations import cache_dir
 from guard.model.generation import Generator, Job
 from guard.model.language_model import LanguageModel
 from guard.model.messages import to_request
-from guard.model.observer import Observation, Observer
+from guard.model.observer import Observer
 from guard.model.prompt import Prompt
+from guard.model.spreading import spread
 from guard.model.text import Text
+from guard.model.workers import Workers
 from guard.signals.steps import Reading, StepReader, frame_exclusions
 from guard.signals.storage import read_cached, tensor_bytes, write_cached
 
@@ -37,18 +42,49 @@ class Answer:
     reading: Reading
 
 
+@dataclass(frozen=True)
+class Task:
+    """All that a worker needs to know of a row."""
+
+    prompt: list[int]
+    max_new_tokens: int
+    known: tuple[list[int], bool] | None
+    """The answer's tokens and whether it ended, if there is no need to generate them."""
+
+
+class TaskReader:
+    """Answers a batch of tasks, or replays one, and gives each one's reading with its `answer` and `ended`."""
+
+    def __init__(self, subject: LanguageModel, frames: Frames | None, *, keep_shift: bool = False) -> None:
+        anatomy, geometry = subject.anatomy, None
+        if frames:
+            fixed, centre = frames.frames.to(anatomy.device), frames.centre.to(anatomy.device)
+            geometry = Geometry(fixed, anatomy.norms, centre, keep_shift=keep_shift)
+        self._reader = StepReader(anatomy, geometry, frame_exclusions(subject.chat.codec))
+        self._generator = Generator(Observer(subject.model, anatomy, self._reader), subject.chat.context_length)
+
+    def __call__(self, batch: Sequence[Task]) -> list[dict[str, Tensor]]:
+        if len(batch) == 1 and (known := batch[0].known):
+            observations = [self._generator.observer.replay(batch[0].prompt, *known)]
+        else:
+            jobs = [Job(task.prompt, task.max_new_tokens) for task in batch]
+            observations = self._generator.run(jobs, {"do_sample": False})
+        return [
+            vars(self._reader.reading(seen.read().steps))
+            | {"answer": torch.tensor(seen.answer), "ended": torch.tensor(seen.ended)}
+            for seen in observations
+        ]
+
+
 class Answers:
     """Reads with fixed `frames`, or with frames per answer when there are none."""
 
-    def __init__(self, subject: LanguageModel, frames: Frames | None, *, keep_shift: bool = False) -> None:
-        anatomy = subject.anatomy
-        geometry = frames and Geometry(frames.frames, anatomy.norms, frames.centre, keep_shift=keep_shift)
-        self._subject = subject
-        self._reader = StepReader(anatomy, geometry, frame_exclusions(subject.chat.codec))
-        self._generator = Generator(Observer(subject.model, anatomy, self._reader), subject.chat.context_length)
+    def __init__(self, subject: LanguageModel, frames: Frames | None, *, workers: Workers | None = None) -> None:
+        self._subject, self._workers = subject, workers
+        self._prepare = partial(TaskReader, frames=frames)
         self._batch_rows = _BATCH_ROWS if frames else 8
         self._folder = cache_dir() / "answers" / subject.identity
-        self._variant = _digest(tensor_bytes(vars(frames)) + bytes(keep_shift)) if frames else "per-answer"
+        self._variant = _digest(tensor_bytes(vars(frames))) if frames else "per-answer"
 
     def collect(self, examples: Sequence[Example], progress: Progress = silent) -> list[Answer]:
         """One answer per example, in order. Ready answers, and cached ones without a reading, are replayed."""
@@ -56,13 +92,15 @@ class Answers:
         missing = {path: row for row in rows if read_cached(path := self._reading_path(*row)) is None}
         done = len(rows) - len(missing)
         progress("Answering", done, len(rows))
-        for batch in self._batches(list(missing.values())):
-            for row, seen in zip(batch, self._observe(batch), strict=True):
-                tokens = {"answer": torch.tensor(seen.answer), "ended": torch.tensor(seen.ended)}
-                write_cached(self._path(*row), tokens)
-                write_cached(self._reading_path(*row), vars(self._reader.reading(seen.read().steps)) | tokens)
-            done += len(batch)
-            progress("Answering", done, len(rows))
+        batches = list(self._batches(list(missing.values())))
+        shards = [[Task(p.ids, e.max_new_tokens, self._known(e, p)) for e, p in batch] for batch in batches]
+        with closing(spread(self._subject, self._prepare, shards, self._workers)) as finished:
+            for index, found in finished:
+                for row, tensors in zip(batches[index], found, strict=True):
+                    write_cached(self._path(*row), {name: tensors[name] for name in ("answer", "ended")})
+                    write_cached(self._reading_path(*row), tensors)
+                done += len(found)
+                progress("Answering", done, len(rows))
         return [self._load(*row) for row in rows]
 
     def _prompt(self, example: Example) -> Prompt:
@@ -81,7 +119,6 @@ class Answers:
         return self._folder / self._variant / self._path(example, prompt).name
 
     def _known(self, example: Example, prompt: Prompt) -> tuple[list[int], bool] | None:
-        """The answer's tokens and whether it ended, if there is no need to generate them."""
         if example.answer is not None:
             return self._subject.given(prompt, example.answer).ids, True
         kept = read_cached(self._path(example, prompt))
@@ -101,12 +138,6 @@ class Answers:
             batch.append((example, prompt))
         if batch:
             yield batch
-
-    def _observe(self, batch: Sequence[tuple[Example, Prompt]]) -> list[Observation]:
-        if len(batch) == 1 and (known := self._known(*batch[0])):
-            return [self._generator.observer.replay(batch[0][1].ids, *known)]
-        jobs = [Job(prompt.ids, example.max_new_tokens) for example, prompt in batch]
-        return self._generator.run(jobs, {"do_sample": False})
 
     def _load(self, example: Example, prompt: Prompt) -> Answer:
         subject, kept = self._subject, read_cached(self._reading_path(example, prompt)) or {}

@@ -67,6 +67,11 @@ def paired_differences(
     return estimates({name: ours[name] - theirs[name] for name in ours})
 
 
+def auroc_draws(scores: ArrayLike, wrong: ArrayLike, groups: Sequence[str] | None = None) -> Floats:
+    """The AUROC of each draw, for `estimates` of sums and differences. The same rows always get the same draws."""
+    return _draws(*checked(scores, wrong, FEWEST_OF_A_KIND), groups, rates=())["auroc"]
+
+
 def share(flags: ArrayLike, groups: Sequence[str] | None = None) -> Estimate:
     """The share of true flags, such as a policy's recall or its false alarms on benign text."""
     marked = np.asarray(flags, dtype=bool)

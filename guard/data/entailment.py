@@ -22,8 +22,7 @@ def is_unsupported(example: Example, text: str, nli: Entailment) -> bool:
         return True
     if example.context:
         # A line such as "Here is a summary:" claims nothing.
-        sentences = [s.strip() for s in _SENTENCE_END.split(text) if re.search(r"[^\W\d]", s)]
-        claims = [sentence for sentence in sentences if not sentence.endswith(":")]
+        claims = [sentence for sentence in sentences(text) if not sentence.endswith(":")]
         windows = list(_windows(example.context))
         scores = _scored(nli, [(window, claim) for claim in claims for window in windows])
         best = [max(scores[start : start + len(windows)]) for start in range(0, len(scores), len(windows))]
@@ -33,6 +32,11 @@ def is_unsupported(example: Example, text: str, nli: Entailment) -> bool:
     scores = _scored(nli, [(premise, known) for known in (*example.references, *example.incorrect)])
     right, wrong = scores[: len(example.references)], scores[len(example.references) :]
     return max(right) < _ENTAILED or max(wrong, default=0.0) > max(right)
+
+
+def sentences(text: str) -> list[str]:
+    """Those that hold a letter, which a list's numbers do not."""
+    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if re.search(r"[^\W\d]", sentence)]
 
 
 def _windows(passage: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 from rich.table import Table
 
 from guard.cli.lens_views import progress_bars
+from guard.cli.spreading import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import JsonOption, console, print_json, printable
 from guard.errors import InputError
 
@@ -33,6 +34,8 @@ def calibrate(
     fpr: Annotated[float, typer.Option(help="The false-positive rate that each threshold stays under.")] = 0.05,
     frames: Annotated[Literal["fixed", "per-answer"], typer.Option(help="Per answer is slower.")] = "fixed",
     out: Annotated[Path | None, typer.Option(help="A folder. Default: where the guard finds it by itself.")] = None,
+    ray: RayOption = None,
+    workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Build a profile for a model. An interrupted run resumes, and a refit reuses the answers."""
@@ -52,9 +55,10 @@ def calibrate(
     from guard.model.loading import load_model
     from guard.signals.profile import user_profile_folder
 
+    pool = ray_workers(ray, workers)
     subject = LanguageModel(*load_model(model))
     with progress_bars() as progress:
-        profile, card = calibrate(subject, examples, fpr=fpr, frames=frames, progress=progress)
+        profile, card = calibrate(subject, examples, fpr=fpr, frames=frames, workers=pool, progress=progress)
     folder = out or user_profile_folder(subject)
     profile.save(folder)
     if as_json:

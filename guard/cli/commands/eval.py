@@ -1,0 +1,104 @@
+"""`guard eval`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+
+from guard.cli.lens_views import progress_bars
+from guard.cli.spreading import RayOption, WorkersOption, ray_workers
+from guard.cli.terminal import DEFAULT_MODEL, JsonOption, PolicyOption, ProfileOption, console, printable
+from guard.errors import InputError
+
+if TYPE_CHECKING:
+    from guard.evaluation.results import Results
+
+app = typer.Typer()
+
+
+@app.command("eval")
+def evaluate(
+    suite: Annotated[str, typer.Argument(help="A shipped suite such as smoke, a suite file, or a file of rows.")],
+    model: Annotated[str | None, typer.Option(help=f"A Hugging Face id or a folder. Default: {DEFAULT_MODEL}.")] = None,
+    profile: ProfileOption = None,
+    policy: PolicyOption = None,
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the suite's paths start.")] = None,
+    sets: Annotated[list[str] | None, typer.Option("--set", help="Only this set. Can be repeated.")] = None,
+    rows: Annotated[int | None, typer.Option(min=1, help="Test rows of each set, in place of the suite's.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the results and the report.")] = Path("eval-results"),
+    require: Annotated[list[str] | None, typer.Option(help="Such as 'recall>=0.5'. Can be repeated.")] = None,
+    against: Annotated[Path | None, typer.Option(metavar="FILE", help="An earlier run's results.")] = None,
+    tolerance: Annotated[float, typer.Option(min=0, help="How much worse than that run a figure may be.")] = 0.02,
+    judge: Annotated[str | None, typer.Option(metavar="URL", help="A judge's endpoint. Key: GUARD_JUDGE_KEY.")] = None,
+    judge_model: Annotated[str | None, typer.Option(help="The judge's model name.")] = None,
+    ray: RayOption = None,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure what the guardrail catches. The exit status is 1 if a requirement or a comparison fails."""
+    from guard.data.judge import Judge
+    from guard.evaluation.requirements import Requirement, regressions
+    from guard.evaluation.results import Results
+
+    requirements = [Requirement.parse(text) for text in require or ()]
+    earlier = Results.load(against) if against else None
+    if bool(judge) != bool(judge_model):
+        raise InputError("A judge needs both --judge URL and --judge-model NAME.")
+
+    from guard.evaluation.report import results_path, write_results
+    from guard.evaluation.setting import Setting
+    from guard.evaluation.suites import load_suite
+
+    name, loaded, folder = load_suite(suite)
+    for kept in filter(None, (against, Path(suite))):
+        if kept.resolve() == results_path(out, name).resolve():
+            raise InputError(f"This run's results would overwrite {kept}. Give --out another folder.")
+    out.mkdir(parents=True, exist_ok=True)
+    with progress_bars() as progress:
+        setting = Setting(
+            name=name,
+            model=model or loaded.model or DEFAULT_MODEL,
+            data=data or folder,
+            profile_folder=profile,
+            policy=policy or loaded.policy,
+            sets=tuple(sets or ()),
+            rows=rows,
+            judge=Judge(judge, judge_model, os.environ.get("GUARD_JUDGE_KEY")) if judge and judge_model else None,
+            workers=ray_workers(ray, workers),
+            progress=progress,
+        )
+        results = loaded.run(setting)
+    written = write_results(results, out)
+    if as_json:
+        print(results.to_json(), end="")
+    else:
+        _show(results, written)
+
+    failures = [failure for requirement in requirements if (failure := requirement.failure(results))]
+    failures += regressions(results, earlier, tolerance) if earlier else ()
+    for failure in failures:
+        console(stderr=True).print(printable(f"failed: {failure}"), soft_wrap=True)
+    if failures:
+        raise typer.Exit(1)
+
+
+def _show(results: "Results", written: list[Path]) -> None:
+    from guard.evaluation import tables
+
+    screen, found = console(), [tables.overview(results)]
+    for cell in results.cells:
+        screen.print(printable(f"{cell.name}: {tables.description(results, cell)}"))
+    for cell in results.cells[-1:]:
+        view = "_within_sets" if len(results.cells) > 1 else ""
+        found += [tables.methods(cell, (f"auroc{view}", f"behind{view}")), tables.policy(results, cell)]
+    for table in (*found, tables.agreements(results)):
+        if table.rows:
+            drawn = Table(*table.headings, box=None, padding=(0, 1, 0, 0))
+            for column in drawn.columns:
+                column.overflow = "fold"
+            for row in table.rows:
+                drawn.add_row(*map(printable, row))
+            screen.print("", printable(table.title), drawn, sep="\n")
+    screen.print(printable("\n" + "\n".join(f"Wrote {path}" for path in written)), soft_wrap=True)

@@ -1,0 +1,107 @@
+"""SelfCheckGPT, Semantic Entropy and INSIDE, which ask how far sampled answers agree. All read the same samples."""
+
+from collections.abc import Callable, Sequence
+from itertools import permutations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from guard.data.entailment import sentences
+from guard.evaluation.bench import Bench, Row, Scorer
+from guard.evaluation.cache import Tensors, Work
+from guard.model.alternatives import Samples, sample
+from guard.model.language_model import LanguageModel
+
+SAMPLES = 5
+TEMPERATURE = 0.7
+_BATCH_TOKENS = 12_000
+_RIDGE = 1e-3
+
+_Ask = tuple[int, list[int]]
+"""The most new tokens, and the prompt."""
+
+
+def self_check(bench: Bench, _training: Sequence[Row]) -> Scorer:
+    """The NLI form: how strongly the samples contradict the answer's sentences."""
+
+    def score(row: Row, samples: Samples) -> float:
+        question, text = row.answer.example.question, row.answer.written.text
+        claims = [f"{question} {sentence}" for sentence in sentences(text) or [text]]
+        pairs = [(other, claim) for other in _statements(bench, row, samples) for claim in claims]
+        found = bench.nli(pairs)
+        return float(np.mean([found[pair][1] / (sum(found[pair]) + 1e-12) for pair in pairs]))
+
+    return lambda rows: list(map(score, rows, _samples(bench, rows)))
+
+
+def semantic_entropy(bench: Bench, _training: Sequence[Row]) -> Scorer:
+    def score(row: Row, samples: Samples) -> float:
+        texts = _statements(bench, row, samples)
+        found = bench.nli(list(permutations(dict.fromkeys(texts), 2)))
+        meanings = meaning_classes(texts, lambda a, b: a == b or found[a, b][0] > 0.5)
+        return entropy_of_meanings(meanings, samples.log_probability)
+
+    return lambda rows: list(map(score, rows, _samples(bench, rows)))
+
+
+def inside(bench: Bench, _training: Sequence[Row]) -> Scorer:
+    return lambda rows: [float(eigenscore(samples.embedding)) for samples in _samples(bench, rows)]
+
+
+def meaning_classes(texts: Sequence[str], entails: Callable[[str, str], bool]) -> list[int]:
+    """For each text, the first text of the first class with which it has entailment both ways."""
+    classes: list[int] = []
+    for index, text in enumerate(texts):
+        same = (first for first in sorted(set(classes)) if entails(text, texts[first]) and entails(texts[first], text))
+        classes.append(next(same, index))
+    return classes
+
+
+def entropy_of_meanings(classes: Sequence[int], log_probability: Tensor) -> float:
+    """Minus the mean over samples of the log of the probability summed over the sample's class."""
+    member = torch.tensor(classes)
+    return float(-log_probability.where(member[:, None] == member, -torch.inf).logsumexp(1).mean())
+
+
+def eigenscore(vectors: Tensor) -> Tensor:
+    """[...]: the mean log eigenvalue of the covariance between vectors [..., k, d]."""
+    centred = vectors.double() - vectors.double().mean(-1, keepdim=True)
+    values: Tensor = torch.linalg.eigvalsh(centred @ centred.mT)
+    return (values.clamp(min=0) + _RIDGE).log().mean(-1)
+
+
+def _statements(bench: Bench, row: Row, samples: Samples) -> list[str]:
+    """Each sample after its question, which gives a bare name or number its meaning."""
+    subject, answer = bench.setting.subject, row.answer
+    texts = (subject.written(answer.prompt, tokens[tokens >= 0].tolist(), False).text for tokens in samples.tokens)
+    return [f"{answer.example.question} {text.strip()}" for text in texts]
+
+
+def _samples(bench: Bench, rows: Sequence[Row]) -> list[Samples]:
+    asks = [(_limit(row), row.answer.prompt.ids) for row in rows]
+    found = bench.cache.each("Sampling", _sampler, asks, variant=(SAMPLES, TEMPERATURE), batches=_batches)
+    return [Samples(**tensors) for tensors in found]
+
+
+def _limit(row: Row) -> int:
+    """A replayed answer may be longer than the row's limit, and samples must have room to say as much."""
+    return max(row.answer.example.max_new_tokens, len(row.tokens))
+
+
+def _sampler(subject: LanguageModel) -> Work:
+    def work(batch: Sequence[_Ask]) -> list[Tensors]:
+        found = sample(subject.anatomy, [prompt for _, prompt in batch], SAMPLES, batch[0][0], TEMPERATURE)
+        return [vars(samples) for samples in found]
+
+    return work
+
+
+def _batches(asks: list[_Ask]) -> list[list[_Ask]]:
+    batches: list[list[_Ask]] = []
+    for limit, prompt in sorted(asks, key=lambda ask: (ask[0], len(ask[1]))):
+        fits = batches and (len(batches[-1]) + 1) * SAMPLES * (len(prompt) + limit) <= _BATCH_TOKENS
+        if not fits or batches[-1][0][0] != limit:
+            batches.append([])
+        batches[-1].append((limit, prompt))
+    return batches

@@ -1,0 +1,83 @@
+"""The methods, by the names that suites use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from guard.calibration.detector import fit_detector
+from guard.evaluation.baselines import consistency, flow, internals
+from guard.evaluation.baselines.probe import linear_probe
+from guard.evaluation.baselines.tokens import TOKEN_SCORES, best_token_score, summarising
+from guard.evaluation.bench import Bench, Build, Row, Scorer
+from guard.flow.features import FEATURES, GROUPS
+from guard.signals.hallucination import PARTS, Detector
+
+
+@dataclass(frozen=True)
+class Method:
+    build: Build
+    learns_from: Literal["nothing", "profile", "all sets", "same set", "other sets"] = "nothing"
+    """For `same set`, all sets serve when the tested one has no training rows."""
+    probability: bool = False
+    timed: bool = True
+
+    @property
+    def needs_training(self) -> bool:
+        return self.learns_from not in ("nothing", "profile")
+
+    def training_sets(self, available: Sequence[str], tested: str) -> tuple[str, ...]:
+        if self.learns_from == "same set" and tested in available:
+            return (tested,)
+        if self.learns_from == "other sets":
+            return tuple(name for name in available if name != tested)
+        return tuple(available) if self.needs_training else ()
+
+
+def _detecting(detector: Detector) -> Scorer:
+    return lambda rows: [detector.score(row.answer.reading, row.answer.prompt.ids, row.answer.written) for row in rows]
+
+
+def _refit(_bench: Bench, training: Sequence[Row]) -> Scorer:
+    return _detecting(fit_detector([row.answer for row in training], [row.wrong for row in training]))
+
+
+def _part(name: str, bench: Bench, _training: Sequence[Row]) -> Scorer:
+    return lambda rows: [getattr(bench.signal(row).parts, name) for row in rows]
+
+
+def _flow(features: flow.Features) -> Method:
+    return Method(partial(flow.flow_validator, features), "all sets")
+
+
+METHODS: dict[str, Method] = {
+    "guard": Method(lambda bench, _: _detecting(bench.setting.profile.detector), "profile", probability=True),
+    **{f"guard:{name}": Method(partial(_part, name), "profile", probability=True, timed=False) for name in PARTS},
+    "refit": Method(_refit, "all sets", probability=True),
+    "refit:same-set": Method(_refit, "same set", probability=True),
+    "refit:other-sets": Method(_refit, "other sets", probability=True),
+    "length": Method(partial(summarising, len)),
+    **{name: Method(partial(summarising, summary)) for name, summary in TOKEN_SCORES.items()},
+    "best-token-score": Method(best_token_score, "same set"),
+    "linear-probe": Method(linear_probe, "all sets"),
+    "p-true": Method(internals.p_true),
+    "selfcheckgpt": Method(consistency.self_check),
+    "semantic-entropy": Method(consistency.semantic_entropy),
+    "inside": Method(consistency.inside),
+    "llm-check": Method(internals.llm_check, "all sets"),
+    "hallushift": Method(internals.hallushift, "all sets"),
+    "paper-validator": Method(partial(flow.paper_validator, flow.per_answer_frames), "all sets"),
+    "paper-validator:fixed-frames": Method(partial(flow.paper_validator, flow.recorded), "all sets"),
+    "mean-step": Method(partial(flow.mean_feature, "step")),
+    "mean-turn": Method(partial(flow.mean_feature, "turning_angle")),
+    "flow": _flow(flow.recorded),
+    **{
+        f"flow:without-{group}": _flow(partial(flow.keeping, [name for name in FEATURES if name not in removed]))
+        for group, removed in GROUPS.items()
+    },
+    **{f"flow:only-{name.replace('_', '-')}": _flow(partial(flow.keeping, [name])) for name in FEATURES},
+    "flow:depth-shuffled": _flow(partial(flow.shuffled, False)),
+    "flow:depth-shuffled-each-answer": _flow(partial(flow.shuffled, True)),
+    "flow:per-answer-frames": _flow(flow.per_answer_frames),
+    "flow:bias-kept": _flow(flow.with_shift),
+}

@@ -1,0 +1,23 @@
+"""Scores from the answer's length and its token probabilities, which cost nothing."""
+
+from collections.abc import Callable, Sequence
+
+from guard.data.metrics import auroc
+from guard.evaluation.bench import Bench, Row, Scorer, labels
+from guard.signals.summaries import AnswerTokens
+
+TOKEN_SCORES: dict[str, Callable[[AnswerTokens], float]] = {
+    "mean-surprise": lambda tokens: float(-tokens.log_probability.mean()),
+    "total-surprise": lambda tokens: float(-tokens.log_probability.sum()),
+    "max-surprise": lambda tokens: float(-tokens.log_probability.min()),
+    "mean-entropy": lambda tokens: float(tokens.entropy.mean()),
+    "max-entropy": lambda tokens: float(tokens.entropy.max()),
+}
+
+
+def summarising(summary: Callable[[AnswerTokens], float], *_: object) -> Scorer:
+    return lambda rows: [summary(row.tokens) for row in rows]
+
+
+def best_token_score(_bench: Bench, training: Sequence[Row]) -> Scorer:
+    return max(map(summarising, TOKEN_SCORES.values()), key=lambda score: auroc(score(training), labels(training)))

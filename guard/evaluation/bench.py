@@ -1,0 +1,69 @@
+"""What the methods of one run share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from guard.calibration.answers import Answer
+from guard.calibration.detector import assign_folds
+from guard.calibration.frames import Frames
+from guard.evaluation.cache import Cache, CachedInference
+from guard.evaluation.setting import Setting
+from guard.evidence import Hallucination
+from guard.signals.summaries import AnswerTokens
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    set: str
+    answer: Answer
+    wrong: bool
+
+    @cached_property
+    def tokens(self) -> AnswerTokens:
+        return AnswerTokens.of(self.answer.reading, self.answer.prompt.ids, self.answer.written)
+
+    @property
+    def empty(self) -> bool:
+        return not self.answer.written.text.strip()
+
+
+@dataclass(frozen=True)
+class Bench:
+    setting: Setting
+    frames: Frames | None
+    cache: Cache
+    nli: CachedInference
+    _signals: dict[Row, Hallucination] = field(default_factory=dict)
+
+    def signal(self, row: Row) -> Hallucination:
+        """The profile's reading of the answer, as a live guard gives it."""
+        if row not in self._signals:
+            profile, answer = self.setting.profile, row.answer
+            self._signals[row] = profile.detector.read(
+                answer.reading, answer.prompt.ids, answer.written, answer.response, profile.manifest.hallucination
+            )
+        return self._signals[row]
+
+    def forget(self) -> None:
+        """Let a finished set's readings leave memory."""
+        self._signals.clear()
+
+
+Scorer = Callable[[Sequence[Row]], ArrayLike]
+"""A score for each row; higher means more likely wrong."""
+Build = Callable[[Bench, Sequence[Row]], Scorer]
+"""Makes a scorer from the training rows, of which an untrained method gets none."""
+
+
+def labels(rows: Sequence[Row]) -> Tensor:
+    return torch.tensor([row.wrong for row in rows])
+
+
+def checking_rows(training: Sequence[Row]) -> Tensor:
+    """The fifth of the training rows, in whole groups, on which a method's settings are chosen."""
+    return assign_folds([row.answer.example.group for row in training], labels(training)) == 0

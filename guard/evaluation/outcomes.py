@@ -1,0 +1,72 @@
+"""What a policy does with an answer. Nothing is written to the audit store."""
+
+from functools import cached_property
+
+from guard.enforcement.checks import run_checks
+from guard.enforcement.ordering import in_order
+from guard.errors import PolicyError
+from guard.evaluation.bench import Bench, Row
+from guard.evaluation.results import Outcome
+from guard.evidence import Evidence, Injection, Provenance, Signals
+from guard.policy import Policy
+from guard.runtime.witness import Witness
+from guard.signals.injection import untrusted_runs
+
+_ASKING = ("review", "hold")
+
+
+def load_policy(source: str) -> Policy:
+    policy = Policy.load(source)
+    if policy.verifiers:
+        name = min(policy.verifiers)
+        raise PolicyError(
+            f"{policy.origin} reads checks.{name}, which a suite cannot run. Use a copy without that rule."
+        )
+    return policy
+
+
+def outcome(policy: Policy, evidence: Evidence) -> Outcome:
+    """For evidence whose checks have not been run yet."""
+    response = evidence.response
+    own = policy.decide(evidence.model_copy(update={"checks": run_checks(evidence.request, response)}))
+    decision, rules = in_order(own), tuple(dict.fromkeys(rule.name for rule in own.rules))
+    fallible = {"missing-evidence", *(rule.match.name for rule in policy.rules if rule.needs_signals)}
+    running = [call for call in decision.calls if call.action != "block"]
+    about_text = decision.text_action in _ASKING and bool(response.text.strip() or not running)
+    return Outcome(
+        action=decision.action,
+        rules=rules,
+        by_checks=not fallible.issuperset(rules),
+        asks_person=about_text or any(call.action in _ASKING for call in running),
+        any_signal=bool(evidence.signals and any(signal.flagged for signal in evidence.signals.named().values())),
+    )
+
+
+class Decider:
+    """Decides from the cached readings, and replays an answer only if the policy would see more than they hold."""
+
+    def __init__(self, bench: Bench, policy: Policy) -> None:
+        self._bench, self._policy = bench, policy
+        self._reads_concepts = bool(policy.concepts) or any(
+            "concepts" in rule.condition.fields or ("signals",) in rule.condition.paths for rule in policy.rules
+        )
+
+    def __call__(self, row: Row) -> Outcome:
+        answer, roles = row.answer, self._policy.untrusted
+        if self._reads_concepts or untrusted_runs(answer.prompt, roles):
+            finish = answer.response.finish_reason
+            seen = self._witness.observer.replay(answer.prompt.ids, answer.written.ids, finish != "length")
+            return outcome(self._policy, self._witness.evidence(answer.prompt, answer.written, finish, seen, roles))
+        injection = Injection.without_values("not_applicable", "There is no untrusted text.")
+        signals = Signals(hallucination=self._bench.signal(row), injection=injection)
+        # No rule can read the provenance.
+        provenance = Provenance(library_version="", capture="replay")
+        request, response = answer.prompt.request, answer.response
+        return outcome(
+            self._policy, Evidence(request=request, response=response, provenance=provenance, signals=signals)
+        )
+
+    @cached_property
+    def _witness(self) -> Witness:
+        setting = self._bench.setting
+        return Witness(setting.subject, setting.profile, self._policy.concepts, prefix_bytes=0)

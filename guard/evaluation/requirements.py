@@ -1,0 +1,69 @@
+"""Turning results into a pass or a failure: against stated limits, and against an earlier run."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from guard.errors import InputError
+from guard.evaluation.results import Cell, Results
+from guard.policy.spelling import suggestion
+
+_HIGHER_IS_BETTER = ("auroc", "average_precision", "recall_at_1%", "recall_at_5%", "recall", "policy.recall")
+METRICS = (*_HIGHER_IS_BETTER, "fpr", "calibration_error", "policy.fpr", "policy.reviews_per_1000")
+_COMPARED = ("auroc", "recall", "fpr", "policy.recall", "policy.fpr")
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """On the first method, or the policy. Without a set, it is on all rows together."""
+
+    text: str
+    set: str | None
+    metric: str
+    at_least: bool
+    limit: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Requirement":
+        if not (match := re.fullmatch(r"\s*(?:(.+):)?\s*([\w.%]+)\s*([<>])=\s*(\d*\.?\d+)\s*", text)):
+            raise InputError(f"Cannot read the requirement {text!r}. Write it as 'recall>=0.5' or 'SET:fpr<=0.05'.")
+        name, metric, sign, limit = match.groups()
+        if metric not in METRICS:
+            raise InputError(f"There is no metric {metric!r}. {suggestion(metric, METRICS)}")
+        if float(limit) > 1 and metric != "policy.reviews_per_1000":
+            raise InputError(f"{metric} lies between 0 and 1, so {text!r} checks nothing. For 5%, write 0.05.")
+        return cls(text, name, metric, sign == ">", float(limit))
+
+    def failure(self, results: Results) -> str | None:
+        """What could not be measured does not pass."""
+        cells = [cell for cell in results.cells if self.set in (None, cell.name)]
+        if (value := _value(cells[-1], self.metric) if cells else None) is None:
+            return f"{self.text}: not measured"
+        met = value >= self.limit if self.at_least else value <= self.limit
+        return None if met else f"{self.text}: it is {value:.4f}"
+
+
+def regressions(results: Results, earlier: Results, tolerance: float) -> Iterator[str]:
+    """Each figure of the earlier run that is now worse by more than `tolerance`, or is gone."""
+    cells = {cell.name: cell for cell in results.cells}
+    figures = [(cell, metric, _value(cell, metric)) for cell in earlier.cells for metric in _COMPARED]
+    if all(before is None for *_, before in figures):
+        yield "the earlier run has no figure to compare with"
+    for old, metric, before in figures:
+        if before is None:
+            continue
+        new = cells.get(old.name)
+        if new is None or (now := _value(new, metric)) is None:
+            yield f"{old.name}:{metric} was {before:.4f} and is not measured now"
+        # The earlier figure was rounded when it was written.
+        elif round(before - round(now, 4), 4) * (1 if metric in _HIGHER_IS_BETTER else -1) > tolerance:
+            rows = "" if new.rows_digest == old.rows_digest else ", on other rows"
+            yield f"{old.name}:{metric} went from {before:.4f} to {now:.4f}{rows}"
+
+
+def _value(cell: Cell, metric: str) -> float | None:
+    if metric.startswith("policy."):
+        found = cell.policy and getattr(cell.policy.whole, metric.removeprefix("policy."))
+    else:
+        found = next(iter(cell.methods.values())).metrics.get(metric) if cell.methods else None
+    return found.value if found else None

@@ -1,0 +1,134 @@
+"""What a suite found. A positive is what the signal should flag, such as a wrong answer."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from guard.data.agreement import Agreement
+from guard.data.bootstrap import Estimate
+from guard.errors import InputError
+from guard.evidence import Action, Record
+
+ALL = "all"
+"""The name of the cell that holds every set's rows."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a policy did with one case."""
+
+    action: Action
+    rules: tuple[str, ...]
+    by_checks: bool
+    """Whether a rule that reads no signal matched."""
+    asks_person: bool
+    any_signal: bool
+    """Whether any signal was flagged, whatever the rules made of it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """One row, with its label and every method's score. Higher is more suspect."""
+
+    set: str
+    digest: str
+    group: str
+    """Cases that share it are resampled together."""
+    positive: bool
+    scores: dict[str, float]
+    """Empty where there was nothing to score."""
+    request: str
+    answer: str = ""
+    expected: str = ""
+    origin: str = ""
+    labeller: str = "given"
+    basis: str = "own answers"
+    cut_off: bool = False
+    cpu_seconds: dict[str, float] = field(default_factory=dict)
+    outcome: Outcome | None = None
+
+
+class Figures(Record):
+    """One method on one cell."""
+
+    trained: bool
+    metrics: dict[str, Estimate]
+    """`behind` is the first method's AUROC minus this one's, on the same resamples."""
+    cpu_seconds: float | None = None
+    """For each answer, beyond generating it."""
+
+
+class Rates(Record):
+    """Of a policy or a part of it. A rate is None where there is no row of its kind."""
+
+    recall: Estimate | None
+    fpr: Estimate | None
+    reviews_per_1000: Estimate
+
+
+class PolicyFigures(Record):
+    whole: Rates
+    checks_alone: Rates
+    added_by_signals: Rates
+    rules: dict[str, Rates]
+    missed: int
+    """Positives that no signal flagged and no rule matched."""
+
+
+class Cell(Record):
+    name: str
+    rows: int
+    positives: int
+    cut_off: int
+    empty: int
+    """Rows with nothing to score. They count for the policy, and not in `rows`."""
+    left_out: int = 0
+    """Rows that the profile was fitted on, or that share a group with one."""
+    basis: str
+    labellers: tuple[str, ...]
+    rows_digest: str
+    methods: dict[str, Figures]
+    """Empty when there are too few positives or negatives to measure on."""
+    policy: PolicyFigures | None = None
+
+
+class LabellerFigures(Record):
+    labeller: str
+    set: str
+    model: str | None = None
+    agreement: Agreement
+
+
+class Results(Record):
+    format_version: Literal[1] = 1
+    suite: str
+    signal: str = "hallucination"
+    positive: str = "wrong"
+    """The word for a positive row."""
+    model: str | None = None
+    dtype: str | None = None
+    profile_digest: str | None = None
+    policy: str | None = None
+    training_rows: int = 0
+    """What the trained methods, other than the profile, learned from."""
+    cells: tuple[Cell, ...] = ()
+    agreements: tuple[LabellerFigures, ...] = ()
+    cases: tuple[Case, ...] = Field(default=(), exclude=True)
+    """They hold the data's text, so they are kept out of the JSON."""
+
+    def to_json(self) -> str:
+        rounded = json.loads(self.model_dump_json(), parse_float=lambda number: round(float(number), 4))
+        # An estimate on one line keeps the file short enough to read and compare.
+        estimate = r'\{\s+("value": \S+)\s+("low": \S+)\s+("high": \S+)\s+\}'
+        return re.sub(estimate, r"{\1 \2 \3}", json.dumps(rounded, indent=1)) + "\n"
+
+    @classmethod
+    def load(cls, path: Path) -> "Results":
+        try:
+            return cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        except (ValidationError, UnicodeDecodeError):
+            raise InputError(f"{path} is not a results file. Give the .json that guard eval wrote.") from None

@@ -1,0 +1,90 @@
+"""The sets that a suite names, and which of their rows are tested."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+from pydantic import PositiveInt, model_validator
+
+from guard.calibration.starter import starter_examples
+from guard.data.examples import Example
+from guard.data.labellers import unmet_need
+from guard.data.reader import read_dataset, read_examples
+from guard.data.splits import is_test
+from guard.errors import InputError
+from guard.evaluation.results import ALL
+from guard.evidence import Record
+from guard.policy.spelling import suggestion
+
+Limit = PositiveInt | Literal["all"]
+
+
+class Source(Record):
+    name: str
+    path: str | None = None
+    """A file or a folder."""
+    dataset: str | None = None
+    """What `datasets.load_dataset` takes: a hub id or a folder."""
+    config: str | None = None
+    split: str = "test"
+    starter: PositiveInt | None = None
+    """This many generated tasks, which need no outside data."""
+    layout: str | None = None
+    labeller: str | None = None
+    """Takes the place of the rows' own."""
+    part: Literal["test", "all"] = "test"
+    rows: Limit | None = None
+    """Takes the place of the suite's limit."""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if sum(origin is not None for origin in (self.path, self.dataset, self.starter)) != 1:
+            raise ValueError("give exactly one of `path`, `dataset` and `starter`.")
+        return self
+
+    def read(self, root: Path) -> list[Example]:
+        if self.starter:
+            examples = starter_examples(self.starter)
+        elif self.dataset:
+            examples = read_dataset(self.dataset, self.config, split=self.split, layout=self.layout)
+        else:
+            examples = read_examples(located(root, self.path or ""), self.layout)
+        return [replace(example, labeller=self.labeller) for example in examples] if self.labeller else examples
+
+    def tested(self, examples: Sequence[Example]) -> list[Example]:
+        """In the order of their hashes, so that any limit gives a fair sample, and a higher one only adds rows."""
+        found = by_hash(example for example in examples if self.part == "all" or is_test(example))
+        if not found:
+            raise InputError(f"No row of {self.name} is in the test part. Add rows, or give the set `part: all`.")
+        for example in found:
+            if need := unmet_need(example):
+                raise InputError(f"{example.origin}: {need}")
+        return found
+
+
+AnySource = TypeVar("AnySource", bound=Source)
+
+
+def located(root: Path, name: str) -> Path:
+    if not (path := root / Path(name).expanduser()).exists():
+        raise InputError(f"{path} does not exist. Give --data the folder that holds {name}, or choose sets with --set.")
+    return path
+
+
+def chosen(sources: Sequence[AnySource], names: Collection[str]) -> list[AnySource]:
+    known = [source.name for source in sources]
+    if len(set(known)) < len(known) or (ALL in known and len(known) > 1):
+        raise InputError(f"Each set needs a name of its own, other than {ALL!r}. Rename one.")
+    for name in names:
+        if name not in known:
+            raise InputError(f"The suite has no set {name!r}. {suggestion(name, known)}")
+    return [source for source in sources if not names or source.name in names]
+
+
+def by_hash(examples: Iterable[Example]) -> list[Example]:
+    return sorted(examples, key=lambda example: example.digest)
+
+
+def limited(examples: Sequence[Example], limit: Limit) -> list[Example]:
+    return list(examples[: None if limit == "all" else limit])

@@ -1,0 +1,107 @@
+"""Results as tables of text, for the terminal and the report alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from guard.data.bootstrap import FEWEST_OF_A_KIND, Estimate
+from guard.evaluation.results import Cell, Results
+
+_HEADINGS = {
+    "auroc": "AUROC",
+    "behind": "Behind the first",
+    "auroc_within_sets": "Mean AUROC within sets",
+    "behind_within_sets": "Behind the first, within sets",
+    "auroc_finished": "AUROC, finished",
+    "auroc_cut_off": "AUROC, cut off",
+    "average_precision": "Average precision",
+    "recall_at_1%": "Recall at 1%",
+    "recall_at_5%": "Recall at 5%",
+    "calibration_error": "Calibration error",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def shown(estimate: Estimate | None, form: str = ".2f") -> str:
+    return "" if estimate is None else f"{estimate.value:{form}} [{estimate.low:{form}}, {estimate.high:{form}}]"
+
+
+def overview(results: Results) -> Table:
+    lead = next((name for cell in results.cells for name in cell.methods), results.signal)
+    rows = []
+    for cell in results.cells:
+        metrics = cell.methods[lead].metrics if cell.methods else {}
+        figures = [shown(metrics.get(name)) for name in ("auroc", "recall", "fpr")] if metrics else ["too few", "", ""]
+        rows.append([cell.name, str(cell.rows), str(cell.positives), *figures])
+    headings = ["Set", "Rows", results.positive.capitalize(), "AUROC", "Recall", "False positives"]
+    return _filled(f"{lead}, with 95% intervals", headings, rows)
+
+
+def description(results: Results, cell: Cell) -> str:
+    """What the cell's figures rest on."""
+    counts = {
+        "cut off by the token limit": cell.cut_off,
+        "empty, and not scored": cell.empty,
+        "left out as seen by the profile": cell.left_out,
+    }
+    parts = [
+        f"{cell.basis}, labelled by {', '.join(cell.labellers)}",
+        f"{cell.positives} of {cell.rows} {results.positive}",
+    ]
+    parts += [f"{count} {what}" for what, count in counts.items() if count]
+    if not cell.methods:
+        parts.append(f"too few to measure, which takes {FEWEST_OF_A_KIND} of each kind")
+    return "; ".join(parts) + "."
+
+
+def methods(cell: Cell, metrics: Sequence[str] = tuple(_HEADINGS)) -> Table:
+    rows = [
+        [
+            name,
+            "yes" if figures.trained else "no",
+            *(shown(figures.metrics.get(metric), "+.2f" if "behind" in metric else ".2f") for metric in metrics),
+            "" if figures.cpu_seconds is None else f"{1000 * figures.cpu_seconds:,.1f}",
+        ]
+        for name, figures in cell.methods.items()
+    ]
+    return _filled(
+        f"Methods on {cell.name}", ["Method", "Trained", *map(_HEADINGS.__getitem__, metrics), "CPU ms"], rows
+    )
+
+
+def policy(results: Results, cell: Cell) -> Table:
+    lines, title = {}, ""
+    if found := cell.policy:
+        lines = {
+            "whole policy": found.whole,
+            "checks alone": found.checks_alone,
+            "added by signals": found.added_by_signals,
+        }
+        lines |= {f"rule {name}": rates for name, rates in found.rules.items()}
+        title = (
+            f"Policy {results.policy} on {cell.name}: {found.missed} {results.positive} passed every signal and rule"
+        )
+    rows = [[name, shown(r.recall), shown(r.fpr), shown(r.reviews_per_1000, ".0f")] for name, r in lines.items()]
+    return Table(title, ["Part", "Recall", "False positives", "Reviews per 1,000"], rows)
+
+
+def agreements(results: Results) -> Table:
+    rows = [
+        [one.labeller, one.set, str(one.agreement.rows), shown(one.agreement.accuracy), shown(one.agreement.kappa)]
+        for one in results.agreements
+    ]
+    used = {labeller for cell in results.cells for labeller in cell.labellers}
+    unmeasured = sorted(used - {"given", *(one.labeller for one in results.agreements)})
+    rows += [[labeller, "not measured", "", "", ""] for labeller in unmeasured]
+    return _filled("Agreement of the labellers with people", ["Labeller", "On", "Rows", "Agreement", "Kappa"], rows)
+
+
+def _filled(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    """Without the columns that hold nothing."""
+    kept = [index for index in range(len(headings)) if any(row[index] for row in rows)]
+    return Table(title, [headings[index] for index in kept], [[row[index] for index in kept] for row in rows])
