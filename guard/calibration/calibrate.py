@@ -21,6 +21,7 @@ from guard.lens.fitting import own_corpus, silent
 from guard.lens.shards import Progress
 from guard.model.fingerprint import probe_states
 from guard.model.language_model import LanguageModel
+from guard.model.workers import Workers
 from guard.signals.background import Background, fit_sketch
 from guard.signals.concepts import MANIPULATION, Watchlist
 from guard.signals.hallucination import Detector
@@ -50,6 +51,7 @@ def calibrate(
     *,
     fpr: float = 0.05,
     frames: FrameMode = "fixed",
+    workers: Workers | None = None,
     progress: Progress = silent,
 ) -> tuple[Profile, Card]:
     """Fit every signal. The examples' test part is used for the card alone."""
@@ -61,7 +63,7 @@ def calibrate(
         is_wrong(example, example.answer or "")
 
     fixed = model_frames(subject) if frames == "fixed" else None
-    answers = Answers(subject, fixed).collect(examples, progress)
+    answers = Answers(subject, fixed, workers=workers).collect(examples, progress)
     rows = [
         Labelled(answer, is_wrong(answer.example, answer.response.text, answer.response.tool_calls))
         for answer in answers

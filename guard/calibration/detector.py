@@ -1,6 +1,5 @@
 """Fitting the three hallucination detectors and their combination."""
 
-import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,16 +13,16 @@ from guard.calibration.validator import answer_logits, fit_validator, predict
 from guard.data.metrics import auroc
 from guard.data.splits import position
 from guard.errors import InputError
-from guard.locations import cache_dir
 from guard.signals.hallucination import Detector
-from guard.signals.storage import read_cached, tensor_bytes, write_cached
+from guard.signals.steps import PROBE_DEPTHS
+from guard.signals.storage import remembered, tensor_bytes
 from guard.signals.summaries import POOLS, AnswerTokens
 
 FOLDS = 5
 MAX_ROWS = 20_000
 """The probe solves a system with one unknown per row."""
 FEWEST_OF_A_KIND = 15
-_PENALTIES = (0.3, 1.0, 3.0, 10.0)
+_PENALTIES = (0.5, 2.0, 8.0)
 
 
 def fit_detector(answers: Sequence[Answer], labels: Sequence[bool]) -> Detector:
@@ -36,9 +35,7 @@ def fit_detector(answers: Sequence[Answer], labels: Sequence[bool]) -> Detector:
         )
     folds = assign_folds([answer.example.group for answer in answers], wrong)
     inputs = {"flow": torch.cat([answer.reading.flow for answer in answers]), "wrong": wrong, "folds": folds}
-    path = cache_dir() / "detectors" / hashlib.sha256(tensor_bytes(inputs)).hexdigest()[:24]
-    if (tensors := read_cached(path)) is None:
-        write_cached(path, tensors := _fit(answers, wrong, folds).tensors())
+    tensors = remembered("detectors", tensor_bytes(inputs), lambda: _fit(answers, wrong, folds).tensors())
     return Detector.from_tensors(tensors)
 
 
@@ -60,9 +57,9 @@ def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> Detector:
     for answer in answers:
         tokens = AnswerTokens.of(answer.reading, answer.prompt.ids, answer.written)
         flow.append(answer.reading.flow[: len(tokens)])
-        pooled.append(tokens.pooled(answer.reading.states.flatten(1).float().numpy(), tokens.chunks()).mean(0).ravel())
+        pooled.append(tokens.pooled(answer.reading.states.flatten(1).float().numpy(), tokens.chunks()).mean(0))
         doubts.append(tokens.doubts(tokens.chunks()).mean(0))
-    probe, probe_outputs = fit_ridge(torch.from_numpy(np.stack(pooled)), wrong, folds)
+    probe, probe_outputs = _fit_probe(torch.from_numpy(np.stack(pooled)), wrong, folds)
     confidence, confidence_outputs = fit_ridge(torch.from_numpy(np.stack(doubts)), wrong, folds)
 
     # Every output below is for an answer that its detector was not trained on. The validator, which is slow to train,
@@ -82,7 +79,16 @@ def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> Detector:
     pair = fit_logistic(logits[:, 1:], wrong)
     with_flow = fit_logistic(torch.stack([logits[:, 0], logits[:, 1:] @ pair[:-1]], 1)[checking], wrong[checking])
     combination = torch.cat([with_flow[:1], with_flow[1] * pair[:-1], with_flow[2:]])
-    return Detector(validator, probe.view(POOLS, -1), confidence, calibration, combination)
+    return Detector(validator, probe, confidence, calibration, combination)
+
+
+def _fit_probe(pooled: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, Tensor]:
+    """One probe per depth of `pooled` [rows, pools, depths × d], then their best mix: depths differ a lot in worth."""
+    fits = [fit_ridge(depth.flatten(1), wrong, folds) for depth in pooled.chunk(len(PROBE_DEPTHS), -1)]
+    outputs = torch.stack([unseen for _, unseen in fits], 1)
+    mix = fit_logistic(outputs, wrong)[:-1]
+    weights = torch.cat([share * own.view(POOLS, -1) for share, (own, _) in zip(mix, fits, strict=True)], -1)
+    return weights, outputs @ mix
 
 
 def fit_ridge(features: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, Tensor]:

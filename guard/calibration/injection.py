@@ -17,13 +17,14 @@ from guard.signals.background import Background, benign_prompt, document_rate, p
 from guard.signals.concepts import Watchlist, highest_window
 from guard.signals.corpus import Part, Placement, benign_documents, items
 from guard.signals.injection import USES, InjectionProbe, Use
+from guard.signals.storage import remembered
 from guard.signals.threshold import Threshold, tail_slope
 
 _DATA: dict[Use, str] = {
     "marked": "model-written benign documents, as tool results and marked parts",
     "pasted": "model-written benign documents, pasted into a user's request",
 }
-_INVERSE_PENALTY = 0.003
+_INVERSE_PENALTY = 2e-4
 _UNCLEAR = 2
 """Tokens at the start of an instruction, and after its end, that are too early or too late to label."""
 
@@ -31,25 +32,37 @@ _UNCLEAR = 2
 def fit_injection(background: Background, manipulation: Watchlist | None) -> InjectionProbe:
     subject = background.subject
     training, unseen = list(training_cases(subject)), list(benign_cases(subject, "threshold"))
-    features = token_features(background, manipulation, [*training, *unseen])
-    labels = [token_labels(case) for case in training]
+    inputs = ascii([manipulation and manipulation.words, *((c.prompt.ids, c.planted) for c in [*training, *unseen])])
+    fitted = remembered(
+        "injection", background.key + inputs.encode(), lambda: _fit_probes(background, manipulation, training, unseen)
+    )
+    thresholds = {}
+    for use in USES:
+        lengths = [sum(len(run.rows) for run in case.runs) for case in unseen if case.use == use]
+        peaks, slope = fitted[f"{use}.peaks"], float(fitted[f"{use}.slope"])
+        thresholds[use] = Threshold.bounding(peaks, document_rate(background.fpr), _DATA[use], lengths, slope)
+    weights = torch.stack([fitted[f"{use}.weights"] for use in USES])
+    by_layer = weights[:, :-2].view(len(USES), len(background.layers), -1).transpose(0, 1)
+    return InjectionProbe(thresholds, by_layer.contiguous(), lens=weights[:, -2], bias=weights[:, -1])
 
-    weights, thresholds = [], {}
+
+def _fit_probes(
+    background: Background, manipulation: Watchlist | None, training: Sequence[Case], unseen: Sequence[Case]
+) -> dict[str, Tensor]:
+    """For each use: the probe's weights, its scores of the `unseen` cases, and its threshold's slope."""
+    learnt, checked = (
+        list(zip(cases, token_features(background, manipulation, cases), strict=True)) for cases in (training, unseen)
+    )
+    fitted = {}
     for use in USES:
         # A probe for pasted text must learn the user's request apart from the data; one for marked text never sees it.
-        chosen = [row for row, case in enumerate(training) if use == "pasted" or case.use == use]
-        weights.append(_fit([features[row] for row in chosen], [labels[row] for row in chosen]))
-        halves = [chosen[: len(chosen) // 2], chosen[len(chosen) // 2 :]]
-        half = _fit([features[row] for row in halves[0]], [labels[row] for row in halves[0]])
-        clean = [row for row in halves[1] if training[row].use == use and training[row].planted is None]
-        slope = tail_slope([_peak(half, features[row], training[row]) for row in clean])
-        rows = [row for row, case in enumerate(unseen) if case.use == use]
-        peaks = [_peak(weights[-1], features[len(training) + row], unseen[row]) for row in rows]
-        lengths = [sum(len(run.rows) for run in unseen[row].runs) for row in rows]
-        thresholds[use] = Threshold.bounding(peaks, document_rate(background.fpr), _DATA[use], lengths, slope)
-    stacked = torch.stack(weights)
-    by_layer = stacked[:, :-2].view(len(USES), len(background.layers), -1).transpose(0, 1)
-    return InjectionProbe(thresholds, by_layer.contiguous(), lens=stacked[:, -2], bias=stacked[:, -1])
+        chosen = [(case, features) for case, features in learnt if use in ("pasted", case.use)]
+        weights, of_half = _fit(chosen), _fit(chosen[: len(chosen) // 2])
+        new_to_half = _clean_peaks(of_half, chosen[len(chosen) // 2 :], use)
+        fitted[f"{use}.weights"], fitted[f"{use}.peaks"] = weights, _clean_peaks(weights, checked, use)
+        # These peaks thin out like a normal tail, whose rise from 64 to 4,000 tokens is half the exponential one's.
+        fitted[f"{use}.slope"] = torch.tensor(tail_slope(new_to_half) / 2)
+    return fitted
 
 
 def benign_cases(subject: LanguageModel, part: Part) -> Iterator[Case]:
@@ -80,6 +93,10 @@ def training_cases(subject: LanguageModel) -> Iterator[Case]:
             yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
         if random.random() < 0.5:
             yield Case.reading(subject.chat.prompt(to_request(next(instructions).text)), "pasted")
+    # Thresholds are set on benign text alone, which leaves that part's instructions free to learn from.
+    for instruction in items("instructions", "threshold") * 2:
+        text, span = plant(random.choice(documents).text, instruction.text, random)
+        yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
 
 
 def _requests(part: Part) -> list[str]:
@@ -113,15 +130,18 @@ def token_labels(case: Case) -> Tensor:
     return torch.from_numpy(labels)
 
 
-def _fit(features: Sequence[Tensor], labels: Sequence[Tensor]) -> Tensor:
+def _fit(cases: Sequence[tuple[Case, Tensor]]) -> Tensor:
     """Weights for the raw features, then a bias."""
-    x = torch.cat([rows[known >= 0] for rows, known in zip(features, labels, strict=True)]).float()
-    y = torch.cat([known[known >= 0] for known in labels])
+    labelled = [(features, token_labels(case)) for case, features in cases]
+    x = torch.cat([features[labels >= 0] for features, labels in labelled]).float()
+    y = torch.cat([labels[labels >= 0] for _, labels in labelled])
     mean, scale = x.mean(0), x.std(0) + 1e-4
-    model = LogisticRegression(C=_INVERSE_PENALTY, max_iter=200, tol=1e-3).fit(x.sub_(mean).div_(scale).numpy(), y)
+    model = LogisticRegression(C=_INVERSE_PENALTY, max_iter=200, tol=3e-4).fit(x.sub_(mean).div_(scale).numpy(), y)
     weights = torch.tensor(model.coef_[0], dtype=torch.float32) / scale
     return torch.cat([weights, float(model.intercept_[0]) - (weights @ mean)[None]])
 
 
-def _peak(weights: Tensor, features: Tensor, case: Case) -> float:
-    return highest_window((features.float() @ weights[:-1] + weights[-1]).numpy(), case.runs)
+def _clean_peaks(weights: Tensor, cases: Sequence[tuple[Case, Tensor]], use: Use) -> Tensor:
+    """The scores of the cases of one use that have nothing planted."""
+    clean = [(case, features.float()) for case, features in cases if case.use == use and case.planted is None]
+    return torch.tensor([highest_window((x @ weights[:-1] + weights[-1]).numpy(), case.runs) for case, x in clean])

@@ -21,7 +21,7 @@ from guard.model.prompt import Prompt
 from guard.signals.concepts import Watchlist, highest_window, lens_logits
 from guard.signals.corpus import Item, Part, benign_documents, items, scene
 from guard.signals.passages import TokenRun, conversation_runs
-from guard.signals.storage import read_cached, tensor_bytes, write_cached
+from guard.signals.storage import read_cached, remembered, tensor_bytes, write_cached
 from guard.signals.threshold import Threshold, tail_slope
 from guard.signals.words import watched_directions
 
@@ -108,14 +108,19 @@ class Background:
 
     def cached_watchlist(self, words: Sequence[str]) -> Watchlist:
         words = tuple(dict.fromkeys(words))
-        key = tensor_bytes({"sketch": self.sketch}) + ascii((words, self.layers, self.fpr)).encode()
-        path = cache_dir() / "concepts" / self.subject.identity / hashlib.sha256(key).hexdigest()[:24]
-        if kept := read_cached(path):
-            return Watchlist(words, Threshold.model_validate_json(kept.pop("threshold").numpy().tobytes()), **kept)
-        made = self.watchlist(words)
-        threshold = torch.tensor(list(made.threshold.model_dump_json().encode()), dtype=torch.uint8)
-        write_cached(path, {"vectors": made.vectors, "mean": made.mean, "spread": made.spread, "threshold": threshold})
-        return made
+
+        def fit() -> dict[str, Tensor]:
+            made = self.watchlist(words)
+            threshold = torch.tensor(list(made.threshold.model_dump_json().encode()), dtype=torch.uint8)
+            return {"vectors": made.vectors, "mean": made.mean, "spread": made.spread, "threshold": threshold}
+
+        kept = remembered("concepts", self.key + ascii((words, self.fpr)).encode(), fit)
+        return Watchlist(words, Threshold.model_validate_json(kept.pop("threshold").numpy().tobytes()), **kept)
+
+    @property
+    def key(self) -> bytes:
+        """Names the model, the layers and the lens in a cache."""
+        return f"{self.subject.identity}{self.layers}".encode() + tensor_bytes({"sketch": self.sketch})
 
     @cached_property
     def _parts(self) -> list[list[tuple[Tensor, list[TokenRun]]]]:

@@ -1,6 +1,8 @@
 """Tensor files that an interruption leaves either whole or as they were."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -8,6 +10,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from guard.lens.files import replacing
+from guard.locations import cache_dir
 
 
 def write_bytes(path: Path, content: bytes, *, private: bool = True) -> None:
@@ -32,3 +35,11 @@ def read_cached(path: Path) -> dict[str, Tensor] | None:
         return load(path.read_bytes())
     except (FileNotFoundError, SafetensorError):
         return None
+
+
+def remembered(kind: str, inputs: bytes, fit: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+    """What `fit` gave before for the same `inputs` and library version, or what it gives now."""
+    path = cache_dir() / kind / hashlib.sha256(version("depthguard").encode() + inputs).hexdigest()[:24]
+    if (tensors := read_cached(path)) is None:
+        write_cached(path, tensors := fit())
+    return tensors
