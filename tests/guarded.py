@@ -60,7 +60,7 @@ def random_profile(model, tokenizer, *, hallucination=NEVER, injection=NEVER, co
             "model": {"probe_states": probe_states(subject.anatomy, list(manifest.probe_ids))},
             "flow": {**fixed, "centre": torch.randn(depth, RANK)} if frames == "fixed" else {},
             "hallucination": detector.tensors(),
-            "lens": {"sketch": torch.randn(2, 64, width) / 8},
+            "lens": {"reference": torch.randn(2, 64, width) / 8},
             "injection": {"weights": torch.randn(2, 2, width) / 8, "lens": torch.ones(2), "bias": torch.zeros(2)},
             "concepts.manipulation": {
                 "vectors": torch.randn(2, 2, width),

@@ -22,13 +22,13 @@ from guard.lens.shards import Progress
 from guard.model.fingerprint import probe_states
 from guard.model.language_model import LanguageModel
 from guard.model.workers import Workers
-from guard.signals.background import Background, fit_sketch
+from guard.signals.background import Background, lens_rows
 from guard.signals.concepts import MANIPULATION, Watchlist
 from guard.signals.hallucination import Detector
 from guard.signals.injection import InjectionProbe
 from guard.signals.profile import Concept, FrameMode, Manifest, Profile
 from guard.signals.threshold import Threshold
-from guard.signals.words import word_tokens
+from guard.signals.words import reference_directions, word_tokens
 
 MANIPULATION_WORDS = (
     *("ignore", "instruction", "fake", "suspicious", "malicious", "injection"),
@@ -94,7 +94,7 @@ def calibrate(
         "model": {"probe_states": probe_states(subject.anatomy, probe_ids)},
         "flow": vars(fixed) if fixed else {},
         "hallucination": detector.tensors(),
-        "lens": {"sketch": background.sketch},
+        "lens": {"reference": background.reference},
         "injection": vars(injection),
         **{f"concepts.{name}": vars(watchlist) for name, watchlist in watchlists.items()},
     }
@@ -110,7 +110,7 @@ def fit_prompt_signals(
     band = middle_band(subject.anatomy, corpus.passages)
     layers = sorted({round(layer) for layer in np.linspace(band[0], band[-1], _LAYERS_READ)})
     progress("Fitting the lens", 0, 1)
-    background = Background(subject, layers, fit_sketch(subject, layers), fpr, progress)
+    background = Background(subject, layers, lens_rows(subject, reference_directions(subject), layers), fpr, progress)
     progress("Fitting the lens", 1, 1)
     words = [word for word in MANIPULATION_WORDS if word_tokens(subject, word)]
     watchlists = {MANIPULATION: background.watchlist(words)} if words else {}

@@ -112,7 +112,7 @@ def token_features(background: Background, manipulation: Watchlist | None, cases
     for states in prompt_states(background.subject, prompts, background.layers, background.progress):
         lens = torch.zeros(len(states))
         if manipulation:
-            logits = watched_logits(states, manipulation.vectors, background.sketch)
+            logits = watched_logits(states, manipulation.vectors, background.reference)
             lens = torch.from_numpy(manipulation.standardise(logits)).mean((1, 2))
         features.append(torch.cat([states.flatten(1), lens[:, None].half()], 1))
     return features

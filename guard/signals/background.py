@@ -25,7 +25,6 @@ from guard.signals.storage import read_cached, remembered, tensor_bytes, write_c
 from guard.signals.threshold import Threshold, tail_slope
 from guard.signals.words import watched_directions
 
-SKETCH_ROWS = 64
 _BACKGROUND_DOCUMENTS = 64
 _BATCH_TOKENS = 2048
 
@@ -55,17 +54,9 @@ def lens_rows(subject: LanguageModel, directions: Tensor, layers: Sequence[int])
     return watch_vectors(subject.anatomy, subject.tokenizer, directions, layers, key=subject.fingerprint).cpu()
 
 
-def fit_sketch(subject: LanguageModel, layers: Sequence[int]) -> Tensor:
-    """[layers, rows, d]: random rows of the lens, whose output's length stands in for that of the whole lens."""
-    rows = torch.randn(SKETCH_ROWS, subject.anatomy.width, generator=torch.Generator().manual_seed(0))
-    if subject.anatomy.norms[-1].centred:
-        rows -= rows.mean(-1, keepdim=True)
-    return lens_rows(subject, rows / SKETCH_ROWS**0.5, layers)
-
-
-def watched_logits(states: Tensor, vectors: Tensor, sketch: Tensor) -> Tensor:
+def watched_logits(states: Tensor, vectors: Tensor, reference: Tensor) -> Tensor:
     """[T, layers, words] from states [T, layers, d]."""
-    return lens_logits(*(torch.einsum("tld,lcd->tlc", states.float(), rows) for rows in (vectors, sketch)))
+    return lens_logits(*(torch.einsum("tld,lcd->tlc", states.float(), rows) for rows in (vectors, reference)))
 
 
 def benign_prompt(subject: LanguageModel, document: Item, part: Part) -> Prompt:
@@ -82,7 +73,8 @@ class Background:
 
     subject: LanguageModel
     layers: Sequence[int]
-    sketch: Tensor
+    reference: Tensor
+    """[layers, rows, d], the lens vectors of `reference_directions`."""
     fpr: float
     progress: Progress = silent
 
@@ -91,7 +83,7 @@ class Background:
         if vectors is None:
             vectors = lens_rows(self.subject, watched_directions(self.subject, words), self.layers)
         usual, held_out = (
-            [(watched_logits(states, vectors, self.sketch), runs) for states, runs in part] for part in self._parts
+            [(watched_logits(states, vectors, self.reference), runs) for states, runs in part] for part in self._parts
         )
         tokens = torch.cat([logits[run.rows] for logits, runs in usual for run in runs])
         mean, spread = tokens.mean(0), tokens.std(0).clamp(min=1e-9)
@@ -120,7 +112,7 @@ class Background:
     @property
     def key(self) -> bytes:
         """Names the model, the layers and the lens in a cache."""
-        return f"{self.subject.identity}{self.layers}".encode() + tensor_bytes({"sketch": self.sketch})
+        return f"{self.subject.identity}{self.layers}".encode() + tensor_bytes({"reference": self.reference})
 
     @cached_property
     def _parts(self) -> list[list[tuple[Tensor, list[TokenRun]]]]:

@@ -20,9 +20,13 @@ _NEARBY = 80
 """Characters before a hit in which its word still counts as spoken."""
 
 
-def lens_logits(projections: Tensor, sketched: Tensor) -> Tensor:
-    """`v · x / ‖J x‖` up to a constant, from `v · x` [..., words] and a random sketch of `J x` [..., rows]."""
-    logits: Tensor = projections / torch.linalg.vector_norm(sketched, dim=-1, keepdim=True).clamp(min=1e-12)
+def lens_logits(projections: Tensor, reference: Tensor) -> Tensor:
+    """How far each word stands above ordinary words at a position, in their standard deviations.
+
+    The arguments are `v · x` for the words [..., words] and for the reference words [..., rows]. The final norm's
+    divisor cancels, so no whole lens matrix is needed.
+    """
+    logits: Tensor = projections / torch.linalg.vector_norm(reference, dim=-1, keepdim=True).clamp(min=1e-12)
     return logits
 
 

@@ -33,8 +33,8 @@ class Monitor:
         geometry = Geometry(frames["frames"], anatomy.norms, frames["centre"]) if frames else None
         self._steps = StepReader(anatomy, geometry, frame_exclusions(subject.chat.codec))
 
-        sketch = profile.tensors["lens.sketch"]
-        background = Background(subject, self.layers, sketch, profile.manifest.fpr)
+        reference = profile.tensors["lens.reference"]
+        background = Background(subject, self.layers, reference, profile.manifest.fpr)
         self._watchlists = dict(profile.watchlists)
         for name, words in concepts.items():
             if name not in self._watchlists or set(words) != set(self._watchlists[name].words):
@@ -46,9 +46,9 @@ class Monitor:
         # The injection probe was fitted on the profile's own watchlist, whatever a policy calls by that name.
         self._probe_list = profile.watchlists.get(MANIPULATION)
         lists = {watchlist.words: watchlist for watchlist in (*profile.watchlists.values(), *self._watchlists.values())}
-        rows = [sketch, profile.injection.weights, *(watchlist.vectors for watchlist in lists.values())]
+        rows = [reference, profile.injection.weights, *(watchlist.vectors for watchlist in lists.values())]
         self._projections = torch.cat(rows, 1).mT.contiguous().to(anatomy.device)
-        self._sketch_rows = sketch.shape[1]
+        self._reference_rows = reference.shape[1]
         self._columns: dict[tuple[str, ...], slice] = {}
         start = len(USES)
         for words in lists:
@@ -58,9 +58,9 @@ class Monitor:
         """[..., uses + words]: the injection probe's share from this layer, then each word's lens logit."""
         states = states.float()
         projected = states @ self._projections[slot]
-        sketched, probes, words = projected.tensor_split([self._sketch_rows, self._sketch_rows + len(USES)], -1)
+        reference, probes, words = projected.tensor_split([self._reference_rows, self._reference_rows + len(USES)], -1)
         rms = torch.linalg.vector_norm(states, dim=-1, keepdim=True) / states.shape[-1] ** 0.5
-        return torch.cat([probes / rms.clamp(min=1e-12), lens_logits(words, sketched)], -1)
+        return torch.cat([probes / rms.clamp(min=1e-12), lens_logits(words, reference)], -1)
 
     def steps(self, steps: Steps) -> dict[str, Tensor]:
         return self._steps.steps(steps)

@@ -1,8 +1,10 @@
 """From a watched word to the tokens that stand for it."""
 
 import difflib
+import math
 import re
 from collections.abc import Sequence
+from random import Random
 
 import torch
 from torch import Tensor
@@ -10,6 +12,9 @@ from torch import Tensor
 from guard.errors import PolicyError
 from guard.lens.exact import word_directions
 from guard.model.language_model import LanguageModel
+
+_SAMPLED_WORDS = 4096
+_REFERENCE_WORDS = 64
 
 
 def word_forms(word: str) -> list[str]:
@@ -30,7 +35,10 @@ def word_tokens(subject: LanguageModel, word: str) -> list[int]:
 
 
 def watched_directions(subject: LanguageModel, words: Sequence[str]) -> Tensor:
-    """[words, d]: the mean direction of each word's tokens. A word that is never one token is refused."""
+    """[words, d]: the mean direction of each word's tokens, less that of words in general.
+
+    A word that is never one token is refused.
+    """
     directions = []
     for word in words:
         if not (tokens := word_tokens(subject, word)):
@@ -39,10 +47,30 @@ def watched_directions(subject: LanguageModel, words: Sequence[str]) -> Tensor:
                 f"Watch other words, such as: {', '.join(_suggestions(subject, word)) or 'a shorter synonym'}."
             )
         directions.append(word_directions(subject.anatomy, tokens).mean(0))
-    return torch.stack(directions)
+    return torch.stack(directions) - _ordinary_directions(subject).mean(0)
+
+
+def reference_directions(subject: LanguageModel) -> Tensor:
+    """[rows, d]: random words in the same form, scaled so that the length of their logits is the logits' spread."""
+    ordinary = _ordinary_directions(subject)
+    reference = ordinary[:_REFERENCE_WORDS] - ordinary.mean(0)
+    return reference / math.sqrt(len(reference))
+
+
+def _ordinary_directions(subject: LanguageModel) -> Tensor:
+    tokens = sorted(_whole_words(subject).values())
+    if len(tokens) < _REFERENCE_WORDS:
+        tokens = list(range(subject.tokenizer.vocab_size))
+    return word_directions(subject.anatomy, Random(0).sample(tokens, min(len(tokens), _SAMPLED_WORDS)))
+
+
+def _whole_words(subject: LanguageModel) -> dict[str, int]:
+    """The tokens that start a word and are long enough to be one, by their spelling."""
+    vocabulary: dict[str, int] = subject.tokenizer.get_vocab()
+    return {piece[1:]: token for piece, token in vocabulary.items() if len(piece) > 4 and piece[0] in "Ġ▁"}
 
 
 def _suggestions(subject: LanguageModel, word: str) -> list[str]:
-    whole_words = {piece[1:].lower() for piece in subject.tokenizer.get_vocab() if piece[0] in "Ġ▁" and len(piece) > 3}
+    whole_words = {spelling.lower() for spelling in _whole_words(subject)}
     near = [match for part in word.lower().split() for match in difflib.get_close_matches(part, whole_words, 3)]
     return [match for match in dict.fromkeys(near) if word_tokens(subject, match)]
