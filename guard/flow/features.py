@@ -6,6 +6,7 @@ others, so each norm's gain is folded into the frames once and the wide tensors 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import torch
 from torch import Tensor
@@ -117,9 +118,8 @@ def sideways_ratios(shares: Tensor, arrived: Tensor) -> Tensor:
 
 def _gram(parts: tuple[Tensor, Tensor, Tensor]) -> Tensor:
     """[B, n, 3, 3], the inner products of x, o and m."""
-    products = {
-        (i, j): (parts[i][..., None, :] @ parts[j][..., None])[..., 0, 0] for i in range(3) for j in range(i, 3)
-    }
+    products = {(i, i): _length(part).square() for i, part in enumerate(parts)}
+    products |= {(i, j): torch.linalg.vecdot(parts[i], parts[j]) for i, j in combinations(range(3), 2)}
     return torch.stack([products[min(i, j), max(i, j)] for i in range(3) for j in range(3)], -1).unflatten(-1, (3, 3))
 
 

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from guard.model.anatomy import Anatomy, main_output
 
 # Steps reduced together: enough to spread the cost of each tensor call, few enough to stay in the processor's cache.
-GROUP = 32
+GROUP = 16
 
 
 @dataclass(frozen=True)
@@ -175,8 +175,8 @@ class Recorder:
         kept = self._parts
         if len({part.device for part in kept[: 2 * anatomy.depth + 1]} | {device}) > 1:
             kept = [part.to(device) for part in kept]
-        # [passes, 2B + 1, S, columns of a pass, d] to [2B + 1, S, steps, d]
-        parts = torch.stack(kept).unflatten(0, (len(self._logits), 2 * anatomy.depth + 1))
+        # [passes, 2B + 1, S, columns of a pass, d] to a view [2B + 1, S, steps, d]
+        parts = torch.cat(kept).unflatten(0, (len(self._logits), 2 * anatomy.depth + 1, len(tokens)))
         parts = parts.permute(1, 2, 0, 3, 4).flatten(2, 3)
         logits = torch.cat(self._logits, 1).to(device)
         # Some devices run one step past the end; it has no token.

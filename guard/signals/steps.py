@@ -35,9 +35,12 @@ def frame_exclusions(codec: Codec) -> set[int]:
 
 def token_confidence(logits: Tensor, tokens: Tensor) -> Tensor:
     """[n, 2] as in `Reading.confidence`, from logits [n, vocabulary]."""
-    log_p = logits.log_softmax(-1).clamp_(min=-80)
-    entropy = -(log_p.exp()[:, None] @ log_p[..., None])[:, 0, 0]
-    return torch.stack([log_p.gather(1, tokens[:, None])[:, 0], entropy], -1)
+    # One exponential over the vocabulary serves both: log p = logit - log Z, and log Z follows from the top token.
+    probabilities = logits.softmax(-1)
+    log_z = logits.amax(-1) - probabilities.amax(-1).log()
+    # A token that the model rules out adds 0 × -inf. Any other NaN is in `log_z` as well.
+    entropy = log_z - probabilities.mul_(logits).nansum(-1)
+    return torch.stack([logits.gather(1, tokens[:, None])[:, 0] - log_z, entropy.clamp(min=0)], -1)
 
 
 class StepReader:
