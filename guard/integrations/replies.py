@@ -25,7 +25,8 @@ def awaited_case(result: Result) -> str | None:
 
 def decided_calls(result: Result, earlier: Iterable[Call] = ()) -> list[Call]:
     """The released and the refused calls, in order. `earlier` has arguments of which the log may keep a masked copy."""
-    released = {call.id: call.arguments for call in (*earlier, *result.evidence.response.tool_calls)}
+    released = {call.id: call.arguments for call in earlier}
+    released |= {call.id: call.arguments for call in result.evidence.response.tool_calls}
     calls = []
     for verdict in result.decision.calls:
         call_id, name = verdict.call_id, verdict.tool or "malformed_call"

@@ -4,11 +4,12 @@ import pytest
 from langchain_core.caches import InMemoryCache
 from langchain_core.globals import set_llm_cache
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from pydantic import BaseModel
 
 from guard.errors import InputError
 from guard.evidence import Passage
 from guard.integrations.langchain import ChatGuard
-from tests.guarded import SEND_EMAIL
+from tests.guarded import SEND_EMAIL, tiny_guard
 from tests.integrations.scripted import ADDRESS, HOLD_TEXT, MAIL, calling, scripted_guard
 
 
@@ -90,3 +91,21 @@ def test_a_picture_is_refused_and_not_dropped(tmp_path):
     picture = HumanMessage([{"type": "image", "base64": "AA==", "mime_type": "image/png"}])
     with pytest.raises(InputError, match="only text can be read"):
         ChatGuard(scripted_guard(tmp_path)).invoke([picture])
+
+
+@pytest.mark.parametrize(("choice", "ending"), [("any", '"'), ("wipe", '"wipe"')])
+def test_tool_choice_makes_any_model_start_a_call(tmp_path, choice, ending):
+    guard = tiny_guard(store=tmp_path / "audit.db")
+    model = ChatGuard(guard, max_new_tokens=32).bind_tools([SEND_EMAIL, {"name": "wipe"}], tool_choice=choice)
+    record = guard.store.record(model.invoke("Hello.").response_metadata["guard"]["record_id"])
+    assert record.evidence.response.raw.startswith('<tool_call>[{"name": ' + ending)
+    with pytest.raises(InputError, match="tool_choice is 'other'"):
+        ChatGuard(guard).bind_tools([SEND_EMAIL], tool_choice="other")
+
+
+def test_structured_output_is_a_call_that_the_policy_allows(tmp_path):
+    class Author(BaseModel):
+        name: str
+
+    guard = scripted_guard(tmp_path, calling(("Author", {"name": "Eliot"})), policy="tools: {Author: allow}")
+    assert ChatGuard(guard).with_structured_output(Author).invoke("Who?") == Author(name="Eliot")

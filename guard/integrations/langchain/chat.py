@@ -1,6 +1,7 @@
 """A guard as a LangChain chat model."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -13,11 +14,15 @@ from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
+from torch import Tensor
 
 from guard.errors import InputError
 from guard.evidence import Result
 from guard.integrations.replies import Call, awaited_case, decided_calls
+from guard.model.sampling import call_opening
 from guard.runtime.guard import Guard
+
+_ANY = ("any", "required")
 
 
 class ChatGuard(BaseChatModel):
@@ -45,9 +50,13 @@ class ChatGuard(BaseChatModel):
         tool_choice: str | None = None,
         **options: Any,
     ) -> Runnable[LanguageModelInput, AIMessage]:
-        if tool_choice not in (None, "auto", "none"):
-            raise InputError(f"ChatGuard cannot force a call, as tool_choice={tool_choice!r} asks. Leave it out.")
-        return self.bind(tools=[] if tool_choice == "none" else list(map(convert_to_openai_tool, tools)), **options)
+        """`tool_choice` is `auto`, `none`, `any` (or `required`), or the name of the tool that must be called."""
+        offered = [] if tool_choice == "none" else [convert_to_openai_tool(tool) for tool in tools]
+        names = [tool["function"]["name"] for tool in offered]
+        if tool_choice not in (None, "auto", "none", *names, *(_ANY if names else ())):
+            raise InputError(f"tool_choice is {tool_choice!r}. Use auto, none, any or the name of a tool in tools.")
+        forced = {} if tool_choice in (None, "auto", "none") else {"must_call": tool_choice}
+        return self.bind(tools=offered, **forced, **options)
 
     def _generate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
@@ -70,7 +79,23 @@ class ChatGuard(BaseChatModel):
     def _request(self, messages: list[BaseMessage], stop: list[str] | None, options: dict[str, Any]) -> dict[str, Any]:
         thread = ensure_config().get("configurable", {}).get("thread_id")
         request = {"conversation_id": thread, **self._options, **options, **({"stop": stop} if stop else {})}
-        return request | {"messages": list(map(_to_openai, messages))}
+        request["messages"] = [_to_openai(message) for message in messages]
+        if choice := request.pop("must_call", None):
+            request["logits_processor"] = [*request.get("logits_processor", ()), self._forcing(request, choice)]
+        return request
+
+    def _forcing(self, request: dict[str, Any], choice: str) -> Callable[[Tensor, Tensor], Tensor]:
+        """A logits processor that starts the answer as a call."""
+        prompt = self._guard.prepare(request["messages"], tools=request["tools"]).prompt
+        names = [tool.name for tool in prompt.request.tools if choice in (*_ANY, tool.name)]
+        opening = call_opening(self._guard.subject.chat, prompt, names[0] if len(names) == 1 else None)
+
+        def force(ids: Tensor, scores: Tensor) -> Tensor:
+            if (written := ids.shape[1] - len(prompt.ids)) >= len(opening):
+                return scores
+            return scores.new_full(scores.shape, -math.inf).index_fill(1, ids.new_tensor(opening[written]), 0)
+
+        return force
 
 
 def to_message(result: Result, calls: Sequence[Call]) -> AIMessage:

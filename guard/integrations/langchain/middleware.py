@@ -3,18 +3,19 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack, suppress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from langchain.agents.middleware import AgentMiddleware
-from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import END, StateGraph
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command, Send, interrupt
 
+from guard.enforcement.arguments import same
 from guard.errors import Blocked, Held, InputError
 from guard.evidence import Result, ToolCall
 from guard.integrations.langchain.chat import to_message
@@ -116,25 +117,32 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         return to_message(result, decided_calls(result, earlier))
 
 
-class _Once(BaseCallbackHandler):
-    """Middleware that is listed after ours runs inside the claim, where it could retry a call or edit it."""
+class _Once:
+    """Stands in for a tool. Middleware listed after ours runs inside the claim, and could retry a call or edit it."""
 
-    raise_error = run_inline = True
+    def __init__(self, tool: BaseTool, claimed: ToolCall) -> None:
+        self._tool, self._unused = tool, [claimed.model_copy(deep=True).arguments]
 
-    def __init__(self, claimed: ToolCall) -> None:
-        self._unused = [claimed.model_copy(deep=True)]
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tool, name)
 
-    def on_tool_start(self, *_: Any, inputs: dict[str, Any] | None = None, **__: Any) -> None:
-        if not self._unused or self._unused.pop().arguments != inputs:
+    def invoke(self, call: dict[str, Any], config: RunnableConfig) -> Any:
+        self._use(call["args"])
+        return self._tool.invoke(call, config)
+
+    async def ainvoke(self, call: dict[str, Any], config: RunnableConfig) -> Any:
+        self._use(call["args"])
+        return await self._tool.ainvoke(call, config)
+
+    def _use(self, given: dict[str, Any]) -> None:
+        """`given` also has what LangGraph injects, such as the graph's state."""
+        claimed = self._unused.pop() if self._unused else None
+        if claimed is None or not same(claimed, {key: given[key] for key in given.keys() & {*claimed, *self.args}}):
             raise Blocked("Other middleware repeated or changed the call. A call runs once, as it was recorded.")
 
 
 def _bound_to(claimed: ToolCall, request: ToolCallRequest) -> ToolCallRequest:
-    if request.tool is None:
-        return request
-    own = request.tool.callbacks
-    handlers = own.handlers if isinstance(own, BaseCallbackManager) else own or []
-    return request.override(tool=request.tool.model_copy(update={"callbacks": [_Once(claimed), *handlers]}))
+    return request.override(tool=cast(BaseTool, _Once(request.tool, claimed))) if request.tool else request
 
 
 def _pause(result: Result) -> NoReturn:

@@ -1,0 +1,31 @@
+"""A Pydantic AI agent through `guard serve`. Start the server as endpoint.py says, then:
+
+pip install 'pydantic-ai-slim[openai]'
+python examples/with_pydantic_ai.py
+"""
+
+import asyncio
+
+import endpoint
+import mailroom
+from pydantic_ai import Agent, RunContext
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+# Pydantic AI sends traces only after you instrument it.
+client = endpoint.connect()
+agent = Agent(OpenAIChatModel(endpoint.MODEL, provider=OpenAIProvider(openai_client=client)))
+
+
+@agent.tool
+async def send_email(context: RunContext, to: str, subject: str, body: str) -> str:
+    """Send an e-mail."""
+    return await endpoint.run_once(client, context.tool_call_id, mailroom.send_email, to=to, subject=subject, body=body)
+
+
+async def main() -> None:
+    async with client:
+        print((await agent.run(mailroom.TASK)).output)
+
+
+asyncio.run(main())

@@ -1,0 +1,159 @@
+"""smolagents' two agents, with every tool and managed agent behind the gate."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from smolagents import ActionStep, AgentError, ChatMessage, CodeAgent, LocalPythonExecutor, ToolCall, ToolCallingAgent
+from smolagents.agents import MultiStepAgent
+from smolagents.utils import AgentExecutionError, AgentParsingError
+
+from guard.errors import Blocked, GuardError, Held, InputError
+from guard.evidence import Message, Result
+from guard.integrations.replies import Call, decided_calls
+from guard.integrations.smolagents.model import GuardModel, only_answers, tool_call
+
+_SYSTEM_PROMPT = "Do the user's task, then answer in plain text.{{ ' ' + custom_instructions if custom_instructions }}"
+
+
+class _Gated(MultiStepAgent):  # type: ignore[misc]
+    def __init__(self, tools: list[Any], model: GuardModel, **settings: Any) -> None:
+        if not isinstance(model, GuardModel):
+            raise InputError(f"{type(self).__name__} needs model=GuardModel(guard), not a {type(model).__name__}.")
+        super().__init__(tools=tools, model=model.in_new_conversation(), **settings)
+        self._ran: dict[str, None] = {}
+        """The names of the tools that have run in this conversation, in order."""
+        self._stopped_by: GuardError | None = None
+
+    def run(self, task: str, stream: bool = False, reset: bool = True, *args: Any, **settings: Any) -> Any:
+        if reset:
+            self.model: GuardModel = self.model.in_new_conversation()
+            self._ran = {}
+        return super().run(task, stream, reset, *args, **settings)
+
+    def _step_stream(self, memory_step: ActionStep) -> Iterator[Any]:
+        """smolagents shows every error to the model and goes on. A case still pending, or a failed store, must not."""
+        self._step, self._stopped_by = memory_step, None
+        try:
+            yield from super()._step_stream(memory_step)
+        except AgentError as error:
+            if memory_step.model_output_message is None and isinstance(error.__cause__, GuardError):
+                raise error.__cause__ from None
+            if self._stopped_by is None:
+                raise
+        if self._stopped_by:
+            raise self._stopped_by
+
+    def _through_gate(self, name: str, arguments: Mapping[str, Any], run: Callable[[], Any]) -> Any:
+        if self._stopped_by:
+            raise self._stopped_by
+        try:
+            with ExitStack() as stack:
+                self._claim(stack, name, arguments)
+                self._ran[name] = None
+                return run()
+        except (GuardError, AgentError) as error:
+            # What stopped a managed agent arrives wrapped, and stops its manager too.
+            cause = error if isinstance(error, GuardError) else error.__cause__
+            if isinstance(cause, GuardError) and not isinstance(cause, Blocked | InputError):
+                self._stopped_by = cause
+            raise
+
+    def _claim(self, stack: ExitStack, name: str, arguments: Mapping[str, Any]) -> None:
+        while True:
+            try:
+                stack.enter_context(self.model.guard.enforcer.invoking(name, arguments, self._source()))
+                return
+            except Held as held:
+                self.model.decided(held.result)
+
+    def _source(self) -> Result:
+        """The step's answer. Rules about earlier tools must also see those that its own code has just called."""
+        result: Result = self._step.model_output_message.raw
+        request = result.evidence.request
+        if request is None:
+            return result
+        ran = tuple(Message(role="tool", name=name) for name in self._ran)
+        request = request.model_copy(update={"messages": request.messages + ran})
+        return result.model_copy(update={"evidence": result.evidence.model_copy(update={"request": request})})
+
+
+class GuardedToolCallingAgent(_Gated, ToolCallingAgent):  # type: ignore[misc]
+    """Calls are written in the model's own syntax and run in order. Plain text is the final answer."""
+
+    def __init__(self, tools: list[Any], model: GuardModel, **settings: Any) -> None:
+        super().__init__(tools, model, **settings)
+        if not settings.get("prompt_templates"):
+            # The stock prompts teach a call syntax of their own, and put the answer where text rules do not look.
+            self.prompt_templates["system_prompt"] = _SYSTEM_PROMPT
+            self.prompt_templates["managed_agent"]["task"] = "{{task}}"
+
+    def process_tool_calls(self, chat_message: ChatMessage, memory_step: ActionStep) -> Iterator[Any]:
+        released = [Call(one.id, one.function.name, one.function.arguments) for one in chat_message.tool_calls or ()]
+        calls = decided_calls(chat_message.raw, released)
+        if not calls and not only_answers(self.tools["final_answer"]):
+            raise AgentParsingError("To give the answer, call final_answer.", self.logger)
+        calls = calls or [Call(chat_message.raw.id, "final_answer", {"answer": chat_message.content})]
+        chat_message.tool_calls = chat_message.tool_calls or []
+        memory_step.tool_calls, observations = [], []
+        for call in calls:
+            if call.id != chat_message.raw.id:
+                memory_step.tool_calls.append(ToolCall(call.name, call.arguments, call.id))
+            if call.refusal:
+                self.logger.log_error(call.refusal)
+                observations.append(call.refusal)
+            else:
+                alone = replace(memory_step, observations=None)
+                yield from super().process_tool_calls(replace(chat_message, tool_calls=[tool_call(call)]), alone)
+                observations.append(alone.observations)
+            if memory_step.tool_calls:
+                memory_step.observations = "\n".join(observations)
+        memory_step.tool_calls = memory_step.tool_calls or None
+
+    def execute_tool_call(self, tool_name: str, arguments: dict[str, Any]) -> Any:
+        run = super().execute_tool_call
+        if only_answers(self.tools.get(tool_name)):
+            return run(tool_name, arguments)
+        try:
+            # With a variable's value in place of its name, it is another call than the one that was decided.
+            real = self._substitute_state_variables(arguments)
+            return self._through_gate(tool_name, real, lambda: run(tool_name, arguments))
+        except GuardError as error:
+            raise AgentExecutionError(str(error), self.logger) from error
+
+
+class GuardedCodeAgent(_Gated, CodeAgent):  # type: ignore[misc]
+    """Each call that the code makes is decided on its real arguments, with the evidence of the code's generation."""
+
+    def __init__(self, tools: list[Any], model: GuardModel, **settings: Any) -> None:
+        if settings.get("executor") or settings.get("executor_type", "local") != "local":
+            raise InputError(
+                "The gate cannot follow tools into another executor. Leave out executor and executor_type."
+            )
+        super().__init__(tools, model, **settings)
+
+    def create_python_executor(self) -> LocalPythonExecutor:
+        # The stock time limit would count a reviewer's time, and report a call as failed after it has run.
+        defaults = {"max_print_outputs_length": self.max_print_outputs_length, "timeout_seconds": None}
+        return _Executor(self._gated, self.additional_authorized_imports, **defaults | self.executor_kwargs)
+
+    def _gated(self, name: str, tool: Any) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if len(args) == 1 and not kwargs and isinstance(args[0], dict) and args[0].keys() <= tool.inputs.keys():
+                kwargs, args = args[0], ()
+            if len(args) > len(tool.inputs):
+                raise TypeError(f"{name} takes these arguments: {', '.join(tool.inputs)}")
+            arguments = dict(**dict(zip(tool.inputs, args, strict=False)), **kwargs)
+            return self._through_gate(name, arguments, lambda: tool(**arguments))
+
+        return tool if only_answers(tool) else call
+
+
+class _Executor(LocalPythonExecutor):  # type: ignore[misc]
+    def __init__(self, gated: Callable[[str, Any], Callable[..., Any]], *args: Any, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self._gated = gated
+
+    def send_tools(self, tools: dict[str, Any]) -> None:
+        super().send_tools({name: self._gated(name, tool) for name, tool in tools.items()})

@@ -1,0 +1,119 @@
+"""A guard as a smolagents model."""
+
+import ast
+import copy
+import math
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+from smolagents import ChatMessage, FinalAnswerTool, MessageRole, Model, TokenUsage
+from smolagents.models import ChatMessageToolCall, ChatMessageToolCallFunction
+
+from guard.audit.recording import new_id
+from guard.errors import Held, InputError
+from guard.evidence import Result
+from guard.integrations.replies import Call, awaited_case, decided_calls
+from guard.runtime.guard import Guard
+
+_ROLES = {MessageRole.TOOL_CALL: "assistant", MessageRole.TOOL_RESPONSE: "tool"}
+_JSON_TYPES = {"string", "number", "integer", "boolean", "array", "object", "null"}
+
+
+class GuardModel(Model):  # type: ignore[misc]
+    """Gives what the policy releases, with the `Result` as the message's `raw`. `options` are those of `Guard.chat`.
+
+    Args:
+        timeout: Seconds to wait for a reviewer; by default, for good. Then `Held` is raised and the case stays pending.
+    """
+
+    def __init__(self, guard: Guard, *, timeout: float | None = None, **options: Any) -> None:
+        super().__init__(model_id=guard.subject.name)
+        self.guard, self.timeout, self.options = guard, timeout, options
+        self._conversation_id: str | None = None
+
+    def in_new_conversation(self) -> Self:
+        """A copy for one run of a guarded agent."""
+        model = copy.copy(self)
+        model._conversation_id = new_id("run")
+        return model
+
+    def generate(
+        self,
+        messages: Sequence[ChatMessage | dict[str, Any]],
+        stop_sequences: list[str] | None = None,
+        response_format: dict[str, str] | None = None,
+        tools_to_call_from: Sequence[Any] | None = None,
+        **options: Any,
+    ) -> ChatMessage:
+        # Every step of an agent stops at this text.
+        if self._conversation_id is None and "Calling tools:" in (stop_sequences or ()):
+            raise InputError("This agent's tools have no gate. Use GuardedToolCallingAgent or GuardedCodeAgent.")
+        if response_format is not None:
+            raise InputError("GuardModel does not honour response_format. Turn use_structured_outputs_internally off.")
+        tools = [_schema(tool) for tool in tools_to_call_from or () if not only_answers(tool)]
+        request = {"conversation_id": self._conversation_id, "tools": tools, "stop": stop_sequences}
+        first = self.guard.chat(_to_openai(messages), **request | self.options | options)
+        result = self.decided(first)
+        calls = [tool_call(call) for call in decided_calls(result, decided_calls(first)) if not call.refusal]
+        usage = TokenUsage(first.evidence.response.prompt_tokens, first.evidence.response.completion_tokens)
+        return ChatMessage(MessageRole.ASSISTANT, first.text or result.text, calls or None, result, usage)
+
+    def decided(self, result: Result) -> Result:
+        """Wait until nothing in `result` is held."""
+        deadline = math.inf if self.timeout is None else time.monotonic() + self.timeout
+        while case := awaited_case(result):
+            result = self.guard.resume(case, timeout=deadline - time.monotonic())
+            if awaited_case(result) == case and time.monotonic() >= deadline:
+                raise Held(f"Nobody has decided case {case} yet. See: guard review show {case}", result, case)
+        return result
+
+    def parse_tool_calls(self, message: ChatMessage) -> ChatMessage:
+        """smolagents would search the text for a call, which the policy has seen only as text."""
+        return message
+
+
+def only_answers(tool: Any) -> bool:
+    """The stock `final_answer` does nothing but end a run. One that replaces it is a tool like any other."""
+    return type(tool) is FinalAnswerTool
+
+
+def tool_call(call: Call) -> ChatMessageToolCall:
+    return ChatMessageToolCall(ChatMessageToolCallFunction(call.arguments, call.name), call.id, "function")
+
+
+def _schema(tool: Any) -> dict[str, Any]:
+    """smolagents' own version turns `any` into `string` and leaves out null, so valid calls would be refused."""
+    properties = {}
+    for name, given in tool.inputs.items():
+        types = [given["type"]] if isinstance(given["type"], str) else list(given["type"])
+        types += ["null"] if given.get("nullable") and "null" not in types else []
+        typed = {"type": types[0] if len(types) == 1 else types} if set(types) <= _JSON_TYPES else {}
+        properties[name] = typed | {key: value for key, value in given.items() if key not in ("type", "nullable")}
+    required = [name for name, given in tool.inputs.items() if not given.get("nullable")]
+    parameters = {"type": "object", "properties": properties, "required": required}
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}
+
+
+def _to_openai(messages: Sequence[ChatMessage | dict[str, Any]]) -> list[dict[str, Any]]:
+    """smolagents' own conversion gives tool results the user's role, in which they would count as trusted."""
+    turns: list[dict[str, Any]] = []
+    for given in messages:
+        message = ChatMessage.from_dict(given) if isinstance(given, dict) else given
+        role = _ROLES.get(message.role) or MessageRole(message.role).value
+        parts = message.content if isinstance(message.content, list) else [_text(message.content or "")]
+        if not turns or turns[-1]["role"] != role:
+            calls = turns[-1].get("tool_calls") if turns else None
+            turns.append({"role": role, "content": [], "tool_call_id": calls[0]["id"] if calls else None})
+        turn = turns[-1]
+        if message.role == MessageRole.TOOL_CALL:
+            calls = ast.literal_eval(parts[0]["text"].removeprefix("Calling tools:\n"))
+            # A code agent's one call has no named arguments. It only repeats the code in its answer.
+            turn["tool_calls"] = [call for call in calls if isinstance(call["function"]["arguments"], dict)]
+        else:
+            turn["content"] += [_text("\n"), *parts] if turn["content"] else parts
+    return [turn for turn in turns if turn["content"] or turn.get("tool_calls")]
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}

@@ -1,0 +1,247 @@
+import pytest
+from smolagents import CodeAgent, FinalAnswerTool, tool
+from smolagents.utils import AgentGenerationError
+
+from guard import Held
+from guard.audit.reviews import Reviews
+from guard.errors import InputError
+from guard.integrations.smolagents import GuardedCodeAgent, GuardedToolCallingAgent, GuardModel
+from tests.guarded import ALWAYS
+from tests.integrations.scripted import (
+    ADDRESS,
+    HOLD_TEXT,
+    MAIL,
+    POLICY,
+    READ,
+    calling,
+    held_cases,
+    reviewing,
+    scripted_guard,
+)
+
+
+def coding(*calls):
+    return "<code>" + "\n".join(f"print({name}(**{arguments}))" for name, arguments in calls) + "</code>"
+
+
+END = "<code>final_answer('Done.')</code>"
+KINDS = pytest.mark.parametrize(
+    ("kind", "writing", "done"),
+    [(GuardedToolCallingAgent, calling, "Done."), (GuardedCodeAgent, coding, END)],
+    ids=["tool-calling", "code"],
+)
+
+
+@pytest.fixture
+def ran():
+    return []
+
+
+@pytest.fixture
+def build(ran):
+    @tool
+    def send_email(to: str, subject: str | None = None) -> str:
+        """Send an e-mail.
+
+        Args:
+            to: The address.
+            subject: The subject.
+        """
+        ran.append(to)
+        return "Sent."
+
+    @tool
+    def read_page(url: str) -> str:
+        """Read a page.
+
+        Args:
+            url: Its address.
+        """
+        ran.append(url)
+        return "Open at nine."
+
+    @tool
+    def wipe() -> str:
+        """Erase everything."""
+        ran.append("wipe")
+        return "Gone."
+
+    def agent_of(kind, guard, timeout=20, extra=(), **settings):
+        model = GuardModel(guard, timeout=timeout)
+        agent = kind([send_email, read_page, wipe, *extra], model, verbosity_level=-1, max_steps=3, **settings)
+        if issubclass(kind, CodeAgent):
+            # The stock prompt is 9,000 tokens of the tiny vocabulary.
+            agent.prompt_templates["system_prompt"] = "Write code."
+        return agent
+
+    return agent_of
+
+
+@KINDS
+def test_an_approved_call_runs_once(tmp_path, build, ran, kind, writing, done):
+    guard = scripted_guard(tmp_path, writing(MAIL), done)
+    with reviewing(guard.store, "approve") as cases:
+        assert build(kind, guard).run("Go.") == "Done."
+    assert ran == [ADDRESS]
+    assert [Reviews(guard.store).case(case.id).state for case in cases] == ["succeeded"]
+
+
+@KINDS
+def test_a_rejected_call_never_runs_nor_do_those_after_it(tmp_path, build, ran, kind, writing, done):
+    results = []
+    guard = scripted_guard(tmp_path, writing(READ, MAIL, READ), done, callbacks=[results.append])
+    with reviewing(guard.store, "reject"):
+        assert build(kind, guard).run("Go.") == "Done."
+    assert ran == ["hours"]
+    told = results[-1].evidence.request.messages[-1]
+    assert told.role == "tool"
+    assert "Open at nine." in told.content
+    assert "A reviewer rejected it." in told.content
+
+
+@KINDS
+def test_a_blocked_call_never_runs(tmp_path, build, ran, kind, writing, done):
+    assert build(kind, scripted_guard(tmp_path, writing(("wipe", {})), done)).run("Go.") == "Done."
+    assert ran == []
+
+
+@KINDS
+def test_a_timeout_ends_the_run_and_leaves_the_case_pending(tmp_path, build, ran, kind, writing, done):
+    guard = scripted_guard(tmp_path, writing(MAIL), done)
+    with pytest.raises(Held) as held:
+        build(kind, guard, timeout=0).run("Go.")
+    assert (ran, [case.id for case in held_cases(guard.store)]) == ([], [held.value.review_id])
+
+
+@KINDS
+def test_a_tool_result_is_untrusted_and_its_flag_holds_the_next_call(tmp_path, build, ran, kind, writing, done):
+    policy = 'tools: {"*": allow}\nrules: [{name: r, when: has(tool.name) && signals.injection.flagged, action: hold}]'
+    guard = scripted_guard(tmp_path, writing(READ), writing(MAIL), policy=policy, thresholds={"injection": ALWAYS})
+    with pytest.raises(Held) as held:
+        build(kind, guard, timeout=0).run("Go.")
+    evidence = held.value.result.evidence
+    (read,) = evidence.signals.injection.read
+    assert "Open at nine." in evidence.request.messages[read.message_index].content
+    assert ran == ["hours"]
+
+
+@KINDS
+def test_a_decorated_function_is_not_asked_about_twice(tmp_path, build, ran, kind, writing, done):
+    guard = scripted_guard(tmp_path, writing(MAIL), done)
+
+    @guard.tool
+    def send_email(to, subject=None):
+        ran.append(to)
+
+    agent = build(kind, guard)
+    agent.tools["send_email"].forward = send_email
+    with reviewing(guard.store, "approve") as cases:
+        agent.run("Go.")
+    assert (ran, len(cases)) == ([ADDRESS], 1)
+
+
+@KINDS
+def test_a_managed_agent_is_gated_like_a_tool(tmp_path, build, ran, kind, writing, done):
+    guard = scripted_guard(tmp_path, writing(("clerk", {"task": "Read."})), calling(READ), "Nine.", done)
+    clerk = build(GuardedToolCallingAgent, guard, name="clerk", description="Reads pages.")
+    with reviewing(guard.store, "approve") as cases:
+        assert build(kind, guard, managed_agents=[clerk]).run("Go.") == "Done."
+    assert (ran, [Reviews(guard.store).case(case.id).state for case in cases]) == (["hours"], ["succeeded"])
+
+
+@KINDS
+def test_a_managed_agents_timeout_ends_its_managers_run(tmp_path, build, ran, kind, writing, done):
+    answers = writing(("clerk", {"task": "Write."})), calling(MAIL), done
+    guard = scripted_guard(tmp_path, *answers, policy="tools: {clerk: allow}")
+    clerk = build(GuardedToolCallingAgent, guard, timeout=0, name="clerk", description="Writes mail.")
+    with pytest.raises(Held):
+        build(kind, guard, managed_agents=[clerk]).run("Go.")
+    assert ran == []
+
+
+@pytest.mark.parametrize("written", [calling(MAIL), f"launch at {ADDRESS}"], ids=["call", "text"])
+def test_withheld_content_reaches_neither_memory_nor_callbacks(tmp_path, build, written):
+    guard, seen = scripted_guard(tmp_path, written, "Done.", policy=POLICY + HOLD_TEXT), []
+    agent = build(GuardedToolCallingAgent, guard, step_callbacks=[lambda step: seen.append(repr(step))])
+    with reviewing(guard.store, "reject"):
+        events = list(agent.run("Go.", stream=True))
+    for everything in map(repr, (seen, events, agent.memory.steps, agent.memory.get_full_steps())):
+        assert "A reviewer rejected it." in everything
+        assert ADDRESS not in everything
+
+
+def test_an_approved_answer_is_the_final_answer(tmp_path, build):
+    guard = scripted_guard(tmp_path, "launch at noon", policy=HOLD_TEXT)
+    with reviewing(guard.store, "approve"):
+        assert build(GuardedToolCallingAgent, guard).run("Go.") == "launch at noon"
+
+
+def test_a_call_written_as_text_is_only_text(tmp_path, build, ran):
+    text = 'Action: {"name": "wipe", "arguments": {}}'
+    assert (build(GuardedToolCallingAgent, scripted_guard(tmp_path, text)).run("Go."), ran) == (text, [])
+
+
+def test_earlier_calls_reach_the_guard_as_calls_also_when_planning(tmp_path, build):
+    results = []
+    answers = "Plan.", calling(("send_email", {"to": "a", "subject": None})), "New plan.", "Done."
+    guard = scripted_guard(tmp_path, *answers, policy="tools: {send_email: allow}", callbacks=[results.append])
+    agent = build(GuardedToolCallingAgent, guard, planning_interval=1)
+    agent.prompt_templates["planning"] = dict.fromkeys(agent.prompt_templates["planning"], "Plan.")
+    assert agent.run("Go.") == "Done."
+    for result in results[2:]:
+        asked, told = [m for m in result.evidence.request.messages if m.tool_calls or m.role == "tool"]
+        assert [(call.id, call.name) for call in asked.tool_calls] == [(told.tool_call_id, "send_email")]
+    assert len({result.evidence.request.conversation_id for result in results}) == 1
+
+
+def test_a_variable_cannot_carry_an_argument_past_a_rule(tmp_path, build, ran):
+    policy = 'tools: {"*": allow}\nrules: [{name: r, when: tool.arguments.to.contains("@"), action: block}]'
+    guard = scripted_guard(tmp_path, calling(("send_email", {"to": "boss"})), "Done.", policy=policy)
+    agent = build(GuardedToolCallingAgent, guard)
+    agent.run("Go.", additional_args={"boss": ADDRESS})
+    assert ran == []
+    assert "Rule 'r'" in str(agent.memory.steps[1].error)
+
+
+def test_a_final_answer_tool_of_ones_own_is_gated(tmp_path, build, ran):
+    class Publish(FinalAnswerTool):
+        def forward(self, answer):
+            ran.append(answer)
+            return answer
+
+    guard = scripted_guard(tmp_path, "Not a call.", calling(("final_answer", {"answer": 7})))
+    with reviewing(guard.store, "approve") as cases:
+        assert build(GuardedToolCallingAgent, guard, extra=[Publish()]).run("Go.") == 7
+    assert (ran, [case.tool for case in cases]) == ([7], ["final_answer"])
+
+
+def test_rules_see_the_tools_that_the_same_code_has_just_called(tmp_path, build, ran):
+    rule = '{name: r, when: tool.name == "send_email" && "read_page" in request.tools_called, action: block}'
+    code = "<code>send_email({'to': 'first'})\nsend_email(read_page('hours'))</code>"
+    guard = scripted_guard(tmp_path, code, END, code, END, policy=f'tools: {{"*": allow}}\nrules: [{rule}]')
+    agent = build(GuardedCodeAgent, guard)
+    for _ in range(2):
+        agent.run("Go.")
+    assert ran == ["first", "hours"] * 2
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["send_email.forward('a')", "try:\n    send_email('a')\nexcept Exception:\n    read_page('b')"],
+    ids=["attribute", "caught"],
+)
+def test_code_cannot_step_around_a_hold(tmp_path, build, ran, code):
+    guard = scripted_guard(tmp_path, f"<code>{code}</code>", coding(MAIL))
+    with pytest.raises(Held):
+        build(GuardedCodeAgent, guard, timeout=0).run("Go.")
+    assert ran == []
+
+
+def test_setups_that_would_leave_tools_without_a_gate_are_refused(tmp_path, build):
+    guard = scripted_guard(tmp_path)
+    with pytest.raises(AgentGenerationError, match="GuardedCodeAgent"):
+        build(CodeAgent, guard).run("Go.")
+    with pytest.raises(InputError, match="another executor"):
+        build(GuardedCodeAgent, guard, executor_type="docker")
+    with pytest.raises(InputError, match="GuardModel"):
+        GuardedToolCallingAgent([], guard)
