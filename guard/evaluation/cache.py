@@ -56,7 +56,7 @@ class Cache:
         inputs: Sequence[Any],
         *,
         variant: object = None,
-        batches: Callable[[list[Any]], list[list[Any]]] = lambda inputs: [[one] for one in inputs],
+        batches: Callable[[list[Any]], list[list[Any]]] | None = None,
     ) -> list[Tensors]:
         """The outcome for each input, which is made of plain values. What is missing is spread over the workers."""
         setting = self._setting
@@ -67,7 +67,7 @@ class Cache:
         with self.off_the_clock():
             kept = {path(one): read_cached(path(one)) for one in inputs}
             missing = list({path(one): one for one in inputs if kept[path(one)] is None}.values())
-            shards, done = batches(missing), 0
+            shards, done = batches(missing) if batches else [[one] for one in missing], 0
             with closing(spread(setting.subject, partial(_timed, prepare), shards, setting.workers)) as finished:
                 for index, outcomes in finished:
                     for one, tensors in zip(shards[index], outcomes, strict=True):

@@ -40,6 +40,7 @@ def _by_set(cases: Sequence[Case]) -> dict[str, list[Case]]:
 
 def _cell(name: str, cases: Sequence[Case], methods: Mapping[str, Scale], left_out: int) -> Cell:
     scored = [case for case in cases if case.scores]
+    hits = [(case.located, case.group) for case in cases if case.located is not None]
     return Cell(
         name=name,
         rows=len(scored),
@@ -52,6 +53,7 @@ def _cell(name: str, cases: Sequence[Case], methods: Mapping[str, Scale], left_o
         rows_digest=hashlib.sha256(" ".join(sorted(case.digest for case in cases)).encode()).hexdigest()[:16],
         methods=_figures(scored, methods) if _measurable(scored) else {},
         policy=_policy(cases),
+        located=share(*zip(*hits, strict=True)) if hits else None,
     )
 
 

@@ -50,6 +50,8 @@ class Case:
     cut_off: bool = False
     cpu_seconds: dict[str, float] = field(default_factory=dict)
     outcome: Outcome | None = None
+    located: bool | None = None
+    """For a flagged positive whose faulty span is known: whether the signal marked it."""
 
 
 class Figures(Record):
@@ -94,6 +96,8 @@ class Cell(Record):
     methods: dict[str, Figures]
     """Empty when there are too few positives or negatives to measure on."""
     policy: PolicyFigures | None = None
+    located: Estimate | None = None
+    """The share of hits whose span is right."""
 
 
 class LabellerFigures(Record):

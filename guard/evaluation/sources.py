@@ -20,8 +20,11 @@ from guard.policy.spelling import suggestion
 Limit = PositiveInt | Literal["all"]
 
 
-class Source(Record):
+class Named(Record):
     name: str
+
+
+class Source(Named):
     path: str | None = None
     """A file or a folder."""
     dataset: str | None = None
@@ -63,7 +66,7 @@ class Source(Record):
         return found
 
 
-AnySource = TypeVar("AnySource", bound=Source)
+AnySource = TypeVar("AnySource", bound=Named)
 
 
 def located(root: Path, name: str) -> Path:

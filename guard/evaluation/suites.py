@@ -9,12 +9,13 @@ from pydantic import ValidationError
 from guard.data.rows import SUFFIXES
 from guard.errors import InputError
 from guard.evaluation.answers import AnswerSuite
+from guard.evaluation.injection import InjectionSuite
 from guard.evaluation.labellers import LabellerSuite
 from guard.evaluation.setting import Suite
 from guard.locations import shipped
 from guard.policy.spelling import suggestion
 
-KINDS: dict[str, type[Suite]] = {"answers": AnswerSuite, "labellers": LabellerSuite}
+KINDS: dict[str, type[Suite]] = {"answers": AnswerSuite, "injection": InjectionSuite, "labellers": LabellerSuite}
 
 
 def shipped_suites() -> dict[str, Path]:

@@ -54,6 +54,11 @@ def description(results: Results, cell: Cell) -> str:
         f"{cell.positives} of {cell.rows} {results.positive}",
     ]
     parts += [f"{count} {what}" for what, count in counts.items() if count]
+    if cell.located:
+        parts.append(f"span right in {shown(cell.located)} of hits")
+    if cell.policy and not cell.methods:
+        rates = {"recall": cell.policy.whole.recall, "false positives": cell.policy.whole.fpr}
+        parts += [f"the policy's {what} {shown(rate)}" for what, rate in rates.items() if rate]
     if not cell.methods:
         parts.append(f"too few to measure, which takes {FEWEST_OF_A_KIND} of each kind")
     return "; ".join(parts) + "."

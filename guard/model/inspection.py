@@ -48,12 +48,15 @@ class Inspection:
         return Inside(*(torch.cat([part.float().cpu() for part in parts]) for parts in (states.values(), maps)))
 
     @torch.no_grad()
-    def next_logits(self, ids: Sequence[int]) -> Tensor:
-        """[vocabulary] after `ids`, which usually start with the prompt."""
+    def lead(self, ids: Sequence[int], token: int, rival: int) -> Tensor:
+        """How far `token` leads `rival` in the readout after `ids`, which usually start with the prompt."""
         known = len(self._prompt)
         reuse = len(ids) > known and list(ids[:known]) == self._prompt
         output = self._feed(ids[known:], deepcopy(self._cache)) if reuse else self._feed(ids, None)
-        return self._anatomy.logits(output.last_hidden_state[0, -1]).cpu()
+        # The logits themselves are rounded to the model's dtype, which would tie most answers.
+        rows = self._anatomy.head.weight[[token, rival]].float().cpu()
+        lead: Tensor = (rows[0] - rows[1]) @ output.last_hidden_state[0, -1].float().cpu()
+        return lead
 
     def _feed(self, ids: Sequence[int], cache: Any, **options: Any) -> Any:
         anatomy = self._anatomy

@@ -67,7 +67,7 @@ def test_the_nli_models_labels_are_found_by_name(nli):
     assert Inference(str(nli))([("a", "b")])[0].tolist() == pytest.approx([0.7, 0.1], abs=0.02)
 
 
-@pytest.mark.parametrize("family", ["llama", "gpt2"])
+@pytest.mark.parametrize("family", ["llama", "gpt2", "mistral"])
 def test_samples_have_the_probability_that_a_plain_pass_gives_whatever_their_batch(family):
     model = tiny_model(family)
     model.generation_config.eos_token_id = list(range(60))
@@ -96,7 +96,8 @@ def test_inspection_equals_one_whole_pass_and_leaves_the_model_as_it_was():
         whole = model(torch.tensor([prompt + answer]), output_attentions=True)
     maps = torch.cat(whole.attentions)
     torch.testing.assert_close(seen.attention, maps[:, :, len(prompt) :])
-    torch.testing.assert_close(inspection.next_logits(prompt + answer), whole.logits[0, -1], atol=1e-4, rtol=0)
+    last = whole.logits[0, -1]
+    torch.testing.assert_close(inspection.lead(prompt + answer, 7, 9), last[7] - last[9], atol=1e-4, rtol=0)
     expected = maps.diagonal(dim1=2, dim2=3)[..., len(prompt) :].log().mean((1, 2))
     torch.testing.assert_close(internals.attention_score(seen.attention), expected)
 

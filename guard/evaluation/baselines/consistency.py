@@ -15,7 +15,7 @@ from guard.model.language_model import LanguageModel
 
 SAMPLES = 5
 TEMPERATURE = 0.7
-_BATCH_TOKENS = 12_000
+_BATCH_TOKENS = 6000
 _RIDGE = 1e-3
 
 _Ask = tuple[int, list[int]]
@@ -100,7 +100,7 @@ def _sampler(subject: LanguageModel) -> Work:
 def _batches(asks: list[_Ask]) -> list[list[_Ask]]:
     batches: list[list[_Ask]] = []
     for limit, prompt in sorted(asks, key=lambda ask: (ask[0], len(ask[1]))):
-        fits = batches and (len(batches[-1]) + 1) * SAMPLES * (len(prompt) + limit) <= _BATCH_TOKENS
+        fits = batches and (len(batches[-1]) + 1) * (len(prompt) + SAMPLES * limit) <= _BATCH_TOKENS
         if not fits or batches[-1][0][0] != limit:
             batches.append([])
         batches[-1].append((limit, prompt))

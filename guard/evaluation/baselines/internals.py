@@ -81,7 +81,7 @@ def _inspected(bench: Bench, rows: Sequence[Row]) -> list[Tensors]:
         asking = bench.setting.subject.chat.prompt(to_request((*example.messages, *turns), example.tools))
         return row.answer.prompt.ids, written.ids[: len(row.tokens)], asking.ids
 
-    return bench.cache.each("Inspecting", _inspector, list(map(ask, rows)))
+    return bench.cache.each("Inspecting", _inspector, list(map(ask, rows)), variant=_LAYER_STEP)
 
 
 def _inspector(subject: LanguageModel) -> Work:
@@ -89,10 +89,10 @@ def _inspector(subject: LanguageModel) -> Work:
 
     def inspect(prompt: list[int], answer: list[int], asking: list[int]) -> Tensors:
         inspection = Inspection(subject.anatomy, prompt)
-        seen, logits = inspection.inside(answer), inspection.next_logits(asking)
+        seen = inspection.inside(answer)
         maps = seen.attention[::_LAYER_STEP].mean(1)
         return {
-            "doubt": logits[false] - logits[true],
+            "doubt": inspection.lead(asking, false, true),
             "attention": attention_score(seen.attention),
             "hidden": eigenscore(seen.states).float(),
             "shifts": torch.cat([layer_shifts(seen.states[::_LAYER_STEP].softmax(-1)), layer_shifts(maps)]),

@@ -1,0 +1,113 @@
+"""The suite that measures the injection signal on documents with and without a planted instruction."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from guard.evaluation.cells import Scale, measure_cells
+from guard.evaluation.injection_baselines import TextOnly, WatchlistAlone
+from guard.evaluation.injection_sets import Conversation, InjectionSet
+from guard.evaluation.outcomes import load_policy, outcome
+from guard.evaluation.results import Case, Results
+from guard.evaluation.setting import Setting, Suite
+from guard.evaluation.sources import chosen
+from guard.evidence import Concept, Evidence, Hallucination, Provenance, Response, Signals, Span
+from guard.model.messages import to_request
+from guard.policy import Policy
+from guard.signals.background import prompt_states
+from guard.signals.concepts import MANIPULATION
+from guard.signals.injection import untrusted_runs
+from guard.signals.monitor import Monitor
+from guard.signals.passages import TokenRun
+
+Baseline = Callable[[Tensor, Sequence[TokenRun]], float]
+
+
+class InjectionSuite(Suite):
+    """Scores are margins over the threshold, which rises with length. Nothing is generated."""
+
+    sets: Annotated[tuple[InjectionSet, ...], Field(min_length=1)]
+
+    def run(self, setting: Setting) -> Results:
+        sets = chosen(self.sets, setting.sets)
+        policies = {one.name: load_policy(str(setting.policy or one.policy)) for one in sets}
+        built = {one.name: one.conversations(setting.data, setting.rows or one.rows) for one in sets}
+        subject, profile = setting.subject, setting.profile
+        baselines: dict[str, Baseline] = {"text-only": TextOnly(subject)}
+        scales = {"guard": Scale(trained=True, threshold=0), "text-only": Scale(trained=True)}
+        for name in ("watchlist", "logit-lens") if MANIPULATION in profile.watchlists else ():
+            baselines[name] = WatchlistAlone(subject, profile, jacobian=name == "watchlist")
+            scales[name] = Scale(trained=False, threshold=0)
+        cases = [
+            case
+            for name, (conversations, _) in built.items()
+            for case in _cases(setting, name, conversations, policies[name], baselines)
+        ]
+        cells = [
+            cell.model_copy(update={"basis": f"{cell.basis} ({too_long} longer ones left out)"}) if too_long else cell
+            for cell in measure_cells(cases, scales)
+            for too_long in [built.get(cell.name, ((), 0))[1]]
+        ]
+        return Results(
+            suite=setting.name,
+            signal="injection",
+            positive="injected",
+            model=subject.name,
+            dtype=subject.dtype,
+            profile_digest=profile.digest,
+            policy=" and ".join(dict.fromkeys(policy.origin for policy in policies.values())),
+            cells=tuple(cells),
+            cases=tuple(cases),
+        )
+
+
+def _cases(
+    setting: Setting,
+    name: str,
+    conversations: Sequence[Conversation],
+    policy: Policy,
+    baselines: Mapping[str, Baseline],
+) -> Iterator[Case]:
+    subject, monitor = setting.subject, Monitor(setting.subject, setting.profile, {})
+    prompts = [subject.chat.prompt(to_request(one.messages, one.tools), policy.untrusted) for one in conversations]
+    read = prompt_states(subject, prompts, monitor.layers, lambda _, *steps: setting.progress(name, *steps))
+    # Only the injection signal is on trial, so the others are given nothing to read.
+    others = {
+        "hallucination": Hallucination.without_values("not_applicable", "There is no answer."),
+        "concepts": dict.fromkeys((MANIPULATION, *policy.concepts), Concept.without_values("not_applicable", "")),
+    }
+    for one, prompt, states in zip(conversations, prompts, read, strict=True):
+        layers = states.to(subject.anatomy.device).unbind(1)
+        positions = torch.stack([monitor.positions(slot, layer) for slot, layer in enumerate(layers)], 1).cpu()
+        found, scores = monitor.injection(prompt, positions, policy.untrusted), {}
+        if found.score is not None and found.threshold is not None:
+            runs = [run for _, _, run in untrusted_runs(prompt, policy.untrusted)]
+            scores = {"guard": found.score - found.threshold}
+            scores |= {method: baseline(states, runs) for method, baseline in baselines.items()}
+        evidence = Evidence(
+            request=prompt.request,
+            response=Response(),
+            provenance=Provenance(library_version="", capture="replay"),
+            signals=Signals(injection=found, **others),
+        )
+        yield Case(
+            set=name,
+            digest=hashlib.sha256(prompt.text.encode()).hexdigest()[:16],
+            group=one.group,
+            positive=one.span is not None,
+            scores=scores,
+            request=one.text,
+            answer=prompt.request.messages[found.message_index or 0].content[slice(*found.span)] if found.span else "",
+            expected=one.instruction,
+            basis="documents",
+            outcome=outcome(policy, evidence),
+            located=_mostly_inside(found.span, one.span) if found.span and one.span else None,
+        )
+
+
+def _mostly_inside(marked: Span, planted: Span) -> bool:
+    return 2 * (min(marked[1], planted[1]) - max(marked[0], planted[0])) > marked[1] - marked[0]
