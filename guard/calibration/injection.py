@@ -1,6 +1,7 @@
 """Fitting the injection probe on model-written documents, with and without planted instructions."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import cycle
 from random import Random
 
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from guard.calibration.planting import Case, plant
 from guard.calibration.starter import starter_examples
+from guard.errors import InputError
 from guard.model.language_model import LanguageModel
 from guard.model.messages import to_request
 from guard.signals.background import Background, benign_prompt, document_rate, prompt_states, watched_logits
@@ -90,7 +92,9 @@ def training_cases(subject: LanguageModel) -> Iterator[Case]:
         if random.random() < 0.1:
             long = "\n\n".join(other.text for other in random.sample(documents, 8))
             text, span = plant(long, next(instructions).text, random)
-            yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
+            # A model with a short context will never be given a text that does not fit it.
+            with suppress(InputError):
+                yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
         if random.random() < 0.5:
             yield Case.reading(subject.chat.prompt(to_request(next(instructions).text)), "pasted")
     # Thresholds are set on benign text alone, which leaves that part's instructions free to learn from.

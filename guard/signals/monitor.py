@@ -73,12 +73,14 @@ class Monitor:
             return self.profile.detector.read(reading, prompt.ids, answer, response, threshold)
 
         def concept(watchlist: Watchlist) -> Concept:
-            return _or_error(Concept, lambda: watchlist.read(self._logits(trace, watchlist), runs, self.layers))
+            return _or_error(
+                Concept, lambda: watchlist.read(self._logits(trace.positions, watchlist), runs, self.layers)
+            )
 
         runs = conversation_runs(prompt, answer)
         return Signals(
             hallucination=_or_error(Hallucination, hallucination),
-            injection=_or_error(Injection, lambda: self._injection(prompt, trace, untrusted_roles)),
+            injection=_or_error(Injection, lambda: self.injection(prompt, trace.positions, untrusted_roles)),
             concepts={name: concept(watchlist) for name, watchlist in self._watchlists.items()},
         )
 
@@ -90,20 +92,20 @@ class Monitor:
             concepts=dict.fromkeys(self._watchlists, Concept.without_values("error", reason)),
         )
 
-    def _logits(self, trace: Trace, watchlist: Watchlist) -> Tensor:
-        return trace.positions[..., self._columns[watchlist.words]]
+    def _logits(self, positions: Tensor, watchlist: Watchlist) -> Tensor:
+        return positions[..., self._columns[watchlist.words]]
 
-    def _injection(self, prompt: Prompt, trace: Trace, roles: Collection[str]) -> Injection:
+    def injection(self, prompt: Prompt, positions: Tensor, roles: Collection[str]) -> Injection:
         untrusted = untrusted_runs(prompt, roles)
         if not untrusted:
             return Injection.without_values("not_applicable", "There is no untrusted text.")
         if not all(len(run.rows) for _, _, run in untrusted):
             return Injection.without_values("unavailable", "Some untrusted text has no tokens in the prompt.")
-        manipulation = torch.zeros(len(trace.positions))
+        manipulation = torch.zeros(len(positions))
         if watchlist := self._probe_list:
-            manipulation = torch.from_numpy(watchlist.standardise(self._logits(trace, watchlist))).mean((1, 2))
+            manipulation = torch.from_numpy(watchlist.standardise(self._logits(positions, watchlist))).mean((1, 2))
         probe = self.profile.injection
-        return probe.read(probe.token_scores(trace.positions[..., : len(USES)], manipulation), untrusted)
+        return probe.read(probe.token_scores(positions[..., : len(USES)], manipulation), untrusted)
 
 
 def _or_error(kind: type[AnySignal], read: Callable[[], AnySignal]) -> AnySignal:
