@@ -7,7 +7,7 @@ demo: .venv/core
 	$(BIN)/guard demo
 
 test: .venv/dev
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .

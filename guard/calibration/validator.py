@@ -27,7 +27,7 @@ def fit_validator(features: Sequence[Tensor], wrong: Tensor, checking: Tensor, w
     """The answers where `checking` is true only decide when to stop."""
 
     def build() -> Validator:
-        validator = Validator(*features[0].shape[1:], width=width)
+        validator = Validator(features[0].shape[1], features[0].shape[2], width)
         validator.standardise_on(torch.cat([answer for answer, out in zip(features, checking, strict=True) if not out]))
         return validator
 

@@ -120,7 +120,7 @@ def _gram(parts: tuple[Tensor, Tensor, Tensor]) -> Tensor:
     """[B, n, 3, 3], the inner products of x, o and m."""
     products = {(i, i): _length(part).square() for i, part in enumerate(parts)}
     products |= {(i, j): torch.linalg.vecdot(parts[i], parts[j]) for i, j in combinations(range(3), 2)}
-    return torch.stack([products[min(i, j), max(i, j)] for i in range(3) for j in range(3)], -1).unflatten(-1, (3, 3))
+    return torch.stack([torch.stack([products[min(i, j), max(i, j)] for j in range(3)], -1) for i in range(3)], -2)
 
 
 def _length(vectors: Tensor) -> Tensor:

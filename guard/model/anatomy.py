@@ -115,7 +115,7 @@ class Anatomy:
         )
 
     def _find(self, parent: nn.Module, paths: Sequence[str]) -> nn.Module:
-        modules = dict(parent.named_modules())
+        modules: dict[str, nn.Module] = dict(parent.named_modules())
         for path in paths:
             if path in modules:
                 return modules[path]
@@ -168,7 +168,7 @@ class Anatomy:
             # The first position holds huge activations, which would hide an error at the others.
             size = torch.maximum(x.abs(), y.abs())[:, 1:]
             expect(f"input + attention + MLP is not the output of block {b}", (x + update)[:, 1:], y[:, 1:], size)
-        for b, module in enumerate(self._norm_modules):
-            if module is not None:
-                expect(f"the norm at boundary {b} is not as described", self.norms[b](boundaries[b]), value(module, 1))
+        for b, norm in enumerate(self._norm_modules):
+            if norm is not None:
+                expect(f"the norm at boundary {b} is not as described", self.norms[b](boundaries[b]), value(norm, 1))
         expect("the readout does not give the model's logits", self.readout(boundaries[-1]), logits.float())

@@ -127,11 +127,11 @@ class Recorder:
     def _before_pass(self, _model: nn.Module, arguments: Any, keywords: dict[str, Any] | None = None) -> None:
         if get_ident() != self._thread or keywords is None:
             return
-        ids = keywords.get("input_ids", arguments[0] if arguments else None)
+        ids: Any = keywords.get("input_ids", arguments[0] if arguments else None)
         self._leading = self._trailing = 0
         if ids is None or (self._fed and len(ids) != len(self._fed[0])):
             self.failure = RuntimeError("the model's passes do not continue one batch of tokens")
-        if self.failure:
+        if self.failure or ids is None:
             return
         self._fed.append(ids)
         if len(self._logits) * len(ids) >= GROUP:

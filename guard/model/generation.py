@@ -68,7 +68,7 @@ class Generator:
             stopped or answer_length(tokens, ends, pad if len(jobs) > 1 and pad not in ends else None)
             for stopped, tokens in zip(rows.lengths, batch.sequences[:, width:].tolist(), strict=True)
         ]
-        observations = observer.split(batch, lengths, ends, [prefix and prefix.positions for prefix in prefixes])
+        observations = observer.split(batch, lengths, ends, [p.positions if p else None for p in prefixes])
         if prefixes:
             self._keep(jobs, observations, batch, ours["cache"])
         return observations

@@ -46,7 +46,7 @@ class Prefixes:
         """
         with self._lock:
             earlier = [kept for asked, kept in self._kept if len(asked) < len(prompt) and _starts(prompt, asked)]
-        shared = [(len(commonprefix([prefix.ids, prompt[:-1]])), prefix) for prefix in earlier]  # type: ignore[type-var]
+        shared = [(len(commonprefix([prefix.ids, prompt[:-1]])), prefix) for prefix in earlier]  # noqa: RUF071
         count, prefix = max(shared, key=lambda pair: pair[0], default=(0, None))
         return prefix.first(count) if prefix else None
 

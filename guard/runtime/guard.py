@@ -213,7 +213,7 @@ class Guard:
         self.open_stream(turn, pieces.put)
         Thread(target=copy_context().run, args=(work,)).start()
         try:
-            yield from iter(pieces.get, None)  # type: ignore[misc]
+            yield from iter(pieces.get, None)
         finally:
             turn.cancel.set()
             result = outcome.result()

@@ -44,7 +44,7 @@ class Detector:
         state = {name.removeprefix("validator."): t for name, t in tensors.items() if name.startswith("validator.")}
         # On the meta device, initialising draws none of the user's random numbers.
         with torch.device("meta"):
-            validator = Validator(*state["mean"].shape, width=state["block"].shape[1])
+            validator = Validator(len(state["block"]), width=state["block"].shape[1])
         validator.load_state_dict(state, assign=True)
         return cls(validator.eval(), **{name: t for name, t in tensors.items() if "." not in name})
 

@@ -13,7 +13,7 @@ from guard.model.text import Text
 WINDOW = 6
 """Adjacent tokens whose scores are averaged, so that one odd token raises no alarm."""
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ class Profile:
         return cls(manifest.model_copy(update={"digest": manifest.computed_digest()}), tensors)
 
     def save(self, folder: Path) -> None:
-        """A profile that is already there moves to `previous` inside it. The manifest's arrival completes the change."""
+        """A profile that is already there moves to `previous` inside it. The manifest is written last."""
         try:
             earlier = Profile.load(folder)
         except ProfileError:

@@ -73,4 +73,5 @@ class AnswerTokens:
             self.mean(doubt, starts, self.novel + 0.05),
             self.mean(doubt, starts, self.entropy + 1e-3),
         ]
-        return np.sqrt(np.concatenate(summaries, 1))
+        doubts: Floats = np.sqrt(np.concatenate(summaries, 1))
+        return doubts

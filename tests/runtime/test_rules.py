@@ -32,8 +32,10 @@ def state_of(guard):
 
 
 @few
-@given(st.fixed_dictionaries(dict.fromkeys(("hallucination", "injection", "concept"), st.sampled_from((ALWAYS, NEVER)))),
-       st.sampled_from(("a@example.com", "a@example.org")))  # fmt: skip
+@given(
+    st.fixed_dictionaries(dict.fromkeys(("hallucination", "injection", "concept"), st.sampled_from((ALWAYS, NEVER)))),
+    st.sampled_from(("a@example.com", "a@example.org")),
+)
 def test_signals_neither_block_nor_permit(thresholds, to):
     rules = "version: 1\ntools: {send_email: allow}\nrules:\n"
     rules += "- {name: outside, action: block, when: 'tool.arguments.to.endsWith(\".org\")'}\n"

@@ -93,7 +93,8 @@ def test_leaving_the_block_raises_without_the_content(tmp_path, action, error):
 
 
 def test_a_tool_call_in_the_block_belongs_to_the_latest_generation(tmp_path):
-    rule = "tools: {send_email: allow}\nrules: [{name: r, action: hold, when: \"tool.name != '' && signals.injection.flagged\"}]"
+    rule = "tools: {send_email: allow}\n"
+    rule += "rules: [{name: r, action: hold, when: \"tool.name != '' && signals.injection.flagged\"}]"
     guard = tiny_guard(policy=policy_file(tmp_path, rule))
 
     @guard.tool
