@@ -131,5 +131,5 @@ def _normalised(sublayer: Sublayer, seen: Seen, weights: Tensor) -> tuple[Tensor
 def _through_norm(sublayer: Sublayer, direct: Tensor, radial: Tensor, unit: Tensor) -> Tensor:
     """`exit @ (direct Γ − radialᵀ unit / d)`. The second term is the part of a shift that the norm divides away."""
     removed = radial.flatten(0, 1).to(unit).T @ unit.flatten(0, 1) / unit.shape[-1]
-    inner: Tensor = direct * sublayer.norm.gain.to(direct.device) - removed
-    return sublayer.exit.weight.to(unit) @ inner.to(unit)
+    inner = direct * sublayer.norm.gain.to(direct.device) - removed
+    return torch.matmul(sublayer.exit.weight.to(unit), inner.to(unit))
