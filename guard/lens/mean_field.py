@@ -116,7 +116,7 @@ def _attention_received(block: GatedBlock, seen: Seen, valid: Tensor) -> Tensor:
     group = mixed.shape[-1] // block.head_size // shared
     channels = torch.eye(group, block.head_size).to(mixed).flatten().repeat(shared)
     (gradient,) = torch.autograd.grad(mixed, projected, valid[..., None] * channels)
-    return gradient[..., block.value.rows].unflatten(-1, (shared, block.head_size))[..., :group].float()
+    return torch.unflatten(gradient[..., block.value.rows], -1, (shared, block.head_size))[..., :group].float()
 
 
 def _normalised(sublayer: Sublayer, seen: Seen, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -132,4 +132,4 @@ def _through_norm(sublayer: Sublayer, direct: Tensor, radial: Tensor, unit: Tens
     """`exit @ (direct Γ − radialᵀ unit / d)`. The second term is the part of a shift that the norm divides away."""
     removed = radial.flatten(0, 1).to(unit).T @ unit.flatten(0, 1) / unit.shape[-1]
     inner = direct * sublayer.norm.gain.to(direct.device) - removed
-    return torch.matmul(sublayer.exit.weight.to(unit), inner.to(unit))
+    return sublayer.exit.weight.to(unit) @ inner.to(unit)
