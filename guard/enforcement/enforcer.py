@@ -87,13 +87,13 @@ class Enforcer(Gate):
     @contextmanager
     def running(self, call: CallLike) -> Iterator[ToolCall]:
         """Claim a call for the block, which runs it with the arguments given here. An exception marks it failed."""
-        claimed = self._claim(*_parts(call))
+        claimed = self.claim(*_parts(call))
         with self._outcome_of(claimed), self._under_way(claimed.call):
             yield claimed.call
 
     @asynccontextmanager
     async def arunning(self, call: CallLike) -> AsyncIterator[ToolCall]:
-        claimed = await asyncio.to_thread(self._claim, *_parts(call))
+        claimed = await asyncio.to_thread(self.claim, *_parts(call))
         async with self._aoutcome_of(claimed):
             with self._under_way(claimed.call):
                 yield claimed.call

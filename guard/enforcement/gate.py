@@ -38,7 +38,7 @@ _VERSION = version("depthguard")
 
 
 class Gate(Recorder):
-    def _claim(self, call_id: str, name: str | None, arguments: Arguments | None) -> Claimed:
+    def claim(self, call_id: str, name: str | None, arguments: Arguments | None) -> Claimed:
         """Take the one right to run a recorded call, durably."""
         policy = self._policy
         with self._writing(policy) as writer:
@@ -52,7 +52,7 @@ class Gate(Recorder):
     def _claim_invocation(self, invocation: Invocation, latest: Sequence[Result]) -> Claimed:
         """Claim a call that came without an id: as one that the latest generation made, or else as a new one."""
         if found := self._parsed_call(invocation, latest):
-            return self._claim(found[0], invocation.name, found[1])
+            return self.claim(found[0], invocation.name, found[1])
         # With several sequences there is no telling whose call it is, and so no evidence behind it.
         source = latest[0] if len(latest) == 1 else None
         call = ToolCall(id=new_id("call"), name=invocation.name, arguments=invocation.arguments)

@@ -71,7 +71,7 @@ class Observer:
 
     def __init__(self, model: Any, anatomy: Anatomy | None = None, reader: Reader | None = None) -> None:
         self.model = model
-        self._tools = (anatomy, reader) if anatomy and reader else None
+        self.tools = (anatomy, reader) if anatomy and reader else None
 
     def setting(self, name: str, options: Mapping[str, Any]) -> Any:
         """The value that `generate` will use."""
@@ -90,16 +90,16 @@ class Observer:
             any(self.setting(name, options) is not None for name in _NEEDS_REPLAY)
             or self.setting("use_cache", options) is False
             or any(self.setting(name, options) not in (None, 1) for name in ("num_beams", "guidance_scale"))
-            or (self._tools and self._tools[0].compiled)
+            or (self.tools and self.tools[0].compiled)
         )
 
     def generate(
         self, call: Callable[[], Any], ids: Tensor, mask: Tensor, options: Mapping[str, Any], cached: int = 0
     ) -> Batch:
         """Run `call`, which generates from `ids` [R, P] under `options`. Its first `cached` columns are not fed."""
-        live = self._tools and self.is_plain(options) and bool(mask[:, -1].all())
+        live = self.tools and self.is_plain(options) and bool(mask[:, -1].all())
         started = perf_counter()
-        recorder = Recorder(*self._tools, ids.shape[1] - cached) if live and self._tools else None
+        recorder = Recorder(*self.tools, ids.shape[1] - cached) if live and self.tools else None
         with recorder or nullcontext():
             output = call()
         seconds = perf_counter() - started - (recorder.seconds if recorder else 0)
@@ -139,11 +139,11 @@ class Observer:
 
     def replay(self, prompt: list[int], answer: list[int], ended: bool, generating: float | None = None) -> Observation:
         """Read a finished sequence. After `generating` seconds of generation, the pass counts as the guard's time."""
-        if self._tools is None:
+        if self.tools is None:
             return Observation(prompt, answer, ended, "off", model_seconds=generating or 0.0)
         started = perf_counter()
         try:
-            (trace, reducing), failure = replay(*self._tools, prompt, answer), ""
+            (trace, reducing), failure = replay(*self.tools, prompt, answer), ""
         except Exception as error:  # An answer without evidence is still recorded, and goes to a person.
             trace, reducing, failure = None, 0.0, f"Reading the hidden states failed with {type(error).__name__}."
         spent = perf_counter() - started

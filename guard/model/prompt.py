@@ -60,12 +60,12 @@ class ChatFormat:
     def __init__(self, tokenizer: Any, context_length: int | None) -> None:
         self.codec = Codec(tokenizer)
         self.context_length = context_length
-        self._template = Template(tokenizer)
+        self.template = Template(tokenizer)
 
     def prompt(self, request: Request, untrusted_roles: Collection[str] = ("tool",)) -> Prompt:
         contents = [message.content for message in request.messages]
         self.require_room_for(sum(map(len, contents)))
-        text = self._template.render(request, contents)
+        text = self.template.render(request, contents)
         placed = list(self._place(request, text))
         missing = {index for index, content in enumerate(contents) if content.strip()} - {p.message for p in placed}
         for index in sorted(missing):
@@ -76,7 +76,7 @@ class ChatFormat:
             for place in placed
             for span in untrusted_spans(request.messages[place.message], untrusted_roles)
         ]
-        encoded = self.codec.encode(text, add_special_tokens=not self._template.exists, literal=literal)
+        encoded = self.codec.encode(text, add_special_tokens=not self.template.exists, literal=literal)
         if not encoded.ids:
             raise InputError("The prompt is empty, and this model has no chat template to start from. Pass some text.")
         self.require_room(len(encoded.ids) + 1)
@@ -134,14 +134,14 @@ class ChatFormat:
             inside = (written - place.start).clip(0, len(place.offsets) - 1)
             tokens = inside[:, 1] > inside[:, 0]
             owners[tokens], spans[tokens] = place.message, place.offsets[inside[tokens]]
-        return Prompt(request, encoded.text, encoded.ids, owners, spans, self._template.syntax(request))
+        return Prompt(request, encoded.text, encoded.ids, owners, spans, self.template.syntax(request))
 
     def _skeleton(self, request: Request, *, ask: bool = True) -> tuple[list[str], list[int]]:
         """The template's own text, and the messages that stand between its pieces."""
         mark = secrets.token_hex(8)
         holes = [m.content.strip() and f"{mark}{index}{mark}" for index, m in enumerate(request.messages)]
         holes = [hole or message.content for hole, message in zip(holes, request.messages, strict=True)]
-        pieces = re.split(rf"{mark}(\d+){mark}", self._template.render(request, holes, ask=ask))
+        pieces = re.split(rf"{mark}(\d+){mark}", self.template.render(request, holes, ask=ask))
         return pieces[::2], [int(index) for index in pieces[1::2]]
 
     def _place(self, request: Request, text: str) -> Iterator[_Placed]:
@@ -165,7 +165,7 @@ class ChatFormat:
             return self._skeleton(Request(messages=turns), ask=False)[0]
 
         marks: dict[str, tuple[Role, str]] = {}
-        for roles in _SAMPLE_CONVERSATIONS if self._template.exists else ():
+        for roles in _SAMPLE_CONVERSATIONS if self.template.exists else ():
             # A template that refuses one of these has no marks for its last role.
             with suppress(InputError):
                 *_, between, closer = scaffold(roles)

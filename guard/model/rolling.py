@@ -5,7 +5,7 @@ in stretches during which the batch keeps its rows, and a row's trace is its str
 """
 
 import inspect
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
@@ -77,7 +77,7 @@ class RollingBatch:
 
     def __init__(self, generator: Generator) -> None:
         self._observer, self._prefixes = generator.observer, generator.prefixes
-        self._model, self._tools = self._observer.model, self._observer._tools
+        self._model, self._tools = self._observer.model, self._observer.tools
         self._ends = self._observer.end_tokens({})
         self._rows: list[_Row] = []
         self._cache: Any = None
@@ -94,9 +94,11 @@ class RollingBatch:
         rows = self._rows
         if not rows:
             return []
-        try:
+        logits = None
+        # Handled outside, where the traceback no longer holds the failed pass's memory.
+        with suppress(Exception):
             logits = self._next_logits()
-        except Exception:
+        if logits is None:
             # There is no telling which row caused it, so each starts again alone from what it has written.
             self.pause()
             self._rows, self._cache = [], None
@@ -195,9 +197,8 @@ class RollingBatch:
             seen = Observation(job.prompt, answer, ended, "live", trace, "", seconds, row.guard_seconds)
         if self._prefixes and job.keep_prefix and not seen.failure:
             layers = row_layers(cache, index, slice(-row.fed, None))
-            self._prefixes.keep(
-                job.prompt, Prefix(job.prompt + answer[:-1], layers, seen.trace and seen.trace.positions)
-            )
+            positions = seen.trace.positions if seen.trace else None
+            self._prefixes.keep(job.prompt, Prefix(job.prompt + answer[:-1], layers, positions))
         return job, seen
 
 

@@ -117,7 +117,7 @@ class Sampler:
 
 def call_opening(chat: ChatFormat, prompt: Prompt, name: str | None) -> list[int]:
     """The first tokens of an answer that calls the tool `name`, or without one, those before any tool's name."""
-    text = chat._template.written_call(prompt.request, _ANY_TOOL)
+    text = chat.template.written_call(prompt.request, _ANY_TOOL)
     start = text.find(_ANY_TOOL)
     if start < 0:
         raise InputError("tool_choice cannot be honoured, since this model's template hides how a call begins.")

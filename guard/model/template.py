@@ -66,7 +66,7 @@ class Template:
             return self._apply(self._prompted_turns(probe, contents), (), False)
 
         call = render(Message(role="assistant", tool_calls=(ToolCall(id="1", name=name, arguments={"key": "x"}),)))
-        return call[len(commonprefix([call, render(Message(role="assistant", content="probe_answer"))])) :]
+        return call[len(commonprefix([call, render(Message(role="assistant", content="probe_answer"))])) :]  # noqa: RUF071
 
     def _native_syntax(self) -> Syntax | TokenizerSyntax | None:
         """The syntax of the model's template, if it writes tools, calls and results and its calls can be read."""

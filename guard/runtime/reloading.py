@@ -13,38 +13,35 @@ class PolicyWatch:
 
     def __init__(self, scheduler: Scheduler, path: Path, tell: Callable[[str, bool], None]) -> None:
         self._scheduler, self._path, self._tell = scheduler, path, tell
-        self._last: Policy | str = scheduler.guard.policy
-        self._handled = _identity(self._last)
+        self._last: object = None
+        self._handled: object = None
 
     def look(self) -> None:
-        """Take the file if it is valid, has changed, and reads as it did at the last look.
+        """Take the file if it has changed, is valid, and has stood still since the last look.
 
         The first half of a policy is often a valid policy with fewer rules, so one that is being written must wait.
         """
-        guard, found = self._scheduler.guard, self._read()
-        settled, self._last = _identity(found) == _identity(self._last), found
-        if not settled or _identity(found) == self._handled:
+        guard, before, self._last = self._scheduler.guard, self._last, self._content()
+        if self._last != before or self._last == self._handled:
             return
-        before, self._handled = self._handled, _identity(found)
-        if isinstance(found, Policy):
-            try:
-                # New concepts are measured with the model.
-                self._scheduler.call(lambda: setattr(guard, "policy", found)).result()
-            except GuardError as error:
-                # The file is not at fault when the store is away, so it is tried again.
-                self._handled = before if isinstance(error, StoreError) else self._handled
-                found = str(error)
-            else:
-                return self._tell(f"Policy {guard.policy.digest[:12]} from {self._path} is now in force.", True)
-        self._tell(f"Policy {guard.policy.digest[:12]} stays in force. {found}", False)
-
-    def _read(self) -> Policy | str:
-        """The policy, or why there is none."""
         try:
-            return Policy.load(self._path, signals=self._scheduler.guard.enforcer.signals)
-        except GuardError as error:
+            policy = Policy.load(self._path, signals=guard.enforcer.signals)
+            if self._content() != self._last:
+                return
+            if policy.digest != guard.policy.digest:
+                # New concepts are measured with the model.
+                self._scheduler.call(lambda: setattr(guard, "policy", policy)).result()
+                self._tell(f"Policy {policy.digest[:12]} from {self._path} is now in force.", True)
+        except Exception as error:  # Whatever is wrong with this version, the next must still be looked at.
+            cause = error if isinstance(error, GuardError) else f"Loading failed with {type(error).__name__}."
+            self._tell(f"Policy {guard.policy.digest[:12]} stays in force. {cause}", False)
+            if isinstance(error, StoreError):
+                # The file is not at fault, so it is tried again.
+                return
+        self._handled = self._last
+
+    def _content(self) -> bytes | str:
+        try:
+            return self._path.read_bytes()
+        except OSError as error:
             return str(error)
-
-
-def _identity(found: Policy | str) -> str:
-    return found.digest if isinstance(found, Policy) else found

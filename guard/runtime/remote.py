@@ -1,8 +1,6 @@
-"""Tool calls that run in another program, which claims each one first and reports its outcome afterwards."""
+"""What an agent in another program needs of the gate: waiting for a verdict, and reporting how a claimed call ended."""
 
 import time
-
-from pydantic import JsonValue
 
 from guard.audit.docket import Docket
 from guard.enforcement.approvals import Claimed, append_outcome
@@ -16,11 +14,6 @@ class ReportedFailure(Exception):
     """The log names a failed call's error by its type."""
 
 
-def claim(enforcer: Enforcer, call_id: str, name: str | None, arguments: dict[str, JsonValue] | None) -> ToolCall:
-    """Take the one right to run a call, or raise `Held` or `Blocked`. What is given must be what was decided on."""
-    return enforcer._claim(call_id, name, arguments).call
-
-
 def report(enforcer: Enforcer, call_id: str, *, succeeded: bool) -> None:
     """Record how a claimed call ended. The claim may have been made through another replica."""
     with enforcer.store.database.read() as connection:
@@ -32,12 +25,18 @@ def report(enforcer: Enforcer, call_id: str, *, succeeded: bool) -> None:
     append_outcome(enforcer.store, claimed, None if succeeded else ReportedFailure())
 
 
+def awaited_case(result: Result) -> str | None:
+    """The case that must be decided next. The overall action does not tell: a block outranks a hold beside it."""
+    decision = result.decision
+    return decision.review_id if "hold" in (decision.text_action, *(call.action for call in decision.calls)) else None
+
+
 async def decided(enforcer: Enforcer, held: Result, timeout: float) -> Result:
     """A held result that nobody has been given yet, as it stands once all its cases are decided or the time is up."""
     deadline, result = time.monotonic() + timeout, held
     calls = {call.id: call for call in held.tool_calls}
-    while result.decision.action == "hold" and result.decision.review_id and time.monotonic() < deadline:
-        result = await enforcer.aresume(result.decision.review_id, max(0, deadline - time.monotonic()))
+    while (case := awaited_case(result)) and time.monotonic() < deadline:
+        result = await enforcer.aresume(case, max(0, deadline - time.monotonic()))
         calls |= {call.id: call for call in result.tool_calls}
     # Resuming leaves out the calls that were released from the start.
     released = [call.call_id for call in result.decision.calls if call.action in RELEASED and call.call_id in calls]

@@ -15,6 +15,9 @@ from guard.model.text import Text
 from guard.model.tool_syntax import before_marker
 from guard.runtime.witness import Witness
 
+_LONG_PROMPT = 256
+"""A first turn of this many tokens is kept in case a second follows. A shorter one is cheap to read again."""
+
 
 class Turn:
     def __init__(self, subject: LanguageModel, prompt: Prompt, max_new_tokens: int, stop: str | Sequence[str]) -> None:
@@ -44,13 +47,14 @@ class Turn:
     def job(self, ends: Sequence[int]) -> Job:
         request = self.prompt.request
         turns = sum(message.role != "system" for message in request.messages)
+        is_long = len(self.prompt.ids) >= _LONG_PROMPT
         follows = self.cancel or self.emit or self.stop
         return Job(
             self.prompt.ids,
             self.max_new_tokens,
             on_token=(lambda token: token in ends or self._on_token(token)) if follows else None,
             process=self.process,
-            keep_prefix=bool(request.conversation_id or request.tools or turns > 1),
+            keep_prefix=bool(request.conversation_id or request.tools or turns > 1 or is_long),
         )
 
     def relay(self, piece: str) -> bool:

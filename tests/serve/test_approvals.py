@@ -105,6 +105,17 @@ def test_a_request_can_wait_for_the_reviewer(served, reviews, ask, approve):
     assert (reply.finish_reason, reply.message.content, names) == (expected if approve else rejected)
 
 
+def test_a_held_call_is_waited_for_even_when_a_later_one_is_blocked(served, reviews):
+    before, prompt = {case.id for case in reviews.queue(limit=500)}, f"say {EMAIL}{call('delete_file')}"
+    with ThreadPoolExecutor(1) as thread:
+        waiting = thread.submit(served.chat, prompt, tools=TOOLS, extra_headers={"Guard-Wait": "30"})
+        (review_id,) = eventually(lambda: {case.id for case in reviews.queue(limit=500) if case.held} - before)
+        assert fetch(served, review_id).message.content == NOTICES["hold"]
+        reviews.approve(review_id, "ada")
+        message = waiting.result().choices[0].message
+    assert (message.content, [made.function.name for made in message.tool_calls]) == (NOTICES["block"], ["send_email"])
+
+
 def test_a_wait_that_runs_out_decides_nothing(served, reviews):
     completion = served.chat(f"say {EMAIL}", tools=TOOLS, extra_headers={"Guard-Wait": "0.05"})
     assert completion.choices[0].message.content == NOTICES["hold"]

@@ -12,7 +12,7 @@ from guard.model.sampling import Sampling
 from guard.runtime.limits import Limits
 from guard.runtime.orders import prepare_orders
 from guard.runtime.scheduler import Scheduler
-from tests.guarded import ALWAYS, tiny_guard
+from tests.guarded import ALWAYS, policy_file, tiny_guard
 from tests.runtime.comparing import assert_same_evidence, with_tool_result
 from tests.tiny import tiny_model, tiny_tokenizer
 
@@ -143,3 +143,32 @@ def test_it_runs_without_signals():
     results = run(guard, [order(guard, *request) for request in REQUESTS])
     assert [result.text for result in results] == [guard.chat(m, max_new_tokens=n).text for m, n in REQUESTS]
     assert results[0].evidence.provenance.capture == "off"
+
+
+def test_a_long_first_turn_is_kept_and_chat_can_continue_it():
+    guard, first = flagging(), [{"role": "user", "content": "a long document " * 20}]
+    (result,) = run(guard, [order(guard, first, 4)])
+    second, shapes = [*first, *result.messages, {"role": "user", "content": "And?"}], passes(guard.model)
+    assert_same_evidence(guard.chat(second, max_new_tokens=4), flagging().chat(second, max_new_tokens=4))
+    assert shapes[0][1] < 40
+
+
+def test_new_concepts_reach_the_rows_that_start_after_them(tmp_path):
+    guard = flagging()
+    scheduler = Scheduler(guard, Limits())
+    early, late = order(guard, "hi", 9), order(guard, "hi", 9)
+    policy = policy_file(tmp_path, "concepts: {pets: [cat, dog]}")
+
+    def reload_midway(answer, scores):
+        if len(answer) == 3:
+            scheduler.call(lambda: setattr(guard, "policy", policy))
+            scheduler.submit([late])
+            scheduler.close()
+        return scores
+
+    early.turn.process = reload_midway
+    scheduler.submit([early])
+    scheduler.run()
+    first, second = early.result.result(), late.result.result()
+    assert (first.evidence.provenance.capture, first.decision.action, first.text) == ("live", "review", second.text)
+    assert second.evidence.signals.concepts["pets"].status == "ok"

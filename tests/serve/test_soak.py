@@ -94,7 +94,7 @@ def test_each_accepted_request_has_one_record_with_its_own_evidence_and_memory_s
     for record in guard.store.records():
         if (number := record.evidence.request.metadata.get("number")) is None:
             continue
-        _, kind, which = plan[number]
+        _, _, which = plan[number]
         found, reference = record.evidence, expected[which].evidence
         recorded.append(number)
         endings[found.response.finish_reason] += 1

@@ -84,8 +84,8 @@ def create_app(
     @routes.post("/v1/calls/{call_id}/claim")
     async def claim(request: Request, call_id: str) -> Response:
         body = await bodies.read(request, bodies.Claim, limits.body_bytes)
-        call = await asyncio.to_thread(remote.claim, guard.enforcer, call_id, body.name, body.arguments)
-        return AsciiJson(call.model_dump(include={"id", "name", "arguments"}))
+        claimed = await asyncio.to_thread(guard.enforcer.claim, call_id, body.name, body.arguments)
+        return AsciiJson(claimed.call.model_dump(include={"id", "name", "arguments"}))
 
     @routes.post("/v1/calls/{call_id}/outcome")
     async def outcome(request: Request, call_id: str) -> Response:

@@ -9,10 +9,11 @@ from contextlib import suppress
 from functools import partial
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 
 from guard.evidence import Result
 from guard.runtime.orders import Order
-from guard.runtime.remote import decided
+from guard.runtime.remote import awaited_case, decided
 from guard.runtime.scheduler import Scheduler, Stopping
 from guard.server.api import replies
 from guard.server.api.metrics import Metrics
@@ -63,7 +64,7 @@ class Exchange:
             order.result.add_done_callback(partial(self._count, time.monotonic()))
         await asyncio.to_thread(self._scheduler.submit, self._orders, emit if stream else None)
         gone = asyncio.create_task(disconnected(request))
-        gone.add_done_callback(lambda _: [order.cancel.set() for order in self._orders])
+        gone.add_done_callback(self._cancel)
         self._tasks = [gone, *(asyncio.create_task(self._follow(index, gone)) for index in range(len(self._orders)))]
 
     async def whole(self, model: str) -> Json:
@@ -119,14 +120,20 @@ class Exchange:
         try:
             # Unshielded, a cancelled task would cancel the future that the scheduler has yet to set.
             result = await asyncio.shield(asyncio.wrap_future(self._orders[index].result))
+            if gone.done():
+                raise ClientDisconnect
             if result.evidence.response.finish_reason == "cancelled":
                 raise Stopping(f"The server stopped before the answer was finished. Its record is {result.id}.")
-            if self._wait and result.decision.action == "hold":
+            if self._wait and awaited_case(result):
                 waiting = decided(self._guard.enforcer, result, self._wait)
                 result = await unless_over(waiting, gone, self._stopping) or result
             self._events.put_nowait((index, result))
         except Exception as error:
             self._events.put_nowait((index, error))
+
+    def _cancel(self, _gone: object) -> None:
+        for order in self._orders:
+            order.cancel.set()
 
     def _count(self, accepted: float, outcome: Future[Result]) -> None:
         if error := outcome.exception():

@@ -6,6 +6,7 @@ from typing import Any
 
 from guard.evidence import ACTIONS, Result
 from guard.runtime.orders import Scored
+from guard.runtime.remote import awaited_case
 
 Json = dict[str, Any]
 
@@ -22,7 +23,7 @@ def released_text(result: Result) -> str:
 
 def with_notice(text: str, result: Result, *, continues: bool = False) -> str:
     """`continues` says that a stream has already shown text."""
-    notice = NOTICES.get(result.decision.action)
+    notice = NOTICES.get("hold" if awaited_case(result) else result.decision.action)
     return text if notice is None else text + "\n\n" * bool(text or continues) + notice
 
 

@@ -1,14 +1,13 @@
 """Putting the review page on a port."""
 
-import socket
 from contextlib import suppress
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import uvicorn
 
 from guard.audit.store import Store
 from guard.errors import InputError
+from guard.server.listening import is_loopback, listen
 from guard.server.review.access import Reviewers
 from guard.server.review.app import create_app
 
@@ -21,14 +20,11 @@ class ReviewServer:
 
     def __init__(self, store: Store, host: str = "127.0.0.1", port: int = 8765, url: str | None = None) -> None:
         self._store = store
-        if url is None and not _is_loopback(host):
+        if url is None and not is_loopback(host):
             raise InputError(f"{host} is not a loopback address. Say how reviewers reach it with --url https://NAME.")
         origins = [] if url is None else [_origin(url)]
-        try:
-            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except OSError as error:
-            raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another --port or --host.") from None
-        if _is_loopback(host):
+        self._socket = listen(host, port)
+        if is_loopback(host):
             port = self._socket.getsockname()[1]
             origins += [
                 _origin(f"http://{name}:{port}") for name in (f"[{host}]" if ":" in host else host, "localhost")
@@ -50,13 +46,6 @@ class ReviewServer:
     def stop(self) -> None:
         if self._server:
             self._server.should_exit = True
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _origin(url: str) -> str:
