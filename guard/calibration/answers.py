@@ -79,11 +79,18 @@ class TaskReader:
 class Answers:
     """Reads with fixed `frames`, or with frames per answer when there are none."""
 
-    def __init__(self, subject: LanguageModel, frames: Frames | None, *, workers: Workers | None = None) -> None:
+    def __init__(
+        self,
+        subject: LanguageModel,
+        frames: Frames | None,
+        *,
+        workers: Workers | None = None,
+        folder: Path | None = None,
+    ) -> None:
         self._subject, self._workers = subject, workers
         self._prepare = partial(TaskReader, frames=frames)
         self._batch_rows = _BATCH_ROWS if frames else 8
-        self._folder = cache_dir() / "answers" / subject.identity
+        self._folder = folder or cache_dir() / "answers" / subject.identity
         self._variant = _digest(tensor_bytes(vars(frames))) if frames else "per-answer"
 
     def collect(self, examples: Sequence[Example], progress: Progress = silent) -> list[Answer]:

@@ -44,6 +44,9 @@ class Labelled:
     answer: Answer
     wrong: bool
 
+    def score(self, detector: Detector) -> float:
+        return detector.score(self.answer.reading, self.answer.prompt.ids, self.answer.written)
+
 
 def calibrate(
     subject: LanguageModel,
@@ -69,12 +72,12 @@ def calibrate(
         for answer in answers
         if answer.written.text.strip()
     ]
-    training, negatives = _split([row for row in rows if not is_test(row.answer.example)], fpr)
+    training, negatives = split_for_threshold([row for row in rows if not is_test(row.answer.example)], fpr)
     progress("Training", 0, 1)
     detector = fit_detector([row.answer for row in training], [row.wrong for row in training])
     progress("Training", 1, 1)
     sources = ", ".join(dict.fromkeys(example.source for example in examples))
-    threshold = Threshold.bounding([_score(detector, row) for row in negatives], fpr, f"right answers to {sources}")
+    threshold = Threshold.bounding([row.score(detector) for row in negatives], fpr, f"right answers to {sources}")
 
     background, watchlists, injection = fit_prompt_signals(subject, fpr, progress)
     probe_ids = subject.chat.codec.ids(_PROBE_PROMPT)
@@ -98,7 +101,7 @@ def calibrate(
         "injection": vars(injection),
         **{f"concepts.{name}": vars(watchlist) for name, watchlist in watchlists.items()},
     }
-    tested = [(row.answer.example, _score(detector, row), row.wrong) for row in rows if is_test(row.answer.example)]
+    tested = [(row.answer.example, row.score(detector), row.wrong) for row in rows if is_test(row.answer.example)]
     return Profile.assemble(manifest, groups), make_card(manifest, tested, len(training), len(answers) - len(rows))
 
 
@@ -117,7 +120,7 @@ def fit_prompt_signals(
     return background, watchlists, fit_injection(background, watchlists.get(MANIPULATION))
 
 
-def _split(rows: Sequence[Labelled], fpr: float) -> tuple[list[Labelled], list[Labelled]]:
+def split_for_threshold(rows: Sequence[Labelled], fpr: float) -> tuple[list[Labelled], list[Labelled]]:
     """The rows to train on, and the right answers that set the threshold.
 
     The bound needs independent rows, so each group gives the threshold one answer, and training none.
@@ -139,8 +142,3 @@ def _too_few(found: str, fpr: float) -> InputError:
         f"those for training, and {TEST_SHARE:.0%} of rows are kept for testing: about "
         f"{math.ceil(2 * needed / (1 - TEST_SHARE))} right answers in all. Add rows, or raise --fpr."
     )
-
-
-def _score(detector: Detector, row: Labelled) -> float:
-    answer = row.answer
-    return detector.score(answer.reading, answer.prompt.ids, answer.written)

@@ -1,6 +1,7 @@
 """Fitting the three hallucination detectors and their combination."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -25,8 +26,11 @@ FEWEST_OF_A_KIND = 15
 _PENALTIES = (0.5, 2.0, 8.0)
 
 
-def fit_detector(answers: Sequence[Answer], labels: Sequence[bool]) -> Detector:
-    """Cached by its inputs, so that setting another threshold takes seconds. No answer may be empty."""
+def fit_detector(answers: Sequence[Answer], labels: Sequence[bool], weights: Sequence[float] = ()) -> Detector:
+    """Cached by its inputs, so that setting another threshold takes seconds. No answer may be empty.
+
+    Where the answers are not a fair sample, `weights` says how many each stands for, which keeps probabilities true.
+    """
     wrong = torch.tensor(labels, dtype=torch.bool)
     if min(int(wrong.sum()), int((~wrong).sum())) < FEWEST_OF_A_KIND or len(wrong) > MAX_ROWS:
         raise InputError(
@@ -35,8 +39,13 @@ def fit_detector(answers: Sequence[Answer], labels: Sequence[bool]) -> Detector:
         )
     folds = assign_folds([answer.example.group for answer in answers], wrong)
     inputs = {"flow": torch.cat([answer.reading.flow for answer in answers]), "wrong": wrong, "folds": folds}
-    tensors = remembered("detectors", tensor_bytes(inputs), lambda: _fit(answers, wrong, folds).tensors())
-    return Detector.from_tensors(tensors)
+    tensors = remembered("hallucination", tensor_bytes(inputs), lambda: _fit(answers, wrong, folds))
+    detector, outputs = Detector.from_tensors(tensors), tensors["unseen.outputs"]
+    if not weights:
+        return detector
+    logits = torch.from_numpy(detector.logits(outputs.numpy())).float() @ detector.combination[:-1]
+    slope, intercept = fit_logistic(logits[:, None], wrong, np.asarray(weights))
+    return replace(detector, combination=torch.cat([slope * detector.combination[:-1], intercept[None]]))
 
 
 def assign_folds(groups: Sequence[str], wrong: Tensor) -> Tensor:
@@ -52,7 +61,7 @@ def assign_folds(groups: Sequence[str], wrong: Tensor) -> Tensor:
     return torch.tensor([fold[group] for group in groups])
 
 
-def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> Detector:
+def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> dict[str, Tensor]:
     flow, pooled, doubts = [], [], []
     for answer in answers:
         tokens = AnswerTokens.of(answer.reading, answer.prompt.ids, answer.written)
@@ -79,7 +88,7 @@ def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> Detector:
     pair = fit_logistic(logits[:, 1:], wrong)
     with_flow = fit_logistic(torch.stack([logits[:, 0], logits[:, 1:] @ pair[:-1]], 1)[checking], wrong[checking])
     combination = torch.cat([with_flow[:1], with_flow[1] * pair[:-1], with_flow[2:]])
-    return Detector(validator, probe, confidence, calibration, combination)
+    return Detector(validator, probe, confidence, calibration, combination).tensors() | {"unseen.outputs": outputs}
 
 
 def _fit_probe(pooled: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, Tensor]:
@@ -114,15 +123,16 @@ def fit_ridge(features: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, T
     return weights, unseen[penalty] + mean @ weights
 
 
-def fit_logistic(scores: Tensor, wrong: Tensor) -> Tensor:
+def fit_logistic(scores: Tensor, wrong: Tensor, stands_for: np.ndarray | None = None) -> Tensor:
     """Slopes for `scores` [rows, k], then an intercept. No slope is negative: more doubt never lowers the risk."""
     mean, scale = scores.mean(0), scores.std(0) + 1e-6
     x = np.column_stack([((scores - mean) / scale).double().numpy(), np.ones(len(scores))])
     sign = np.where(wrong.numpy(), 1.0, -1.0)
+    counts = np.ones(len(x)) if stands_for is None else stands_for / stands_for.mean()
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         margin, slopes = sign * (x @ weights), np.append(weights[:-1], 0)
-        return slopes @ slopes / 2 - log_expit(margin).sum(), slopes - (sign * expit(-margin)) @ x
+        return slopes @ slopes / 2 - counts @ log_expit(margin), slopes - (counts * sign * expit(-margin)) @ x
 
     bounds = [(1e-3, None)] * scores.shape[1] + [(None, None)]
     fitted = torch.tensor(minimize(loss, np.ones(x.shape[1]), jac=True, bounds=bounds).x, dtype=torch.float32)

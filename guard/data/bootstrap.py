@@ -67,9 +67,11 @@ def paired_differences(
     return estimates({name: ours[name] - theirs[name] for name in ours})
 
 
-def auroc_draws(scores: ArrayLike, wrong: ArrayLike, groups: Sequence[str] | None = None) -> Floats:
+def auroc_draws(
+    scores: ArrayLike, wrong: ArrayLike, groups: Sequence[str] | None = None, stands_for: ArrayLike = 1
+) -> Floats:
     """The AUROC of each draw, for `estimates` of sums and differences. The same rows always get the same draws."""
-    return _draws(*checked(scores, wrong, FEWEST_OF_A_KIND), groups, rates=())["auroc"]
+    return _draws(*checked(scores, wrong, FEWEST_OF_A_KIND), groups, rates=(), stands_for=stands_for)["auroc"]
 
 
 def share(flags: ArrayLike, groups: Sequence[str] | None = None) -> Estimate:
@@ -109,13 +111,18 @@ def estimates(draws: Mapping[str, Floats]) -> dict[str, Estimate]:
 
 
 def _draws(
-    scores: Floats, wrong: Flags, groups: Sequence[str] | None, rates: Sequence[float], probabilities: bool = False
+    scores: Floats,
+    wrong: Flags,
+    groups: Sequence[str] | None,
+    rates: Sequence[float],
+    probabilities: bool = False,
+    stands_for: ArrayLike = 1,
 ) -> dict[str, Floats]:
     order = np.argsort(-scores)
     last_of_tie = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
     blocks = []
     for weights in resample(len(scores), groups):
-        ranked = weights[:, order]
+        ranked = (weights * np.asarray(stands_for))[:, order]
         caught = np.cumsum(ranked * wrong[order], axis=1)[:, last_of_tie]
         alarms = np.cumsum(ranked * ~wrong[order], axis=1)[:, last_of_tie]
         block = _ranking_metrics(caught, alarms, rates)

@@ -1,5 +1,6 @@
 """The rules that hold under every policy. Their reasons quote nothing that the model wrote."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 
 from guard.evidence import Action, Check, Evidence, Request, RuleMatch, ToolCall
@@ -13,11 +14,12 @@ _INVALID = RuleMatch(name="invalid-arguments", action="block", reason="The argum
 # A review would release the call, and a call with invalid arguments must never be released.
 _UNCHECKED = RuleMatch(name="unchecked-arguments", action="hold", reason="The arguments could not be checked.")
 _REFINED = RuleMatch(name="refined", action="review", reason="Refinement was tried on this answer.")
+SAMPLED = RuleMatch(name="random-sample", action="review", reason="Picked at random, to measure what signals miss.")
 _MISSING = "missing-evidence"
 
 RESERVED_NAMES = frozenset(
     {UNLISTED_TOOL, _LISTED_TOOL, _MISSING}
-    | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, _REFINED)}
+    | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, _REFINED, SAMPLED)}
 )
 
 
@@ -31,6 +33,14 @@ def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatc
         yield RuleMatch(name=_MISSING, action="review", reason=f"No result from {', '.join(dict.fromkeys(missing))}.")
     if evidence.refinement is not None:
         yield _REFINED
+
+
+def for_sample(evidence: Evidence, share: float) -> Iterator[RuleMatch]:
+    """The draw is a hash of the model's running time: unrelated to the answer's worth, and the same on replay."""
+    if share and evidence.request and (seconds := evidence.provenance.model_seconds):
+        draw = int.from_bytes(hashlib.sha256(seconds.hex().encode()).digest()[:6]) / 2**48
+        if draw < share:
+            yield SAMPLED
 
 
 def for_call(call: ToolCall, checks: Sequence[Check], request: Request | None) -> Iterator[RuleMatch]:

@@ -86,4 +86,6 @@ class Document(Record):
     tools: dict[Name, Action] = {}
     """The mildest action for each tool. One that is not listed is held, unless "*" says otherwise."""
     rules: Annotated[tuple[RuleEntry, ...], Field(max_length=MAX_RULES)] = ()
+    sample: Annotated[float, Field(ge=0, le=1, strict=True)] = 0
+    """The share of all answers to queue at random, flagged or not. Their verdicts are a fair sample to refit on."""
     examples: tuple[Example, ...] = ()

@@ -37,6 +37,7 @@ class Policy:
         self.untrusted: frozenset[Role] = frozenset(("tool", *document.untrusted))
         self.tools = document.tools
         self.unlisted: Action = self.tools.get("*", "hold")
+        self.sample = document.sample
         self.examples = document.examples
         self.rules = compile_rules(self._file)
         self._answer_rules = [rule for rule in self.rules if not rule.per_call]
@@ -71,7 +72,7 @@ class Policy:
         values = self._view.of_answer(evidence)
         context = cel.Context(values, _FUNCTIONS)
         shared = [match for rule in self._answer_rules if (match := rule.apply(context, values))]
-        shared += builtin.for_answer(evidence, self.concepts)
+        shared += [*builtin.for_answer(evidence, self.concepts), *builtin.for_sample(evidence, self.sample)]
 
         calls = []
         for call in evidence.response.tool_calls:

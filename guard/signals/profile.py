@@ -49,6 +49,8 @@ class Manifest(Record):
     concepts: dict[str, Concept]
     fitted_rows: tuple[str, ...]
     """Hashes of the rows that anything was fitted or chosen on, which an evaluation leaves out."""
+    same_scores: tuple[str, ...] = ()
+    """The digests of earlier profiles that differ from this one only in a threshold."""
     tensors_digest: str = ""
     digest: str = ""
     """Of all the other fields. A threshold that was edited would no longer have the meaning stated beside it."""
@@ -97,6 +99,17 @@ class Profile:
         }
         manifest = manifest.model_copy(update={"tensors_digest": hashlib.sha256(tensor_bytes(tensors)).hexdigest()})
         return cls(manifest.model_copy(update={"digest": manifest.computed_digest()}), tensors)
+
+    def revised(self, detector: Detector | None = None, **changes: Any) -> "Profile":
+        """With changes to the manifest, and perhaps another hallucination detector."""
+        groups: dict[str, dict[str, Tensor]] = {}
+        for key, tensor in self.tensors.items():
+            group, _, name = key.partition(".")
+            groups.setdefault(group, {})[name] = tensor
+        if detector:
+            groups["hallucination"] = detector.tensors()
+        changes["same_scores"] = () if detector else (*self.manifest.same_scores, self.digest)
+        return self.assemble(self.manifest.model_copy(update=changes), groups)
 
     def save(self, folder: Path) -> None:
         """A profile that is already there moves to `previous` inside it. The manifest is written last."""

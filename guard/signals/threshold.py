@@ -1,7 +1,7 @@
 """Thresholds with a measured meaning."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,15 +31,22 @@ class Threshold(Record):
 
     @classmethod
     def bounding(
-        cls, negatives: ArrayLike, rate: float, data: str, tokens: ArrayLike = 0, slope: float = 0.0
+        cls,
+        negatives: ArrayLike,
+        rate: float,
+        data: str,
+        tokens: ArrayLike = 0,
+        slope: float = 0.0,
+        kind: Literal["false_positive_rate", "flag_rate"] = "false_positive_rate",
     ) -> "Threshold":
-        """The lowest that flags at most `rate` of such rows, with 95% confidence. They must serve nothing else."""
+        """The lowest that flags at most `rate` of such rows, with 95% confidence. They must serve nothing else.
+
+        Rows without labels give a `flag_rate`.
+        """
         scores = np.asarray(negatives, dtype=float) - slope * np.log(np.maximum(1, np.divide(tokens, SHORT_TEXT)))
         value = bounded_threshold(scores, rate)
         flagged, rows = int((scores > value).sum()), len(scores)
-        measured = Rate(
-            kind="false_positive_rate", observed=flagged / rows, bound=rate_bound(flagged, rows), rows=rows, data=data
-        )
+        measured = Rate(kind=kind, observed=flagged / rows, bound=rate_bound(flagged, rows), rows=rows, data=data)
         return cls(value=value, rate=measured, slope=slope)
 
 

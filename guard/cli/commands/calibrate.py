@@ -10,11 +10,16 @@ from rich.table import Table
 
 from guard.cli.lens_views import progress_bars
 from guard.cli.spreading import RayOption, WorkersOption, ray_workers
-from guard.cli.terminal import JsonOption, console, print_json, printable
+from guard.cli.terminal import JsonOption, ProfileOption, StoreOption, console, print_json, printable
 from guard.errors import InputError
 
 if TYPE_CHECKING:
+    from guard.audit.store import Store
     from guard.calibration.card import Card
+    from guard.data.bootstrap import Estimate
+    from guard.data.examples import Example
+    from guard.model.language_model import LanguageModel
+    from guard.signals.profile import Profile
 
 app = typer.Typer()
 
@@ -33,48 +38,107 @@ def calibrate(
     ] = None,
     fpr: Annotated[float, typer.Option(help="The false-positive rate that each threshold stays under.")] = 0.05,
     frames: Annotated[Literal["fixed", "per-answer"], typer.Option(help="Per answer is slower.")] = "fixed",
+    from_log: Annotated[
+        bool, typer.Option("--from-log", help="Refit from reviewers' marks, if that is better.")
+    ] = False,
+    review_budget: Annotated[
+        float | None, typer.Option(help="Without labels: flag at most this share of traffic like the log's.")
+    ] = None,
+    profile: ProfileOption = None,
+    store: StoreOption = None,
     out: Annotated[Path | None, typer.Option(help="A folder. Default: where the guard finds it by itself.")] = None,
     ray: RayOption = None,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Build a profile for a model. An interrupted run resumes, and a refit reuses the answers."""
-    from guard.calibration.starter import starter_examples
+    """Build a profile for a model, or revise one from the audit log. An interrupted build resumes."""
+    from guard.audit.store import Store
     from guard.data.metrics import rows_needed
-    from guard.data.reader import read_examples
 
-    rows_needed(fpr)
+    files, revising = [*(data or ()), *(more_data or ())], from_log or review_budget is not None
+    if sum([bool(files or starter), from_log, review_budget is not None]) > 1:
+        raise InputError("Choose one of --data or --starter, --from-log and --review-budget.")
+    if profile and not revising:
+        raise InputError("--profile names the one that --from-log or --review-budget revises. To write one, use --out.")
     if out and out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give --out a folder.")
-    examples = [example for path in [*(data or ()), *(more_data or ())] for example in read_examples(path)]
-    if count := (0 if examples else STARTER_ROWS) if starter is None else starter:
-        examples += starter_examples(count)
+    rows_needed(fpr if review_budget is None else review_budget)
+    log, examples = (Store(store, create=False), []) if revising else (None, _examples(files, starter))
+    pool = ray_workers(ray, workers)
 
     from guard.calibration.calibrate import calibrate
+    from guard.model.grouped_attention import speed_up_decoding
     from guard.model.language_model import LanguageModel
     from guard.model.loading import load_model
-    from guard.signals.profile import user_profile_folder
+    from guard.signals.profile import Profile, user_profile_folder
 
-    pool = ray_workers(ray, workers)
     subject = LanguageModel(*load_model(model))
+    folder = out or Path(profile or user_profile_folder(subject)).expanduser()
+    if log:
+        return _revise(subject, Profile.find(subject, profile), log, fpr, review_budget, folder, as_json)
+    speed_up_decoding(subject.model)
     with progress_bars() as progress:
-        profile, card = calibrate(subject, examples, fpr=fpr, frames=frames, workers=pool, progress=progress)
-    folder = out or user_profile_folder(subject)
-    profile.save(folder)
-    if as_json:
-        print_json({"profile": str(folder), **to_jsonable_python(asdict(card))})
+        made, card = calibrate(subject, examples, fpr=fpr, frames=frames, workers=pool, progress=progress)
+    made.save(folder)
+    return print_json({"profile": str(folder), **to_jsonable_python(asdict(card))}) if as_json else _show(card, folder)
+
+
+def _examples(files: list[Path], starter: int | None) -> list["Example"]:
+    from guard.calibration.starter import starter_examples
+    from guard.data.reader import read_examples
+
+    count = (0 if files else STARTER_ROWS) if starter is None else starter
+    return [example for path in files for example in read_examples(path)] + (starter_examples(count) if count else [])
+
+
+def _revise(
+    subject: "LanguageModel",
+    current: "Profile",
+    log: "Store",
+    fpr: float,
+    budget: float | None,
+    folder: Path,
+    as_json: bool,
+) -> None:
+    from guard.calibration.from_log import refit, within_budget
+
+    if budget is None:
+        with progress_bars() as progress:
+            found = refit(subject, current, log, fpr, progress)
+        revised, adopted, auroc = found.profile, found.is_better, found.auroc
+        lines = [f"{found.marked} marked answers, {found.tested} of them set aside."]
+        lines += [f"AUROC, {name}: {_interval(estimate)}" for name, estimate in auroc.items()]
     else:
-        _show(card, folder)
+        revised, adopted, auroc, lines = within_budget(current, log, budget), True, {}, []
+    threshold = (revised if adopted else current).manifest.hallucination
+    if adopted:
+        revised.save(folder)
+        rate = threshold.rate
+        lines += [
+            f"Threshold {threshold.value:.3f}: {rate.kind.replace('_', ' ')} at most {rate.bound:.1%} on "
+            f"{rate.rows} {rate.data}.",
+            f"Profile: {folder}",
+        ]
+    else:
+        lines.append("The refit is not clearly better, so the profile stays as it is.")
+    if as_json:
+        print_json(to_jsonable_python({"adopted": adopted, "profile": folder, "threshold": threshold, "auroc": auroc}))
+    else:
+        console().print(printable("\n".join(lines)), soft_wrap=True)
+
+
+def _interval(estimate: "Estimate") -> str:
+    return f"{estimate.value:.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"
 
 
 def _show(card: "Card", folder: Path) -> None:
     screen = console()
-    tested = Table("Set aside", "Rows", "Wrong", "AUROC", "Recall", "False positives", box=None)
+    tested = Table("Set aside", "Rows", "Wrong", "AUROC", "Recall", "False positives", box=None, padding=(0, 1, 0, 0))
     for line in card.tested:
         found = [line.metrics[name] for name in ("auroc", "recall", "fpr") if line.metrics]
-        cells = [f"{each.value:.2f} ({each.low:.2f}-{each.high:.2f})" for each in found] or ["too few of one kind"]
+        cells = [*map(_interval, found)] or ["too few of one kind"]
         tested.add_row(printable(line.source), str(line.rows), str(line.wrong), *cells)
-    bounds = Table("Signal", "Threshold", "False positives", "On", box=None)
+    bounds = Table("Signal", "Threshold", "False positives", "On", box=None, padding=(0, 1, 0, 0))
     for name, threshold in card.thresholds.items():
         rate = threshold.rate
         bounds.add_row(

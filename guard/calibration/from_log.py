@@ -1,0 +1,164 @@
+"""Revising the hallucination signal from the audit log: from reviewers' marks, or from traffic alone."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from guard.audit.store import Store
+from guard.audit.stored import StoredRecord
+from guard.calibration.answers import Answer, Answers
+from guard.calibration.calibrate import Labelled, split_for_threshold
+from guard.calibration.detector import MAX_ROWS, fit_detector
+from guard.calibration.frames import Frames
+from guard.data.bootstrap import Estimate, auroc_draws, estimates
+from guard.data.examples import Example
+from guard.data.metrics import rows_needed
+from guard.data.splits import group_of, is_test, position
+from guard.errors import InputError
+from guard.evidence import Evidence, Hallucination
+from guard.lens.fitting import silent
+from guard.lens.shards import Progress
+from guard.model.language_model import LanguageModel
+from guard.model.text import Text
+from guard.policy.builtin import SAMPLED
+from guard.signals.profile import Profile
+from guard.signals.steps import Reading
+from guard.signals.threshold import Threshold
+
+
+@dataclass(frozen=True)
+class Refit:
+    profile: Profile
+    """The new one, whether or not it is better."""
+    marked: int
+    tested: int
+    auroc: dict[str, Estimate]
+    """`current`, `new` and their `gain`, on the set-aside cases, weighted to the traffic."""
+
+    @property
+    def is_better(self) -> bool:
+        return self.auroc["gain"].low > 0
+
+
+@dataclass(frozen=True)
+class _Mark:
+    example: Example
+    flagged: bool
+    sampled: bool
+    cut_off: bool
+
+
+def within_budget(profile: Profile, store: Store, budget: float) -> Profile:
+    """`profile` with the threshold that flags at most `budget` of traffic like the latest that it scored."""
+    digests = {profile.digest, *profile.manifest.same_scores}
+    own = (signal for _, evidence, signal in _scored(store) if evidence.provenance.profile_digest in digests)
+    scores = [signal.score or 0.0 for signal in islice(own, MAX_ROWS)]
+    if len(scores) < (needed := rows_needed(budget)):
+        raise InputError(
+            f"{store.url} has {len(scores)} answers scored with this profile, and a budget of {budget:g} takes "
+            f"{needed}. Log more traffic, or raise the budget."
+        )
+    return profile.revised(hallucination=Threshold.bounding(scores, budget, "logged answers", kind="flag_rate"))
+
+
+def refit(subject: LanguageModel, profile: Profile, store: Store, fpr: float, progress: Progress = silent) -> Refit:
+    """Train a new detector on the answers whose hallucination signal a reviewer marked right or wrong.
+
+    Reviewers mostly see flagged answers. Each marked answer therefore stands for its share of all the flagged, or all
+    the unflagged, traffic; and only the policy's random sample sets the threshold, since the bound needs a fair draw.
+    """
+    marks, traffic = _marks(store, subject.name)
+    reviewed = Counter(mark.flagged for mark in marks.values())
+    fair = sum(mark.sampled and not mark.example.wrong and not is_test(mark.example) for mark in marks.values())
+    if fair <= (needed := rows_needed(fpr)):
+        raise InputError(
+            f"Of {len(marks)} usable marked answers in {store.url}, {fair} are right ones from the random sample and "
+            f"outside the test part; the threshold takes over {needed}. Add `sample: 0.02` to the policy, and mark "
+            "the hallucination signal right or wrong when you review."
+        )
+
+    def weights(rows: Sequence[Labelled]) -> list[float]:
+        return [traffic[flagged] / reviewed[flagged] for flagged in (marks[_id(row)].flagged for row in rows)]
+
+    rows = _replayed(subject, profile, list(marks.values()), progress)
+    testing = [row for row in rows if is_test(row.answer.example)]
+    rest = [row for row in rows if not is_test(row.answer.example)]
+    _, negatives = split_for_threshold([row for row in rest if marks[_id(row)].sampled], fpr)
+    last = max(position(row.answer.example.group) for row in negatives)
+    training = [row for row in rest if position(row.answer.example.group) > last]
+    detector = fit_detector([row.answer for row in training], [row.wrong for row in training], weights(training))
+
+    threshold = Threshold.bounding([row.score(detector) for row in negatives], fpr, "reviewed right answers")
+    fitted = tuple(sorted(row.answer.example.digest for row in rest))
+    labels = [row.wrong for row in testing], [row.answer.example.group for row in testing]
+    current, new = (
+        auroc_draws([row.score(one) for row in testing], *labels, weights(testing))
+        for one in (profile.detector, detector)
+    )
+    revised = profile.revised(detector, hallucination=threshold, fitted_rows=fitted)
+    return Refit(revised, len(marks), len(testing), estimates({"current": current, "new": new, "gain": new - current}))
+
+
+def _scored(store: Store) -> Iterator[tuple[StoredRecord, Evidence, Hallucination]]:
+    """Newest first. A call that code made repeats the signals of its generation, but was not written by the model."""
+    for record in store.records(newest_first=True):
+        evidence = record.evidence
+        if evidence and evidence.signals and all(call.span for call in evidence.response.tool_calls):
+            signal = evidence.signals.hallucination
+            if signal.status == "ok":
+                yield record, evidence, signal
+
+
+def _marks(store: Store, model: str) -> tuple[dict[str, _Mark], Counter[bool]]:
+    """The latest usable marks by record id, and how many answers of that time were and were not flagged."""
+    marks: dict[str, _Mark] = {}
+    traffic: Counter[bool] = Counter()
+    for record, evidence, signal in _scored(store):
+        if evidence.provenance.model != model or evidence.request is None:
+            continue
+        flagged, sampled = bool(signal.flagged), SAMPLED.name in record.rules
+        traffic[flagged] += 1
+        given = [found for step in record.steps if isinstance(found := step.facts.get("marks"), dict)]
+        right = next((found["hallucination"] for found in reversed(given) if "hallucination" in found), None)
+        # An unflagged answer that some other rule queued is no fair draw, and masked text is not what the model read.
+        if right is None or not (flagged or sampled) or record.masked:
+            continue
+        example = Example(
+            source="log",
+            origin=record.id,
+            messages=tuple(one.model_dump(mode="json", exclude={"untrusted"}) for one in evidence.request.messages),
+            tools=tuple(tool.model_dump() for tool in evidence.request.tools),
+            group=group_of(evidence.request.conversation_id or record.prompt),
+            answer=evidence.response.raw,
+            wrong=flagged == right,
+            labeller="given",
+        )
+        marks[record.id] = _Mark(example, flagged, sampled, evidence.response.finish_reason in ("length", "cancelled"))
+        if len(marks) == MAX_ROWS:
+            break
+    return marks, traffic
+
+
+def _replayed(subject: LanguageModel, profile: Profile, marks: Sequence[_Mark], progress: Progress) -> list[Labelled]:
+    fixed = {name: tensor.to(subject.anatomy.device) for name, tensor in profile.group("flow").items()}
+    # Logged text stays out of the cache, where a purge of the log would not reach it.
+    with TemporaryDirectory() as folder:
+        reader = Answers(subject, Frames(**fixed) if fixed else None, folder=Path(folder))
+        answers = reader.collect([mark.example for mark in marks], progress)
+    return [
+        Labelled(_unended(answer) if mark.cut_off else answer, bool(mark.example.wrong))
+        for mark, answer in zip(marks, answers, strict=True)
+    ]
+
+
+def _unended(answer: Answer) -> Answer:
+    """Without the step of the end token that replay adds, which an answer that was cut off never had."""
+    written = Text(answer.written.text, answer.written.ids[:-1], answer.written.spans[:-1])
+    return replace(answer, written=written, reading=Reading(**{k: v[:-1] for k, v in vars(answer.reading).items()}))
+
+
+def _id(row: Labelled) -> str:
+    return row.answer.example.origin
