@@ -10,8 +10,8 @@ from guard.evaluation.results import Results
 from guard.evidence import Record
 from guard.lens.fitting import silent
 from guard.lens.shards import Progress
+from guard.model.grouped_attention import offline_model
 from guard.model.language_model import LanguageModel
-from guard.model.loading import load_model
 from guard.model.workers import Workers
 from guard.signals.profile import Profile
 
@@ -36,7 +36,7 @@ class Setting:
 
     @cached_property
     def subject(self) -> LanguageModel:
-        return LanguageModel(*load_model(self.model))
+        return offline_model(self.model)
 
     @cached_property
     def profile(self) -> Profile:

@@ -9,7 +9,17 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface
 
+from guard.model.language_model import LanguageModel
+from guard.model.loading import load_model
+
 _NAME = "guard_grouped_sdpa"
+
+
+def offline_model(name: str) -> LanguageModel:
+    """A model loaded for calibration or evaluation."""
+    model, tokenizer = load_model(name)
+    speed_up_decoding(model)
+    return LanguageModel(model, tokenizer)
 
 
 def speed_up_decoding(model: Any) -> None:

@@ -67,16 +67,13 @@ def calibrate(
     pool = ray_workers(ray, workers)
 
     from guard.calibration.calibrate import calibrate
-    from guard.model.grouped_attention import speed_up_decoding
-    from guard.model.language_model import LanguageModel
-    from guard.model.loading import load_model
+    from guard.model.grouped_attention import offline_model
     from guard.signals.profile import Profile, user_profile_folder
 
-    subject = LanguageModel(*load_model(model))
+    subject = offline_model(model)
     folder = out or Path(profile or user_profile_folder(subject)).expanduser()
     if log:
         return _revise(subject, Profile.find(subject, profile), log, fpr, review_budget, folder, as_json)
-    speed_up_decoding(subject.model)
     with progress_bars() as progress:
         made, card = calibrate(subject, examples, fpr=fpr, frames=frames, workers=pool, progress=progress)
     made.save(folder)
