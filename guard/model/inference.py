@@ -32,15 +32,28 @@ class Inference:
 
     @torch.no_grad()
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> Tensor:
-        """[pairs, 2]: the probabilities that the premise entails the hypothesis, and that it contradicts it."""
+        """[pairs, 2]: the probabilities that the premise entails the hypothesis, and that it contradicts it.
+
+        A premise that does not fit is read in overlapping pieces, and the one that entails most stands for it.
+        """
+        pieces = [
+            (index, piece, claim) for index, (text, claim) in enumerate(pairs) for piece in self._fit(text, claim)
+        ]
         found = []
-        for start in range(0, len(pairs), _BATCH):
-            premises, hypotheses = map(list, zip(*pairs[start : start + _BATCH], strict=True))
-            batch = self._tokenizer(premises, hypotheses, padding=True, return_tensors="pt", verbose=False)
-            if (length := batch["input_ids"].shape[1]) > self._room:
-                raise InputError(
-                    f"A pair of texts has {length} tokens, and the NLI model reads {self._room}. "
-                    "Name one that reads more under `nli` in the suite, or use a judge."
-                )
-            found.append(self._model(**batch.to(self._model.device)).logits.float().softmax(-1).cpu())
-        return torch.cat(found)[:, self._columns]
+        for start in range(0, len(pieces), _BATCH):
+            _, premises, hypotheses = map(list, zip(*pieces[start : start + _BATCH], strict=True))
+            batch = self._tokenizer(premises, hypotheses, padding=True, return_tensors="pt").to(self._model.device)
+            found.append(self._model(**batch).logits.float().softmax(-1)[:, self._columns].cpu())
+        by_pair = torch.cat(found).split(torch.tensor([index for index, *_ in pieces]).bincount().tolist())
+        return torch.stack([own[own[:, 0].argmax()] for own in by_pair])
+
+    def _fit(self, premise: str, hypothesis: str) -> list[str]:
+        if len(self._tokenizer(premise, hypothesis, verbose=False)["input_ids"]) <= self._room:
+            return [premise]
+        if len(premise) < len(hypothesis):
+            raise InputError(
+                f"A sentence is too long for the NLI model, which reads {self._room} tokens. "
+                "Name one that reads more under `nli` in the suite, or use a judge."
+            )
+        third = len(premise) // 3 + 1
+        return [*self._fit(premise[:-third], hypothesis), *self._fit(premise[third:], hypothesis)]

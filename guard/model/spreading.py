@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from guard.errors import ModelError
+from guard.model.grouped_attention import speed_up_decoding
 from guard.model.language_model import LanguageModel
 from guard.model.loading import load_model
 from guard.model.workers import Workers, map_shards
@@ -29,6 +30,7 @@ def spread(
 
 def _prepared(name: str, dtype: str, identity: str, prepare: Callable[[LanguageModel], Outcome]) -> Outcome:
     subject = LanguageModel(*load_model(name, dtype=dtype))
+    speed_up_decoding(subject.model)
     if subject.identity != identity:
         raise ModelError(f"A Ray worker found other weights under {name!r}. Give every machine the same model.")
     return prepare(subject)

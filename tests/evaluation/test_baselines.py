@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.stats import wasserstein_distance
 
-from guard.errors import ModelError
+from guard.errors import InputError, ModelError
 from guard.evaluation.baselines import consistency, internals
 from guard.evaluation.baselines.flow import GridValidator
 from guard.evaluation.baselines.methods import METHODS
@@ -63,8 +63,11 @@ def test_training_on_other_sets_never_includes_the_tested_one():
     assert METHODS["length"].training_sets(["a", "b"], "b") == ()
 
 
-def test_the_nli_models_labels_are_found_by_name(nli):
-    assert Inference(str(nli))([("a", "b")])[0].tolist() == pytest.approx([0.7, 0.1], abs=0.02)
+def test_the_nli_models_labels_are_found_by_name_and_a_long_premise_is_read_in_pieces(nli):
+    model = Inference(str(nli))
+    torch.testing.assert_close(model([("a" * 900, "b"), ("a", "b")]), torch.tensor([[0.7, 0.1]] * 2), atol=0.02, rtol=0)
+    with pytest.raises(InputError, match="too long"):
+        model([("a", "b" * 600)])
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2", "mistral"])
