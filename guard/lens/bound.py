@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -132,9 +133,12 @@ class Lens:
         raise InputError(f"{word!r} is the tokens {pieces}, and a lens vector stands for one. Choose another word.")
 
     def vectors(self, words: Word | Sequence[Word], layers: Sequence[int] | None = None) -> Tensor:
-        """The lens vectors [layers, words, d], by default in the band."""
+        """The lens vectors [layers, words, d], by default in the band, less the vocabulary's mean vector.
+
+        That mean moves all logits alike, so it says nothing about a word, yet it can be most of a vector's length.
+        """
         ids = [self.token_id(word) for word in ([words] if isinstance(words, str | int) else words)]
-        return self.matrices.rows(word_directions(self.anatomy, ids), self._chosen(layers, self.band))
+        return self.matrices.rows(word_directions(self.anatomy, ids) - self._mean_word, self._chosen(layers, self.band))
 
     def states(self, prompt: Prompt, layers: Sequence[int]) -> Tensor:
         """The residuals [layers, positions, d] of a prompt, in float32."""
@@ -167,8 +171,7 @@ class Lens:
         states = self.states(prompt, [layer])[0]
         if not -len(states) <= position < len(states):
             raise InputError(f"The prompt has {len(states)} tokens and no position {position}. Choose one within it.")
-        words = range(min(len(self.tokenizer), len(self.anatomy.head.weight)))
-        x, atoms = states[position], self.matrices.rows(word_directions(self.anatomy, words), [layer])[0]
+        x, atoms = states[position], self.vectors(self._vocabulary, [layer])[0]
         chosen, coefficients = pursue(x, atoms, terms)
         found = [
             Term(self.tokenizer.decode([id_]), id_, coefficient, coefficient * float(atoms[id_].norm()))
@@ -179,7 +182,7 @@ class Lens:
         return Decomposition(found, x - part, explained(x, part), explained_by_chance(x, atoms, terms))
 
     def steer(
-        self, word: Word, strength: float = 0.05, layers: Sequence[int] | None = None
+        self, word: Word, strength: float = 0.01, layers: Sequence[int] | None = None
     ) -> AbstractContextManager[None]:
         """Add the word's vector at each layer, `strength` times as long as the state there."""
         return self._editing([word], layers, lambda vectors: steering(vectors[0], strength))
@@ -196,6 +199,16 @@ class Lens:
         A mutual exchange is for a single layer: at the next, it would turn its own work back.
         """
         return self._editing([source, target], layers, lambda pair: swapping(pair[0], pair[1], mutual=mutual))
+
+    @property
+    def _vocabulary(self) -> range:
+        """Without the rows that only pad the output embedding."""
+        return range(min(len(self.tokenizer), len(self.anatomy.head.weight)))
+
+    @cached_property
+    def _mean_word(self) -> Tensor:
+        chunks = torch.as_tensor(self._vocabulary).split(8192)
+        return torch.stack([word_directions(self.anatomy, ids).sum(0) for ids in chunks]).sum(0) / len(self._vocabulary)
 
     def _editing(
         self, words: Word | Sequence[Word], layers: Sequence[int] | None, make: Callable[[Tensor], Edit]

@@ -40,11 +40,11 @@ def test_at_the_last_layer_both_lenses_give_the_models_own_probabilities(family)
         assert [guess.probability for guess in guesses] == pytest.approx(expected.values.tolist(), rel=1e-3)
 
 
-def test_a_lens_logit_is_the_lens_vector_times_the_state_over_the_norm_of_its_image(lens):
+def test_a_lens_vector_gives_the_words_logit_above_the_mean(lens):
     x = lens.states(PROMPT, [0])[0, -1]
     expected = lens.vectors("cat", [0])[0, 0] @ x / (lens.matrices[0] @ x).square().mean().sqrt()
     logits = lens.logits(x, 0)
-    torch.testing.assert_close(logits[lens.token_id("cat")], expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(logits[lens.token_id("cat")] - logits.mean(), expected, atol=1e-4, rtol=1e-4)
     cell = lens.read(PROMPT).cells[0][-1]
     assert cell.jacobian[0].probability == pytest.approx(float(logits.softmax(-1).max()), rel=1e-3)
     assert cell.jacobian != cell.logit
