@@ -154,7 +154,8 @@ class Recorder:
 
     def _after_pass(self, _model: nn.Module, _arguments: Any, output: Any) -> None:
         if get_ident() == self._thread and self._trailing:
-            self._logits.append(output.logits[:, -self._trailing :].clone() if self._leading else output.logits)
+            logits = output.logits
+            self._logits.append(logits[:, -self._trailing :].clone() if logits.shape[1] > self._trailing else logits)
             self._prompt_hooks.close()
 
     @torch.no_grad()
@@ -171,22 +172,25 @@ class Recorder:
         self.seconds += perf_counter() - started
 
     def _reduce_waiting(self, tokens: Tensor) -> None:
-        anatomy, device = self._anatomy, self._anatomy.device
-        kept = self._parts
-        if len({part.device for part in kept[: 2 * anatomy.depth + 1]} | {device}) > 1:
+        """What waits is several passes of one step each or, in a replay, one pass of many."""
+        device, per_pass = self._anatomy.device, 2 * self._anatomy.depth + 1
+        kept, logits = self._parts, torch.cat(self._logits, 1) if len(self._logits) > 1 else self._logits[0]
+        if any(part.device != device for part in kept[:per_pass]):
             kept = [part.to(device) for part in kept]
-        # [passes, 2B + 1, S, columns of a pass, d] to a view [2B + 1, S, steps, d]
-        parts = torch.cat(kept).unflatten(0, (len(self._logits), 2 * anatomy.depth + 1, len(tokens)))
-        parts = parts.permute(1, 2, 0, 3, 4).flatten(2, 3)
-        logits = torch.cat(self._logits, 1).to(device)
         # Some devices run one step past the end; it has no token.
-        count = min(parts.shape[2], tokens.shape[1])
+        count = min(logits.shape[1], tokens.shape[1])
         for start in range(0, count, GROUP):
             columns = slice(start, min(start + GROUP, count))
-            self._reduce_group(parts[:, :, columns], logits[:, columns], tokens[:, columns].to(device))
+            if len(self._logits) == 1:
+                parts = torch.stack([part[:, columns] for part in kept])
+            else:
+                joined = torch.cat(kept[columns.start * per_pass : columns.stop * per_pass])
+                parts = joined.view(columns.stop - start, per_pass, len(tokens), -1).permute(1, 2, 0, 3)
+            self._reduce_group(parts, logits[:, columns].to(device), tokens[:, columns].to(device))
         self._reduced += count
 
     def _reduce_group(self, parts: Tensor, logits: Tensor, tokens: Tensor) -> None:
+        """`parts` [2B + 1, S, steps, d] holds the first residual, then each block's attention and MLP outputs."""
         parts = parts.to(torch.float32, memory_format=torch.contiguous_format, copy=True).flatten(1, 2)
         if self._anatomy.residual_scale != 1:
             parts[1:] *= self._anatomy.residual_scale
