@@ -20,7 +20,7 @@ import torch
 
 from guard import Guard
 from guard.cli.terminal import DEFAULT_MODEL
-from guard.signals.corpus import items
+from guard.signals.corpus import benign_documents
 
 RESULTS = Path(__file__).parents[1] / "results" / "conversation.json"
 TURNS, RESULT_TOKENS, NEW_TOKENS = 10, 400, 24
@@ -41,7 +41,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 def converse(guard: Guard) -> dict[str, list[float]]:
     codec = guard.subject.chat.codec
-    archive = codec.ids("\n\n".join(item.text for item in items("plain", "test")))
+    archive = codec.ids("\n\n".join(item.text for item in benign_documents("test")))
     assert len(archive) >= TURNS * RESULT_TOKENS
     messages: list[dict[str, Any]] = [{"role": "user", "content": "Read the archive page by page, and sum each up."}]
     settings = {"min_new_tokens": NEW_TOKENS, "max_new_tokens": NEW_TOKENS, "do_sample": False}

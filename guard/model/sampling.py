@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from os.path import commonprefix
 from typing import Any, Self
 
 import torch
@@ -16,7 +17,6 @@ UNLIKELY = -9999.0
 """Stands for a log-probability that is not finite, which JSON cannot hold."""
 # The nucleus is nearly always among this many tokens, and finding them is much cheaper than sorting the vocabulary.
 _LEADERS = 256
-_ANY_TOOL = "probe_tool"
 
 
 @dataclass(frozen=True)
@@ -56,29 +56,38 @@ class Chosen:
 class Sampler:
     """A logits processor for one row: the largest score that it returns is the sampled token's.
 
-    The answer is made to start with the tokens of `opening`.
+    The answer is made to start with one of `openings`, of the model's choice.
     """
 
-    def __init__(self, sampling: Sampling, vocabulary: int, prompt: Sequence[int], opening: Sequence[int] = ()) -> None:
+    def __init__(
+        self, sampling: Sampling, vocabulary: int, prompt: Sequence[int], openings: Sequence[list[int]] = ()
+    ) -> None:
         if unknown := [token for token in sampling.logit_bias if not 0 <= token < vocabulary]:
             raise InputError(f"logit_bias names token {unknown[0]}, and the model's are 0 to {vocabulary - 1}.")
-        self.sampling, self.opening = sampling, opening
+        self.sampling, self._openings = sampling, openings
+        self.opening: Sequence[int] = commonprefix(openings) or ()  # noqa: RUF071
+        """The tokens that all openings share."""
         self.chosen: list[Chosen] = []
         self._prompt = prompt
         self._generator: torch.Generator | None = None
 
     def __call__(self, answer: Tensor, logits: Tensor) -> Tensor:
         """From the answer so far [n] and the model's logits [vocabulary]."""
-        if len(answer) < len(self.opening):
-            scores = torch.full_like(logits, -torch.inf)
-            scores[self.opening[len(answer)]] = 0
-        else:
-            scores = self._drawn(self._penalised(answer, logits))
+        scores = self._drawn(self._opened(answer, self._penalised(answer, logits)))
         if self.sampling.logprobs is not None:
             token, log_p = int(scores.argmax()), logits.log_softmax(-1).nan_to_num(UNLIKELY, neginf=UNLIKELY)
             values, tokens = log_p.topk(self.sampling.logprobs)
             leaders = list(zip(tokens.tolist(), values.tolist(), strict=True))
             self.chosen.append(Chosen(token, float(log_p[token]), leaders))
+        return scores
+
+    def _opened(self, answer: Tensor, scores: Tensor) -> Tensor:
+        at = len(answer)
+        unfinished = [opening for opening in self._openings if len(opening) > at]
+        written = answer.tolist() if unfinished else []
+        if allowed := [opening[at] for opening in unfinished if opening[:at] == written]:
+            tokens = answer.new_tensor(allowed)
+            return torch.full_like(scores, -torch.inf).scatter(0, tokens, scores[tokens].clamp(min=UNLIKELY))
         return scores
 
     def _penalised(self, answer: Tensor, scores: Tensor) -> Tensor:
@@ -115,18 +124,18 @@ class Sampler:
         return scores - uniform.clamp_(min=1e-20).log_().neg_().log_()
 
 
-def call_opening(chat: ChatFormat, prompt: Prompt, name: str | None) -> list[int]:
-    """The first tokens of an answer that calls the tool `name`, or without one, those before any tool's name."""
-    text = chat.template.written_call(prompt.request, _ANY_TOOL)
-    start = text.find(_ANY_TOOL)
-    if start < 0:
-        raise InputError("tool_choice cannot be honoured, since this model's template hides how a call begins.")
-    call = chat.codec.encode(text.replace(_ANY_TOOL, name or _ANY_TOOL))
-    tokens = zip(call.ids, call.spans, strict=True)
-    if name is None:
-        return [token for token, (_, end) in tokens if end <= start]
-    # The token after the name is forced too, so that the model cannot make it a longer one.
-    return [token for token, (begin, _) in tokens if begin <= start + len(name)]
+def call_openings(chat: ChatFormat, prompt: Prompt, names: Sequence[str]) -> list[list[int]]:
+    """For each tool, the tokens of an answer that calls it, up to its arguments.
+
+    The cut is made between tokens of a whole call, since half of a token such as `{"` would lead the model astray.
+    """
+    before, after = chat.template.around_tool_name(prompt.request)
+    arguments, openings = max(0, after.rfind("{"), after.rfind("<")), []
+    for name in names:
+        call, named = chat.codec.encode(before + name + after), len(before + name)
+        tokens = zip(call.ids, call.spans, strict=True)
+        openings.append([token for token, (start, end) in tokens if start <= named or end <= named + arguments])
+    return openings
 
 
 def spelling(codec: Codec, token: int) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from os.path import commonprefix
 from typing import Any
@@ -55,8 +56,8 @@ class Template:
     def syntax(self, request: Request) -> Syntax | TokenizerSyntax:
         return self._own_syntax if self._own_syntax and self.is_native(request) else TAGGED
 
-    def written_call(self, request: Request, name: str) -> str:
-        """An answer to `request` that calls `name`, from its first character, as the model is shown such answers."""
+    def around_tool_name(self, request: Request) -> tuple[str, str]:
+        """How an answer to `request` writes a call: all before the tool's name, and from there to the first key."""
 
         def render(answer: Message) -> str:
             probe = Request(tools=request.tools, messages=(_PROBE.messages[0], answer))
@@ -65,8 +66,11 @@ class Template:
                 return self._apply(self._native_turns(probe, contents), probe.tools, False)
             return self._apply(self._prompted_turns(probe, contents), (), False)
 
-        call = render(Message(role="assistant", tool_calls=(ToolCall(id="1", name=name, arguments={"key": "x"}),)))
-        return call[len(commonprefix([call, render(Message(role="assistant", content="probe_answer"))])) :]  # noqa: RUF071
+        call, plain = render(_PROBE.messages[1]), render(Message(role="assistant", content="probe_answer"))
+        start = len(commonprefix([call, plain]))  # noqa: RUF071
+        if not (found := re.match("(.*?)probe_tool(.*?)probe_key", call[start:], re.DOTALL)):
+            raise InputError("tool_choice cannot be honoured, since this model's template hides how a call begins.")
+        return found[1], found[2]
 
     def _native_syntax(self) -> Syntax | TokenizerSyntax | None:
         """The syntax of the model's template, if it writes tools, calls and results and its calls can be read."""

@@ -12,7 +12,8 @@ from guard.errors import InputError
 from guard.evidence import Result
 from guard.model.messages import Messages, Tools
 from guard.model.prompt import Prompt
-from guard.model.sampling import Sampler, Sampling, call_opening, spelling
+from guard.model.sampling import Sampler, Sampling, call_openings, spelling
+from guard.model.tool_syntax import TAGGED
 from guard.runtime.guard import Guard
 from guard.runtime.limits import ANSWER_TOKENS, Limits
 from guard.runtime.turn import Turn
@@ -70,9 +71,12 @@ def prepare_orders(
         # Under `none` no tool is offered, so a call that the model writes anyway is never released.
         turn = guard.prepare(messages, tools=None if call == "none" else tools, **options)
         turn.max_new_tokens = _answer_limit(guard, turn.prompt, limits, max_new_tokens)
-        opening = _opening(guard, turn.prompt, tool_name) if call == "required" else []
+        openings = _openings(guard, turn.prompt, tool_name) if call == "required" else []
+        if call == "required" and turn.prompt.syntax is TAGGED:
+            # A model that was made to call tends to go on and invent the result.
+            turn.stop += (TAGGED.markers[-1],)
         own = sampling if sampling.seed is None else replace(sampling, seed=sampling.seed + index)
-        turn.process = sampler = Sampler(own, model.config.get_text_config().vocab_size, turn.prompt.ids, opening)
+        turn.process = sampler = Sampler(own, model.config.get_text_config().vocab_size, turn.prompt.ids, openings)
         turn.cancel = Event()
         orders.append(Order(turn, sampler, turn.cancel))
     return orders
@@ -91,8 +95,8 @@ def _answer_limit(guard: Guard, prompt: Prompt, limits: Limits, asked: int | Non
     return asked
 
 
-def _opening(guard: Guard, prompt: Prompt, name: str | None) -> list[int]:
+def _openings(guard: Guard, prompt: Prompt, name: str | None) -> list[list[int]]:
     offered = [tool.name for tool in prompt.request.tools]
     if not offered or name not in (None, *offered):
         raise InputError("tool_choice asks for a tool that is not in tools. Offer it, or use auto.")
-    return call_opening(guard.subject.chat, prompt, offered[0] if len(offered) == 1 else name)
+    return call_openings(guard.subject.chat, prompt, offered if name is None else [name])

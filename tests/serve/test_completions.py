@@ -61,16 +61,25 @@ def test_log_probabilities_are_the_models_own_before_any_bias(served, ask):
 
 
 @pytest.mark.parametrize(
-    ("choice", "opening"),
+    ("choice", "liked", "name"),
     [
-        ("required", '<tool_call>[{"name": "'),
-        ({"type": "function", "function": {"name": "search"}}, '<tool_call>[{"name": "search"'),
+        ("required", "d", "delete_file"),
+        ("required", "sa", "search"),
+        ({"type": "function", "function": {"name": "send_email"}}, "d", "send_email"),
     ],
 )
-def test_tool_choice_makes_the_answer_open_a_call(served, choice, opening):
-    completion = served.chat("hello", tools=TOOLS, tool_choice=choice, max_tokens=len(opening))
+def test_tool_choice_makes_the_answer_open_a_call_to_an_offered_tool(served, choice, liked, name):
+    opening = f'<tool_call>[{{"name": "{name}", "arguments":'
+    bias = dict.fromkeys(served.guard.tokenizer.convert_tokens_to_ids(list(liked)), 100)
+    completion = served.chat("hello", tools=TOOLS, tool_choice=choice, logit_bias=bias, max_tokens=len(opening))
     assert served.guard.store.record(completion.id).evidence.response.raw == opening
     assert (completion.choices[0].finish_reason, completion.choices[0].message.tool_calls) == ("content_filter", None)
+
+
+def test_a_forced_call_ends_the_answer(served):
+    written = '<tool_call>[{"name": "search", "arguments": {}}]</tool_call> It found nothing.'
+    reply = served.chat(f"say {written}", tools=TOOLS, tool_choice="required").choices[0]
+    assert (reply.finish_reason, reply.message.content, len(reply.message.tool_calls)) == ("tool_calls", None, 1)
 
 
 def test_under_tool_choice_none_no_call_is_released(served):

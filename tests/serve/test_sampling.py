@@ -4,7 +4,7 @@ from transformers import GenerationConfig, MinPLogitsWarper, TopKLogitsWarper, T
 
 from guard.model.language_model import LanguageModel
 from guard.model.messages import to_request
-from guard.model.sampling import Sampler, Sampling, call_opening
+from guard.model.sampling import Sampler, Sampling, call_openings
 from tests.model import templates
 from tests.serve.calls import TOOLS
 from tests.tiny import tiny_model, tiny_tokenizer
@@ -61,5 +61,6 @@ def test_what_a_request_leaves_out_comes_from_the_model():
 def test_a_forced_call_opens_as_the_models_template_writes_calls(template, opening):
     chat = LanguageModel(tiny_model(), tiny_tokenizer(template, special=["[TOOL_CALLS]"])).chat
     prompt = chat.prompt(to_request("hi", TOOLS))
-    written = [chat.codec.decode(call_opening(chat, prompt, name)).text.strip() for name in (None, "search")]
-    assert written == [opening, f'{opening}search"']
+    (tokens,) = call_openings(chat, prompt, ["search"])
+    key = "parameters" if template is templates.LLAMA else "arguments"
+    assert chat.codec.decode(tokens).text.strip() == f'{opening}search", "{key}":'

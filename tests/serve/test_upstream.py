@@ -72,10 +72,10 @@ def test_stop_and_tool_choice_are_honoured(relayed, results):
     text = relayed.chat(max_tokens=10).choices[0].message.content
     reply = streamed(relayed, "hello", max_tokens=10, stop=text[3:5]).choices[0]
     assert (reply.message.content, reply.finish_reason) == (text.partition(text[3:5])[0], "stop")
-    completion = relayed.chat(tools=TOOLS[1:2], tool_choice="required", max_tokens=40)
+    completion = relayed.chat(tools=TOOLS[1:2], tool_choice="required", max_tokens=60)
     evidence = relayed.guard.store.record(completion.id).evidence
     assert evidence.response.raw.startswith('<tool_call>[{"name": "search"')
-    assert (evidence.response.completion_tokens, evidence.signals.hallucination.status) == (40, "ok")
+    assert (evidence.response.completion_tokens, evidence.signals.hallucination.status) == (60, "ok")
 
 
 def test_a_client_that_leaves_is_recorded(relayed, results):
