@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select, tuple_
+from sqlalchemy import Connection, Row, Select, func, select, tuple_
 
 from guard.audit.chain import GENESIS, INDEXES, content_digest, link
 from guard.audit.schema import contents, entries, labels
@@ -14,9 +14,6 @@ from guard.audit.store import Store
 from guard.evidence import Record
 
 _PAGE = 200
-_ENTRIES = select(entries, contents.c.salt, contents.c.body, contents.c.purged_by).outerjoin(
-    contents, contents.c.seq == entries.c.seq
-)
 
 
 class Verification(Record):
@@ -53,6 +50,15 @@ def verify(store: Store, head: str | None = None, progress: Callable[[int, int],
     return Verification(entries=walk.seq, records=counts["records"], purged=counts["purged"], head=walk.head, **found)
 
 
+def _page_after(seq: int | None) -> Select[*tuple[Any, ...]]:
+    query = select(entries, contents.c.salt, contents.c.body, contents.c.purged_by).order_by(entries.c.seq).limit(_PAGE)
+    joined = contents.c.seq == entries.c.seq
+    if seq is None:
+        return query.outerjoin(contents, joined)
+    # PostgreSQL does not carry a bound across a join, and would read the contents from their start for every page.
+    return query.outerjoin(contents, joined & (contents.c.seq > seq)).where(entries.c.seq > seq)
+
+
 def _fingerprint(*label: Any) -> int:
     """Summed, these compare two large collections in any order."""
     return int.from_bytes(hashlib.sha256(repr(label).encode()).digest())
@@ -70,11 +76,11 @@ class _Walk:
     def run(self, progress: Callable[[int, int], None]) -> None:
         connection = self._connection
         total = connection.scalar(select(func.max(entries.c.seq))) or 0
-        page = query = _ENTRIES.order_by(entries.c.seq).limit(_PAGE)
+        page = _page_after(None)
         while rows := connection.execute(page).all():
             self._check_page(rows)
             progress(self.seq, total)
-            page = query.where(entries.c.seq > self.seq)
+            page = _page_after(self.seq)
         if self._wanted is not None:
             raise _Broken("The given head is not in this log: its tail was cut, or the log was rewritten or replaced.")
         if (last := connection.scalar(select(func.max(contents.c.seq))) or 0) > self.seq:

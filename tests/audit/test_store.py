@@ -91,6 +91,7 @@ def test_iteration_crosses_pages_of_records_made_at_one_instant(guard, store, wh
     ids = [result.id for result in guard.record_many([answer("a")] * 205)]
     assert [record.id for record in store.records(where)] == ids
     assert [record.id for record in store.records(where, newest_first=True, limit=120)] == ids[::-1][:120]
+    assert (verify(store).records, verify(store).problem) == (205, None)
 
 
 def test_the_text_of_each_policy_version_is_kept_once(guard, store):
