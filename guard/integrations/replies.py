@@ -17,12 +17,6 @@ class Call:
     """What the model is told in place of the call's result. A refused call has no arguments."""
 
 
-def awaited_case(result: Result) -> str | None:
-    """The case that must be decided next. The overall action does not tell: a block outranks a hold beside it."""
-    decision = result.decision
-    return decision.review_id if "hold" in (decision.text_action, *(call.action for call in decision.calls)) else None
-
-
 def decided_calls(result: Result, earlier: Iterable[Call] = ()) -> list[Call]:
     """The released and the refused calls, in order. `earlier` has arguments of which the log may keep a masked copy."""
     released = {call.id: call.arguments for call in earlier}

@@ -18,9 +18,10 @@ from torch import Tensor
 
 from guard.errors import InputError
 from guard.evidence import Result
-from guard.integrations.replies import Call, awaited_case, decided_calls
+from guard.integrations.replies import Call, decided_calls
 from guard.model.sampling import call_opening
 from guard.runtime.guard import Guard
+from guard.runtime.remote import awaited_case
 
 _ANY = ("any", "required")
 

@@ -19,8 +19,9 @@ from guard.enforcement.arguments import same
 from guard.errors import Blocked, Held, InputError
 from guard.evidence import Result, ToolCall
 from guard.integrations.langchain.chat import to_message
-from guard.integrations.replies import Call, awaited_case, decided_calls
+from guard.integrations.replies import Call, decided_calls
 from guard.runtime.guard import Guard
+from guard.runtime.remote import awaited_case
 
 Outcome = ToolMessage | Command[Any]
 

@@ -13,8 +13,9 @@ from smolagents.models import ChatMessageToolCall, ChatMessageToolCallFunction
 from guard.audit.recording import new_id
 from guard.errors import Held, InputError
 from guard.evidence import Result
-from guard.integrations.replies import Call, awaited_case, decided_calls
+from guard.integrations.replies import Call, decided_calls
 from guard.runtime.guard import Guard
+from guard.runtime.remote import awaited_case
 
 _ROLES = {MessageRole.TOOL_CALL: "assistant", MessageRole.TOOL_RESPONSE: "tool"}
 _JSON_TYPES = {"string", "number", "integer", "boolean", "array", "object", "null"}
