@@ -1,11 +1,11 @@
 """A guard as a LangChain chat model."""
 
 import json
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
+import torch
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_openai_messages
 from langchain_core.messages.tool import tool_call, tool_call_chunk
@@ -19,7 +19,7 @@ from torch import Tensor
 from guard.errors import InputError
 from guard.evidence import Result
 from guard.integrations.replies import Call, decided_calls
-from guard.model.sampling import call_opening
+from guard.model.sampling import Sampler, Sampling, call_openings
 from guard.runtime.guard import Guard
 from guard.runtime.remote import awaited_case
 
@@ -89,14 +89,9 @@ class ChatGuard(BaseChatModel):
         """A logits processor that starts the answer as a call."""
         prompt = self._guard.prepare(request["messages"], tools=request["tools"]).prompt
         names = [tool.name for tool in prompt.request.tools if choice in (*_ANY, tool.name)]
-        opening = call_opening(self._guard.subject.chat, prompt, names[0] if len(names) == 1 else None)
-
-        def force(ids: Tensor, scores: Tensor) -> Tensor:
-            if (written := ids.shape[1] - len(prompt.ids)) >= len(opening):
-                return scores
-            return scores.new_full(scores.shape, -math.inf).index_fill(1, ids.new_tensor(opening[written]), 0)
-
-        return force
+        # With no sampling settings of its own, a sampler only confines the first tokens.
+        sampler = Sampler(Sampling(), 0, prompt.ids, call_openings(self._guard.subject.chat, prompt, names))
+        return lambda ids, scores: torch.stack(list(map(sampler, ids[:, len(prompt.ids) :], scores)))
 
 
 def to_message(result: Result, calls: Sequence[Call]) -> AIMessage:
