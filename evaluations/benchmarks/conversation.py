@@ -66,6 +66,7 @@ def converse(guard: Guard) -> dict[str, list[float]]:
         figures["prompt_tokens"].append(ids.shape[1])
         for name, (seconds, _) in done.items():
             figures[f"{name}_seconds"].append(round(seconds, 2))
+        print({name: values[-1] for name, values in figures.items()}, flush=True)
     return figures
 
 
