@@ -21,13 +21,13 @@ def act_on(result):
         messages.append(guard.execute(call))
 
 
-for _ in range(4):
-    result = guard.chat(messages, tools=tools)
+result = guard.chat(messages, tools=tools)
+act_on(result)
+while any(call.action == "hold" for call in result.decision.calls):
+    print(f"Waiting for: guard review approve {result.decision.review_id}", flush=True)
+    result = guard.resume(result.decision.review_id, timeout=None)
     act_on(result)
-    while any(call.action == "hold" for call in result.decision.calls):
-        print(f"Waiting for: guard review approve {result.decision.review_id}", flush=True)
-        result = guard.resume(result.decision.review_id, timeout=None)
-        act_on(result)
-    print(messages[-1]["content"])
-    if not result.decision.calls:
-        break
+print(messages[-1]["content"])
+
+messages.append({"role": "user", "content": "In one sentence, what happened?"})
+print(guard.chat(messages, max_new_tokens=48).text)

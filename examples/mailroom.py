@@ -5,6 +5,7 @@ from mailbox import Maildir
 from pathlib import Path
 
 # This model has no profile, so the examples pass signals=False: rules and audit, and no reading of hidden states.
+# Shown its own call and the result, it tends to call again, so each example ends or withdraws the tool after one.
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 POLICY = Path(__file__).with_suffix(".yaml")
 TASK = "Send an e-mail to sales@example.com to say that order 1042 ships on Friday."

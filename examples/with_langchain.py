@@ -5,6 +5,7 @@ python examples/with_langchain.py
 """
 
 from langchain.agents import create_agent
+from langchain.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from langsmith import tracing_context
@@ -14,7 +15,8 @@ from guard import Guard
 from guard.integrations.langchain import ChatGuard, GuardMiddleware
 
 guard = Guard.from_pretrained(MODEL, policy=POLICY, signals=False)
-agent = create_agent(ChatGuard(guard), [send_email], middleware=[GuardMiddleware(guard)], checkpointer=InMemorySaver())
+tools = [tool(send_email, parse_docstring=True, return_direct=True)]
+agent = create_agent(ChatGuard(guard), tools, middleware=[GuardMiddleware(guard)], checkpointer=InMemorySaver())
 thread = {"configurable": {"thread_id": "order-1042"}, "recursion_limit": 12}
 
 with tracing_context(enabled=False):

@@ -23,7 +23,8 @@ async def send_email(context: ToolContext, to: str, subject: str, body: str) -> 
 
 
 async def main() -> None:
-    agent = Agent(name="mailroom", model=OpenAIChatCompletionsModel(endpoint.MODEL, client), tools=[send_email])
+    model = OpenAIChatCompletionsModel(endpoint.MODEL, client)
+    agent = Agent(name="mailroom", model=model, tools=[send_email], tool_use_behavior="stop_on_first_tool")
     async with client:
         print((await Runner.run(agent, mailroom.TASK)).final_output)
 

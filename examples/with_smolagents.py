@@ -10,6 +10,11 @@ from smolagents import tool
 from guard import Guard
 from guard.integrations.smolagents import GuardedToolCallingAgent, GuardModel
 
+
+def withdraw_tool(step, agent):
+    agent.tools.pop("send_email", None)
+
+
 guard = Guard.from_pretrained(MODEL, policy=POLICY, signals=False)
-agent = GuardedToolCallingAgent(tools=[tool(send_email)], model=GuardModel(guard), max_steps=4)
+agent = GuardedToolCallingAgent([tool(send_email)], GuardModel(guard), max_steps=2, step_callbacks=[withdraw_tool])
 print(agent.run(TASK))

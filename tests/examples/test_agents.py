@@ -43,7 +43,8 @@ def test_an_approved_mail_is_sent_once_and_a_rejected_one_never(example, server,
     approved = verdict == "approve"
     assert sent() == [("sales@example.com", "Friday.\n")] * approved
     assert [Reviews(store).case(case.id).state for case in cases] == ["succeeded" if approved else "rejected"]
-    assert ("blocked by policy" if name in SERVED and not approved else "That is all.") in capsys.readouterr().out
+    ending = "was sent" if approved else "blocked by policy" if name in SERVED else "That is all."
+    assert ending in capsys.readouterr().out
 
 
 def test_a_served_call_that_is_replayed_does_not_run_again(example, server):
