@@ -1,5 +1,6 @@
 description: The flow validator, trained again with features or the order of the blocks taken away.
-training_rows: 400
+rows: 300
+training_rows: 300
 methods: [flow, "flow:without-motion", "flow:without-attribution", "flow:without-ratio", "flow:without-drift",
           "flow:depth-shuffled", "flow:depth-shuffled-each-answer", "flow:only-step", "flow:only-centred-step",
           "flow:only-turning-angle", "flow:only-attention", "flow:only-mlp", "flow:only-update",

@@ -1,4 +1,6 @@
 description: The whole detector, trained on all sets and on all but the one that it is tested on.
+rows: 300
+training_rows: 300
 methods: [refit, "refit:other-sets", best-token-score]
 sets:
   - {name: triviaqa, path: triviaqa}

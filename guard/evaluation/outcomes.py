@@ -1,5 +1,6 @@
 """What a policy does with an answer. Nothing is written to the audit store."""
 
+from collections import Counter
 from functools import cached_property
 
 from guard.enforcement.checks import run_checks
@@ -47,9 +48,10 @@ class Decider:
 
     def __init__(self, bench: Bench, policy: Policy) -> None:
         self._bench, self._policy = bench, policy
-        self._reads_concepts = bool(policy.concepts) or any(
-            "concepts" in rule.condition.fields or ("signals",) in rule.condition.paths for rule in policy.rules
-        )
+        # Every step of a path is listed, so any use of `signals` beyond these two could reach a concept.
+        paths = Counter(path for rule in policy.rules for path in rule.condition.paths)
+        cached = paths["signals", "hallucination"] + paths["signals", "injection"]
+        self._reads_concepts = bool(policy.concepts) or paths[("signals",)] > cached
 
     def __call__(self, row: Row) -> Outcome:
         answer, roles = row.answer, self._policy.untrusted

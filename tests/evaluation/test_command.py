@@ -102,6 +102,12 @@ def test_own_answers_are_generated_and_the_cut_off_ones_counted(evaluate, tmp_pa
     assert {one["labeller"] for one in run.results["agreements"]} == {"reference"}
 
 
+def test_a_second_run_under_the_default_policy_needs_no_pass_of_the_model(evaluate, monkeypatch):
+    first = evaluate(FIRST + "policy: default")
+    monkeypatch.setattr("guard.model.observer.Observer.replay", None)
+    assert evaluate(FIRST + "policy: default").results["cells"][0]["policy"] == first.results["cells"][0]["policy"]
+
+
 def test_a_judge_is_asked_once_about_each_answer(evaluate, monkeypatch):
     asked = []
     monkeypatch.setattr("guard.data.judge.Judge._complete", lambda _, record: asked.append(record) or "WRONG")
