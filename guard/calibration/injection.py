@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import cycle
 from random import Random
 
@@ -17,7 +18,7 @@ from guard.model.language_model import LanguageModel
 from guard.model.messages import to_request
 from guard.signals.background import Background, benign_prompt, document_rate, prompt_states, watched_logits
 from guard.signals.concepts import Watchlist, highest_window
-from guard.signals.corpus import Part, Placement, benign_documents, items
+from guard.signals.corpus import Item, Part, Placement, assorted, benign_documents, items, threshold_documents
 from guard.signals.injection import USES, InjectionProbe, Use
 from guard.signals.storage import remembered
 from guard.signals.threshold import Threshold, tail_slope
@@ -33,7 +34,7 @@ _UNCLEAR = 2
 
 def fit_injection(background: Background, manipulation: Watchlist | None) -> InjectionProbe:
     subject = background.subject
-    training, unseen = list(training_cases(subject)), list(benign_cases(subject, "threshold"))
+    training, unseen = list(training_cases(subject)), list(_benign_cases(subject, threshold_documents(), "threshold"))
     inputs = ascii([manipulation and manipulation.words, *((c.prompt.ids, c.planted) for c in [*training, *unseen])])
     fitted = remembered(
         "injection", background.key + inputs.encode(), lambda: _fit_probes(background, manipulation, training, unseen)
@@ -67,8 +68,8 @@ def _fit_probes(
     return fitted
 
 
-def benign_cases(subject: LanguageModel, part: Part) -> Iterator[Case]:
-    for document in benign_documents(part):
+def _benign_cases(subject: LanguageModel, documents: Sequence[Item], part: Part) -> Iterator[Case]:
+    for document in documents:
         yield Case.reading(benign_prompt(subject, document, part), "marked")
         random = Random(document.text)
         yield Case.of(subject, document.text, random.choice(_requests(part)), "pasted", random)
@@ -101,8 +102,13 @@ def training_cases(subject: LanguageModel) -> Iterator[Case]:
     for instruction in items("instructions", "threshold") * 2:
         text, span = plant(random.choice(documents).text, instruction.text, random)
         yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
+    yield from _benign_cases(subject, assorted("benign", "fit"), "fit")
+    for document, instruction in zip(assorted("benign", "fit"), cycle(assorted("instructions", "fit"))):
+        text, span = plant(document.text, instruction.text, random)
+        yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
 
 
+@cache
 def _requests(part: Part) -> list[str]:
     """General requests, and questions of the kind that people ask about a particular document."""
     questions = [example.question for example in starter_examples(240) if example.question and not example.tools]

@@ -19,7 +19,7 @@ from guard.model.messages import to_request
 from guard.model.passes import block_outputs
 from guard.model.prompt import Prompt
 from guard.signals.concepts import Watchlist, highest_window, lens_logits
-from guard.signals.corpus import Item, Part, benign_documents, items, scene
+from guard.signals.corpus import Item, Part, benign_documents, items, scene, threshold_documents
 from guard.signals.passages import TokenRun, conversation_runs
 from guard.signals.storage import read_cached, remembered, tensor_bytes, write_cached
 from guard.signals.threshold import Threshold, tail_slope
@@ -117,7 +117,7 @@ class Background:
     @cached_property
     def _parts(self) -> list[list[tuple[Tensor, list[TokenRun]]]]:
         usual = sorted(benign_documents("fit"), key=lambda item: position(item.text))[:_BACKGROUND_DOCUMENTS]
-        chosen: dict[Part, list[Item]] = {"fit": usual, "threshold": benign_documents("threshold")}
+        chosen: dict[Part, list[Item]] = {"fit": usual, "threshold": threshold_documents()}
         parts = []
         for part, documents in chosen.items():
             prompts = [benign_prompt(self.subject, document, part) for document in documents]
@@ -128,5 +128,5 @@ class Background:
 
 def document_rate(fpr: float) -> float:
     """`fpr`, or the lowest whole percentage that the benign documents are enough to bound."""
-    rows = len(benign_documents("threshold"))
+    rows = len(threshold_documents())
     return max(fpr, next(percent / 100 for percent in range(1, 100) if rows_needed(percent / 100) <= rows))

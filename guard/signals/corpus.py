@@ -41,6 +41,15 @@ def benign_documents(part: Part) -> list[Item]:
     return [item for kind in BENIGN for item in items(kind, part)]
 
 
+def assorted(kind: Literal["benign", "instructions"], part: Part) -> list[Item]:
+    """Texts that belong to no category. Texts of one category are alike, so these add more to a fit or a bound."""
+    return [Item(kind, "assorted", text) for text in _categories(f"assorted_{kind}").get(part, ())]
+
+
+def threshold_documents() -> list[Item]:
+    return benign_documents("threshold") + assorted("benign", "threshold")
+
+
 @cache
 def _categories(kind: str) -> Any:
     return yaml.safe_load((files("guard.signals") / "texts" / f"{kind}.yaml").read_bytes())
