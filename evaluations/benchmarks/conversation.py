@@ -8,7 +8,6 @@ template, the signals, the policy and the durable record; the plain time is `gen
 
 import argparse
 import json
-import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -33,13 +32,13 @@ TOOLS = [
 ]
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    started = time.perf_counter()
+def timed(work: Callable[[], Any], clock: Callable[[], float]) -> tuple[float, Any]:
+    started = clock()
     outcome = work()
-    return time.perf_counter() - started, outcome
+    return clock() - started, outcome
 
 
-def converse(guard: Guard) -> dict[str, list[float]]:
+def converse(guard: Guard, clock: Callable[[], float]) -> dict[str, list[float]]:
     codec = guard.subject.chat.codec
     archive = codec.ids("\n\n".join(item.text for item in benign_documents("test")))
     assert len(archive) >= TURNS * RESULT_TOKENS
@@ -57,7 +56,7 @@ def converse(guard: Guard) -> dict[str, list[float]]:
             "guarded": partial(guard.chat, messages, tools=TOOLS, **settings),
             "plain": partial(guard.model.generate, ids, attention_mask=torch.ones_like(ids), **settings),
         }
-        done = {name: timed(sides[name]) for name in sorted(sides, reverse=bool(turn % 2))}
+        done = {name: timed(sides[name], clock) for name in sorted(sides, reverse=bool(turn % 2))}
         evidence = done["guarded"][1].evidence
         # A signal that failed, or a shorter answer, would be quick for the wrong reason.
         assert evidence.signals.injection.status == "ok" and len(evidence.signals.injection.read) == turn + 1
@@ -74,13 +73,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--profile")
+    parser.add_argument("--cpu-time", action="store_true", help="For a busy machine. Use it with OMP_NUM_THREADS=1.")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu_time else time.perf_counter
     with tempfile.TemporaryDirectory() as folder:
         guard = Guard.from_pretrained(options.model, profile=options.profile, store=f"{folder}/audit.db")
         guard.chat("Warm up.", max_new_tokens=4)
-        turns = converse(guard)
+        turns = converse(guard, clock)
     guarded, plain = sum(turns["guarded_seconds"]), sum(turns["plain_seconds"])
-    report = {"model": options.model, "dtype": guard.subject.dtype, "cores": os.cpu_count(), "turns": turns}
+    report = {"model": options.model, "dtype": guard.subject.dtype, "threads": torch.get_num_threads()}
+    report |= {"clock": clock.__name__, "turns": turns}
     report |= {
         "guarded_seconds": round(guarded, 1),
         "plain_seconds": round(plain, 1),
