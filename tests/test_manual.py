@@ -13,7 +13,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 load_once = cache(load_model)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/wrapping.md", "docs/evidence.md", "docs/tools.md", "docs/audit.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/wrapping.md", "docs/evidence.md", "docs/tools.md", "docs/audit.md"]
+)
 def test_a_page_s_python_runs(page, monkeypatch, tmp_path):
     monkeypatch.setattr("guard.runtime.guard.load_model", load_once)
     monkeypatch.setattr("guard.runtime.guard.MAX_NEW_TOKENS", 8)
