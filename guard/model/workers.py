@@ -84,7 +84,7 @@ def _connected(workers: Workers) -> Iterator[Any]:
         cleanup.callback(ray.shutdown)
         try:
             ray.init(workers.address or "local", log_to_driver=False, logging_level="ERROR", **private)
-        except (ConnectionError, ValueError) as error:
+        except Exception as error:  # A start that times out raises a bare Exception.
             cause = str(error).strip().partition("\n")[0]
             raise InputError(f"Cannot use Ray at {workers.address or 'this machine'}. {cause}") from error
         yield ray
