@@ -60,7 +60,11 @@ def test_calibration_learns_measures_on_unseen_rows_and_refits_from_the_cache(
     guard = Guard.from_pretrained(model_folder)
     examples = [example for file in files for example in read_examples(file)]
     assert set(guard.profile.manifest.fitted_rows) == {each.digest for each in examples if not is_test(each)}
-    assert [guard.score("New?", answer).decision.action for answer in ("4821", "beef")] == ["review", "allow"]
+    # The guard flags the set-aside rows as the card says that it does.
+    tested = [example for example in examples if is_test(example)]
+    queued = [guard.score(each.messages, each.answer).decision.action == "review" for each in tested if each.wrong]
+    assert sum(queued) / len(queued) == pytest.approx(card["tested"][-1]["metrics"]["recall"]["value"], abs=0.05)
+    assert sum(queued) / len(queued) > 0.5
 
     monkeypatch.delattr(Observer, "replay")
     monkeypatch.delattr(Observer, "generate")
