@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from pydantic_core import to_jsonable_python
-from rich.table import Table
+from rich.table import Column, Table
 
 from guard.cli.lens_views import progress_bars
 from guard.cli.spreading import RayOption, WorkersOption, ray_workers
@@ -130,7 +130,16 @@ def _interval(estimate: "Estimate") -> str:
 
 def _show(card: "Card", folder: Path) -> None:
     screen = console()
-    tested = Table("Set aside", "Rows", "Wrong", "AUROC", "Recall", "False positives", box=None, padding=(0, 1, 0, 0))
+    tested = Table(
+        Column("Set aside", no_wrap=True),
+        "Rows",
+        "Wrong",
+        "AUROC",
+        "Recall",
+        "False positives",
+        box=None,
+        padding=(0, 1, 0, 0),
+    )
     for line in card.tested:
         found = [line.metrics[name] for name in ("auroc", "recall", "fpr") if line.metrics]
         cells = [*map(_interval, found)] or ["too few of one kind"]
