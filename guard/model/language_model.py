@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from guard.audit.masking import storable
 from guard.errors import InputError
 from guard.model.anatomy import Anatomy, generator_in
 from guard.model.families import Layout
 from guard.model.fingerprint import weights_fingerprint
-from guard.model.messages import well_formed
 from guard.model.prompt import ChatFormat, Prompt
 from guard.model.text import Text
 
@@ -48,7 +48,7 @@ class LanguageModel:
         if not isinstance(answer, str):
             raise InputError(f"The answer must be a string, not {type(answer).__name__}.")
         self.chat.require_room_for(len(answer))
-        encoded = self.chat.codec.encode(well_formed(answer))
+        encoded = self.chat.codec.encode(storable(answer))
         self.chat.require_room(len(prompt.ids) + len(encoded.ids))
         end = len(encoded.text)
         return Text(encoded.text, [*encoded.ids, self.tokenizer.eos_token_id or 0], [*encoded.spans, (end, end)])

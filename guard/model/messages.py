@@ -1,13 +1,13 @@
 """Turning what a caller passes, a string or OpenAI-style messages, into a `Request`."""
 
 import json
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from transformers.utils import get_json_schema
 
+from guard.audit.masking import storable
 from guard.errors import InputError
 from guard.evidence import Message, Request, Span, Tool, ToolCall
 
@@ -15,12 +15,6 @@ Messages = str | Sequence[Mapping[str, Any]]
 Tools = Sequence[Mapping[str, Any] | Callable[..., Any]]
 
 MAX_NESTING = 32
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def well_formed(text: str) -> str:
-    """`text` with lone surrogates replaced at equal length. No tokenizer, store or rule can take them."""
-    return _SURROGATE.sub("\ufffd", text)
 
 
 def plain_json(value: Any, depth: int = 0) -> Any:
@@ -28,12 +22,12 @@ def plain_json(value: Any, depth: int = 0) -> Any:
     if depth > MAX_NESTING:
         raise InputError(f"Data is nested more than {MAX_NESTING} levels deep. Flatten it.")
     if isinstance(value, Mapping):
-        return {well_formed(str(key)): plain_json(item, depth + 1) for key, item in value.items()}
+        return {storable(str(key)): plain_json(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain_json(item, depth + 1) for item in value]
     if value is None or isinstance(value, int) or (isinstance(value, float) and value - value == 0):
         return value
-    return well_formed(str(value))
+    return storable(str(value))
 
 
 def to_request(
@@ -55,7 +49,7 @@ def to_request(
         messages=tuple(_parsed(f"Message {index}", _message, message) for index, message in enumerate(messages)),
         tools=offered,
         metadata=plain_json(metadata or {}),
-        conversation_id=None if conversation_id is None else well_formed(str(conversation_id)),
+        conversation_id=None if conversation_id is None else storable(str(conversation_id)),
     )
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import httpx
 
+from guard.audit.masking import storable
 from guard.errors import InputError, ModelError
-from guard.model.messages import well_formed
 from guard.model.prompt import Prompt
 from guard.model.sampling import Sampling
 from guard.model.text import Codec
@@ -60,7 +60,7 @@ class Upstream:
                     counted = (chunk.get("usage") or {}).get("prompt_tokens", counted)
                     for choice in chunk["choices"]:
                         finish = choice.get("finish_reason") or finish
-                        if on_text(well_formed(choice.get("text") or "")):
+                        if on_text(storable(choice.get("text") or "")):
                             return Ending(False, counted)
         except (httpx.HTTPError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise ModelError(f"The upstream engine failed with {type(error).__name__}.") from None
