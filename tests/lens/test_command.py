@@ -74,7 +74,6 @@ def test_a_model_that_needs_an_exact_lens_is_shown_once_it_has_one(command, tmp_
         ("fit MODEL --out lens.bin", ".safetensors or .pt"),
         ("fit MODEL --corpus absent.txt", "absent.txt"),
         ("fit MODEL --workers 0", "at least one"),
-        ("fit MODEL --ray-address auto", "--workers"),
         ("show x --model MODEL --lens absent.pt", "no lens at"),
         ("show x --model MODEL --out lens.pt", ".html"),
     ],

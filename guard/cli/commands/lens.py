@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from guard.cli.lens_views import grid, page, progress_bars, summary
+from guard.cli.spreading import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import DEFAULT_MODEL, JsonOption, ModelOption, console, print_json, printable
 from guard.errors import InputError
 
@@ -31,21 +32,19 @@ def fit(
     layers: Layers = None,
     dtype: Dtype = None,
     out: Annotated[Path | None, typer.Option(help=f"{_OUT} Default: only the cache.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Spread the fit over this many Ray workers.")] = None,
-    ray_address: Annotated[str | None, typer.Option(help="The workers' cluster. Default: this machine.")] = None,
+    ray: RayOption = None,
+    workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Fit a lens. After an interruption, the same command goes on where it stopped."""
-    from guard.lens import Lens, Workers
+    from guard.lens import Lens
     from guard.lens.files import check_destination
     from guard.model.loading import load_model
 
     chosen = _layers(layers)
     if out:
         check_destination(out)
-    if ray_address and workers is None:
-        raise InputError("--ray-address needs a number of workers. Add --workers N.")
-    pool = None if workers is None else Workers(workers, ray_address)
+    pool = ray_workers(ray, workers)
     loaded = load_model(model, dtype=dtype)
     with progress_bars() as progress:
         lens = Lens.fit(
