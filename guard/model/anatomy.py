@@ -41,6 +41,17 @@ def main_output(output: Any) -> Tensor:
     return states
 
 
+def weight_of(module: nn.Module, name: str = "weight") -> Tensor:
+    """A module's own parameter, fetched if a device map has offloaded it."""
+    weight: Tensor = getattr(module, name)
+    if weight.is_meta and hasattr(module, "_hf_hook"):
+        from accelerate.utils import align_module_device
+
+        with align_module_device(module):
+            weight = getattr(module, name)
+    return weight.detach()
+
+
 def generator_in(model: nn.Module) -> Any:
     """The transformers model itself, inside any wrapper such as `torch.compile` or an adapter."""
     for module in model.modules():
@@ -71,7 +82,9 @@ class Anatomy:
         self.head: nn.Linear = self.model.get_output_embeddings()
         self.depth = len(self.blocks)
         self.width: int = self.head.weight.shape[1]
-        self.device = self.head.weight.device
+        if self.model.device.type == "meta":
+            raise ModelError("The input embedding is offloaded. In the device_map, give it a device that computes.")
+        self.device = weight_of(self.head).device
         self.residual_scale = float(getattr(self.config, layout.residual_scale or "", 1.0))
         self._norm_modules = [
             *(self._find(block, (layout.input_norm,)) if layout.input_norm else None for block in self.blocks),
@@ -124,10 +137,9 @@ class Anatomy:
 
     def _read_norm(self, module: nn.Module | None) -> Norm:
         def vector(name: str, absent: float, offset: float = 0.0) -> Tensor:
-            value: Tensor | None = getattr(module, name, None)
-            if value is None:
+            if module is None or getattr(module, name, None) is None:
                 return torch.full((self.width,), absent, device=self.device)
-            return value.detach().float().to(self.device) + offset
+            return weight_of(module, name).float().to(self.device) + offset
 
         eps = getattr(module, "variance_epsilon", None) or getattr(module, "eps", None) or 1e-6
         gain = vector("weight", 1.0, self.layout.gain_offset)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from guard.model.anatomy import Anatomy
+from guard.model.anatomy import Anatomy, weight_of
 
 _SAMPLES = 256
 _PROBE_LENGTH = 24
@@ -17,10 +17,12 @@ BEHAVIOUR_TOLERANCE = 0.05
 
 
 def _samples(anatomy: Anatomy) -> Iterator[Tensor]:
-    for parameter in anatomy.decoder.parameters():
+    for path in list(dict(anatomy.decoder.named_parameters())):
+        owner, _, name = path.rpartition(".")
+        parameter = weight_of(anatomy.decoder.get_submodule(owner), name)
         # A stride one short of even spacing moves along the rows as well as down them.
         stride = max(1, parameter.numel() // _SAMPLES - 1)
-        yield parameter.detach().reshape(-1)[::stride][:_SAMPLES].to("cpu", torch.bfloat16)
+        yield parameter.reshape(-1)[::stride][:_SAMPLES].to("cpu", torch.bfloat16)
 
 
 def weights_fingerprint(anatomy: Anatomy) -> str:
