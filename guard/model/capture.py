@@ -112,14 +112,15 @@ class Recorder:
         """Whether the model was fed exactly `sequences` [S, T], up to the last token."""
         if self.failure or not self._fed:
             return False
-        return torch.equal(torch.cat(self._fed, 1)[:, : sequences.shape[1] - 1], sequences[:, :-1])
+        fed = torch.cat(self._fed, 1).to(sequences.device)
+        return torch.equal(fed[:, : sequences.shape[1] - 1], sequences[:, :-1])
 
     def finish(self, sequences: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The positions [S, T - 1, layers, c] and steps [S, N, ...] of `sequences` [S, T]."""
         self._reduce(sequences)
         if self.failure:
             raise self.failure
-        layers = [torch.cat([piece.cpu() for piece in pieces], 1) for pieces in self._positions]
+        layers = [torch.cat(pieces, 1).cpu() for pieces in self._positions]
         positions = torch.stack(layers, 2) if layers else torch.zeros(len(sequences), sequences.shape[1] - 1, 0, 0)
         return positions, {name: torch.cat([group[name] for group in self._steps], 1).cpu() for name in self._steps[0]}
 
@@ -179,24 +180,27 @@ class Recorder:
             kept = [part.to(device) for part in kept]
         # Some devices run one step past the end; it has no token.
         count = min(logits.shape[1], tokens.shape[1])
+        order = (*range(1, per_pass, 2), *range(2, per_pass, 2), 0)
         for start in range(0, count, GROUP):
-            columns = slice(start, min(start + GROUP, count))
-            if len(self._logits) == 1:
-                parts = torch.stack([part[:, columns] for part in kept])
+            stop = min(start + GROUP, count)
+            # One allocation, with room for the residuals: an allocator gives several back to the system between groups.
+            shape = (per_pass + self._anatomy.depth, len(tokens), stop - start, kept[0].shape[-1])
+            wide = torch.empty(shape, dtype=torch.float32, device=device)
+            if len(self._logits) > 1:
+                pieces = [piece for at in order for piece in kept[start * per_pass + at : stop * per_pass : per_pass]]
+                wide[:per_pass] = torch.cat(pieces, 1).unflatten(1, (per_pass, -1)).transpose(0, 1)
             else:
-                joined = torch.cat(kept[columns.start * per_pass : columns.stop * per_pass])
-                parts = joined.view(columns.stop - start, per_pass, len(tokens), -1).permute(1, 2, 0, 3)
-            self._reduce_group(parts, logits[:, columns].to(device), tokens[:, columns].to(device))
+                whole = logits.shape[1] == stop - start
+                torch.stack([kept[at] if whole else kept[at][:, start:stop] for at in order], out=wide[:per_pass])
+            self._reduce_group(wide.flatten(1, 2), logits[:, start:stop].to(device), tokens[:, start:stop].to(device))
         self._reduced += count
 
-    def _reduce_group(self, parts: Tensor, logits: Tensor, tokens: Tensor) -> None:
-        """`parts` [2B + 1, S, steps, d] holds the first residual, then each block's attention and MLP outputs."""
-        parts = parts.to(torch.float32, memory_format=torch.contiguous_format, copy=True).flatten(1, 2)
+    def _reduce_group(self, wide: Tensor, logits: Tensor, tokens: Tensor) -> None:
+        """`wide` [3B + 1, S × steps, d] holds the attention outputs, the MLP outputs and the first residual."""
+        depth = self._anatomy.depth
         if self._anatomy.residual_scale != 1:
-            parts[1:] *= self._anatomy.residual_scale
-        attention, mlp = parts[1::2], parts[2::2]
-        residuals = torch.empty_like(parts[: len(mlp) + 1])
-        residuals[0] = parts[0]
+            wide[: 2 * depth] *= self._anatomy.residual_scale
+        attention, mlp, residuals = wide.tensor_split((depth, 2 * depth))
         torch.add(attention, mlp, out=residuals[1:])
         boundaries = residuals.unbind()
         for before, after in pairwise(boundaries):
@@ -204,7 +208,8 @@ class Recorder:
         steps = Steps(residuals, attention, mlp, logits.flatten(0, 1).float(), tokens.flatten())
         self._steps.append({name: rows.unflatten(0, tokens.shape) for name, rows in self._reader.steps(steps).items()})
         for slot, layer in enumerate(self._reader.layers):
-            self._positions[slot].append(self._reader.positions(slot, residuals[layer + 1]).unflatten(0, tokens.shape))
+            read = self._reader.positions(slot, boundaries[layer + 1])
+            self._positions[slot].append(read.unflatten(0, tokens.shape))
 
 
 @torch.no_grad()

@@ -1,5 +1,6 @@
 """What is kept of each answer token for the hallucination detectors."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -8,11 +9,12 @@ from torch import Tensor
 
 from guard.flow.features import Geometry
 from guard.flow.frames import fit_frames, leading_tokens
-from guard.model.anatomy import Anatomy
+from guard.model.anatomy import Anatomy, weight_of
 from guard.model.capture import Steps
 from guard.model.text import Codec
 
 PROBE_DEPTHS = (0.5, 0.625, 0.75, 0.875, 1.0)
+_LOG2_E = math.log2(math.e)
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,13 @@ def frame_exclusions(codec: Codec) -> set[int]:
 
 def token_confidence(logits: Tensor, tokens: Tensor) -> Tensor:
     """[n, 2] as in `Reading.confidence`, from logits [n, vocabulary]."""
-    # One exponential over the vocabulary serves both: log p = logit - log Z, and log Z follows from the top token.
-    probabilities = logits.softmax(-1)
-    log_z = logits.amax(-1) - probabilities.amax(-1).log()
+    # One exponential over the vocabulary serves both, and on a CPU base 2 is the fastest by far.
+    top = logits.amax(-1, keepdim=True)
+    weights = (logits - top).mul_(_LOG2_E).exp2_()
+    total = weights.sum(-1)
+    log_z = top[:, 0] + total.log()
     # A token that the model rules out adds 0 × -inf. Any other NaN is in `log_z` as well.
-    entropy = log_z - probabilities.mul_(logits).nansum(-1)
+    entropy = log_z - weights.mul_(logits).nansum(-1) / total
     return torch.stack([logits.gather(1, tokens[:, None])[:, 0] - log_z, entropy.clamp(min=0)], -1)
 
 
@@ -56,9 +60,10 @@ class StepReader:
         return states[..., :0]
 
     def steps(self, steps: Steps) -> dict[str, Tensor]:
-        states = steps.residuals[self._boundaries].transpose(0, 1)
+        states = torch.stack([steps.residuals[boundary] for boundary in self._boundaries], 1)
+        mean_square = torch.linalg.vector_norm(states, dim=-1, keepdim=True).square_() / states.shape[-1]
         kept = {
-            "states": torch.nn.functional.rms_norm(states, states.shape[-1:]).half(),
+            "states": states.mul_((mean_square + torch.finfo(states.dtype).eps).rsqrt_()).half(),
             "confidence": token_confidence(steps.logits, steps.tokens),
         }
         if self._geometry:
@@ -72,5 +77,5 @@ class StepReader:
             return Reading(kept["flow"], kept["states"], kept["confidence"])
         anatomy = self._anatomy
         wide = [kept[name].transpose(0, 1).to(anatomy.device) for name in ("residuals", "attention", "mlp")]
-        frames = fit_frames(anatomy.head.weight, leading_tokens(anatomy, wide[0], self._excluded))
+        frames = fit_frames(weight_of(anatomy.head), leading_tokens(anatomy, wide[0], self._excluded))
         return Reading(Geometry(frames, anatomy.norms).motion(*wide).features.cpu(), kept["states"], kept["confidence"])
