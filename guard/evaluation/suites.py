@@ -1,10 +1,6 @@
 """Finding and reading suite files."""
 
 from pathlib import Path
-from typing import Any
-
-import yaml
-from pydantic import ValidationError
 
 from guard.data.rows import SUFFIXES
 from guard.errors import InputError
@@ -13,6 +9,7 @@ from guard.evaluation.injection import InjectionSuite
 from guard.evaluation.labellers import LabellerSuite
 from guard.evaluation.setting import Suite
 from guard.locations import shipped
+from guard.policy.reader import YamlFile, read_text
 from guard.policy.spelling import suggestion
 
 KINDS: dict[str, type[Suite]] = {"answers": AnswerSuite, "injection": InjectionSuite, "labellers": LabellerSuite}
@@ -39,24 +36,11 @@ def load_suite(source: str) -> tuple[str, Suite, Path]:
 
 
 def _read(path: Path) -> Suite:
-    try:
-        fields: Any = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where, cause = f"{path}:{mark.line + 1}" if mark else path, getattr(error, "problem", None) or error
-        raise InputError(f"{where}: not valid YAML ({cause}). Check the indentation and quotes.") from None
-    if not isinstance(fields, dict):
-        raise InputError(f"{path} is not a suite. It needs a list under `sets`.")
-    if (kind := str(fields.get("kind", "answers"))) not in KINDS:
-        raise InputError(f"{path}: there is no kind {kind!r}. {suggestion(kind, KINDS)}")
-    if (beside := path.parent / str(fields.get("policy"))).is_file():
+    file = YamlFile(read_text(path, InputError), str(path), InputError)
+    if not isinstance(fields := file.data, dict):
+        raise file.error((), "this is not a suite. It needs a list under `sets`.")
+    if (kind := str(fields.get("kind") or "answers")) not in KINDS:
+        raise file.error(("kind",), f"there is no kind {kind!r}. {suggestion(kind, KINDS)}")
+    if isinstance(policy := fields.get("policy"), str) and (beside := path.parent / policy).is_file():
         fields["policy"] = str(beside)
-    try:
-        return KINDS[kind].model_validate(fields)
-    except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling says more.
-        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        unknown = problem["type"] == "extra_forbidden"
-        cause = "unknown key. Check its spelling." if unknown else problem["msg"].removeprefix("Value error, ")
-        place = ".".join(map(str, problem["loc"]))
-        raise InputError(": ".join(filter(None, (str(path), place, cause)))) from None
+    return file.validated(KINDS[kind], fields)

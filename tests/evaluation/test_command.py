@@ -123,7 +123,7 @@ def test_a_judge_is_asked_once_about_each_answer(evaluate, monkeypatch):
     [
         ("smok", (), "Did you mean 'smoke'?"),
         ("benchmarks", (), "Give --data the folder that holds triviaqa"),
-        (FIRST + "method: [length]", (), "method: unknown key"),
+        (FIRST + "method: [length]", (), "unknown key 'method'. Did you mean 'methods'?"),
         (FIRST + "methods: [lenght]", (), "Did you mean 'length'?"),
         ("sets:\n  - {name: a\nrows: 3", (), "suite.yaml:3: not valid YAML"),
         ("sets: [{name: a}]", (), "exactly one of"),

@@ -56,3 +56,7 @@ def evidence(*calls, text="Hello.", messages=None, tools=None, verifiers=(), dir
     defaults = {"signals": signals(), "checks": run_checks(request, response, verifiers)}
     provenance = Provenance(library_version="0", capture="live")
     return Evidence(request=request, response=response, provenance=provenance, **defaults | fields)
+
+
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25))
+"""A short YAML file whose aliases expand without end."""

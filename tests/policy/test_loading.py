@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,11 +7,10 @@ from hypothesis import strategies as st
 from guard.enforcement.examples import run_examples
 from guard.errors import PolicyError
 from guard.policy import Policy
-from tests.policy.cases import call, evidence, policy
+from tests.policy.cases import LAUGHS, call, evidence, policy
 
 READY = ["default", "monitor", "tool-agent", "rag"]
 RULE = "version: 1\nrules:\n  - name: a\n    when: {}\n    action: {}\n"
-LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25))
 
 
 @pytest.mark.parametrize(
@@ -27,6 +28,8 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}
         ("version: 1\ntools:\n  a:", 3, "allow, review, hold, block"),
         ("version: 1\ntools:\n  *: allow", 3, '"*" in quotes'),
         ("version: 1\ntools:\n\ta: allow", 3, "not tabs"),
+        ("version:\xa01\ntools: {}", 1, "no-break spaces"),
+        ("```yaml\nversion: 1\n```", 1, "backticks"),
         ("version: 1\nconcepts:\n  a: scam, fake", 3, "must be a list"),
         ("version: 1\nconcepts:\n  a: []", 3, "must not be empty"),
         ("version: 1\nuntrusted: [users]", 2, "Did you mean 'user'?"),
@@ -43,6 +46,8 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}
         ("version: 1\nexamples:\n- name: a\n  expect: hold\n  rules: [unlisted]", 5, "'unlisted-tool'?"),
         ("version: 1\nexamples:\n- name: a\n  expect: hold\n  signals: {injection: {flaged: true}}", 5, "'flagged'?"),
         ("version: 1\nx: " + "[" * 5000, 2, "levels deep"),
+        ('version: 1\nx: "\\ud800"', 2, "half of a character"),
+        ('version: 1\nx: "\\UFFFFFFFF"', 1, "cannot be read"),
         ("version: 1\nx: &x [*x]", 2, "expands to"),
         (LAUGHS, 1, "expands to"),
         ("#" * 300_000, 1, "256 KB"),
@@ -114,6 +119,12 @@ def test_any_condition_is_refused_with_its_line_or_can_be_decided(when):
 def test_yaml_reads_words_and_dates_as_text_and_follows_aliases():
     rules = Policy.from_text("version: 1\ntools:\nconcepts:\n  a: &words [no, On, 2020-01-01]\n  b: *words")
     assert rules.concepts == dict.fromkeys("ab", ("no", "On", "2020-01-01"))
+
+
+def test_a_policy_written_as_json_keeps_its_emoji():
+    rule = {"name": "smile", "when": 'response.text.contains("😀")', "action": "hold", "reason": "😀"}
+    decision = Policy.from_text(json.dumps({"version": 1, "rules": [rule]})).decide(evidence(text="a 😀"))
+    assert (decision.action, decision.rules[0].reason) == ("hold", "😀")
 
 
 def test_a_file_saved_on_windows_is_the_same_policy(tmp_path):
