@@ -65,5 +65,7 @@ def _value(cell: Cell, metric: str) -> float | None:
     if metric.startswith("policy."):
         found = cell.policy and getattr(cell.policy.whole, metric.removeprefix("policy."))
     else:
-        found = next(iter(cell.methods.values())).metrics.get(metric) if cell.methods else None
+        # The first method is the one that is behind no other. A tool that sorts a file's keys loses their order.
+        leads = (method.metrics for method in cell.methods.values() if "behind" not in method.metrics)
+        found = next(leads, {}).get(metric)
     return found.value if found else None

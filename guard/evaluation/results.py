@@ -15,6 +15,7 @@ from guard.evidence import Action, Record
 
 ALL = "all"
 """The name of the cell that holds every set's rows."""
+MAX_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Case:
     labeller: str = "given"
     basis: str = "own answers"
     cut_off: bool = False
+    threshold: float = 0.0
     cpu_seconds: dict[str, float] = field(default_factory=dict)
     outcome: Outcome | None = None
     located: bool | None = None
@@ -132,7 +134,16 @@ class Results(Record):
 
     @classmethod
     def load(cls, path: Path) -> "Results":
-        try:
-            return cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
-        except (ValidationError, UnicodeDecodeError):
-            raise InputError(f"{path} is not a results file. Give the .json that guard eval wrote.") from None
+        if path.stat().st_size > MAX_BYTES:
+            cause = f"it is over {MAX_BYTES // 2**20} MB"
+        else:
+            try:
+                return cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
+            except UnicodeDecodeError:
+                raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+            except ValidationError as error:
+                if any(problem["loc"] == ("format_version",) for problem in error.errors()):
+                    raise InputError(f"{path} has another format version. Upgrade depthguard to read it.") from None
+                problem = error.errors()[0]
+                cause = ": ".join(filter(None, (".".join(map(str, problem["loc"])), problem["msg"])))
+        raise InputError(f"{path} is not a results file ({cause}). Give the .json that guard eval wrote.")
