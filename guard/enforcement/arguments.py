@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
+from guard.enforcement.bounds import MAX_CALL_NESTING, require_bounded
 from guard.errors import InputError
 
 Arguments = dict[str, JsonValue]
@@ -57,10 +58,14 @@ def invocation(name: str, function: Callable[..., Any], args: tuple[Any, ...], k
 
 def as_json(value: Any, what: str) -> Any:
     """A copy of `value` in plain JSON types."""
+    require_bounded(value, what, MAX_CALL_NESTING)
     try:
-        return json.loads(json.dumps(value, default=_plain, allow_nan=False))
+        copy = json.loads(json.dumps(value, default=_plain, allow_nan=False))
     except (TypeError, ValueError, RecursionError):
         raise InputError(f"{what} is not JSON data, so no policy can check it. Pass plain values or a model.") from None
+    # Only now are the insides of models and dataclasses to be seen.
+    require_bounded(copy, what, MAX_CALL_NESTING)
+    return copy
 
 
 def _plain(value: Any) -> Any:

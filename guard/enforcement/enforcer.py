@@ -209,9 +209,10 @@ def _parts(call: CallLike) -> tuple[str, str | None, Arguments | None]:
         described = call.get("function", call)
         given = described["arguments"]
         arguments = {**(json.loads(given) if isinstance(given, str) else given)}
-        return str(call["id"]), str(described["name"]), as_json(arguments, "An argument")
-    except (AttributeError, KeyError, TypeError, json.JSONDecodeError):
+        call_id, name = str(call["id"]), str(described["name"])
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise InputError("A call is one of result.tool_calls, an OpenAI-style dictionary, or a call id.") from None
+    return call_id, name, as_json(arguments, "An argument")
 
 
 def _reply(call: ToolCall, value: Any) -> dict[str, Any]:

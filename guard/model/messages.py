@@ -1,30 +1,35 @@
 """Turning what a caller passes, a string or OpenAI-style messages, into a `Request`."""
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from transformers.utils import get_json_schema
 
 from guard.audit.masking import storable
+from guard.enforcement.bounds import require_bounded
 from guard.errors import InputError
 from guard.evidence import Message, Request, Span, Tool, ToolCall
 
 Messages = str | Sequence[Mapping[str, Any]]
 Tools = Sequence[Mapping[str, Any] | Callable[..., Any]]
 
-MAX_NESTING = 32
+MAX_MESSAGES = 100_000
+MAX_TOOLS = 10_000
 
 
-def plain_json(value: Any, depth: int = 0) -> Any:
+def plain_json(value: Any, what: str = "it") -> Any:
     """`value` as JSON data. Anything else in it, such as a UUID or a NaN, becomes its text."""
-    if depth > MAX_NESTING:
-        raise InputError(f"Data is nested more than {MAX_NESTING} levels deep. Flatten it.")
+    require_bounded(value, what)
+    return _plain(value)
+
+
+def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {storable(str(key)): plain_json(item, depth + 1) for key, item in value.items()}
+        return {storable(str(key)): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain_json(item, depth + 1) for item in value]
+        return [_plain(item) for item in value]
     if value is None or isinstance(value, int) or (isinstance(value, float) and value - value == 0):
         return value
     return storable(str(value))
@@ -42,14 +47,19 @@ def to_request(
         raise InputError("There is nothing to answer. Pass a string, or a list of at least one message.")
     if not isinstance(metadata, Mapping | None):
         raise InputError("metadata must be a dictionary.")
-    offered = tuple(_parsed(f"Tool {index}", _tool, tool) for index, tool in enumerate(tools or ()))
+    if isinstance(tools, Mapping) or not isinstance(tools, Iterable | None):
+        raise InputError("tools must be a list, also when there is only one.")
+    tools = list(tools or ())
+    if len(messages) > MAX_MESSAGES or len(tools) > MAX_TOOLS:
+        raise InputError(f"A request may have {MAX_MESSAGES:,} messages and {MAX_TOOLS:,} tools. Pass fewer.")
+    offered = tuple(_parsed(f"Tool {index}", _tool, tool) for index, tool in enumerate(tools))
     if len({tool.name for tool in offered}) < len(offered):
         raise InputError("Two tools have the same name. Give each its own.")
     return Request(
         messages=tuple(_parsed(f"Message {index}", _message, message) for index, message in enumerate(messages)),
         tools=offered,
-        metadata=plain_json(metadata or {}),
-        conversation_id=None if conversation_id is None else storable(str(conversation_id)),
+        metadata=plain_json(metadata or {}, "metadata"),
+        conversation_id=None if conversation_id is None else plain_json(str(conversation_id), "conversation_id"),
     )
 
 
@@ -80,6 +90,9 @@ def _tool(tool: Any) -> Tool:
         except Exception as error:  # Its two exception types derive from Exception alone.
             raise ValueError(f"{error}. Add type hints and a docstring with Args, or pass a JSON Schema.") from None
     spec = plain_json(tool.get("function", tool))
+    # Anthropic's and MCP's names. To pass over one would leave the tool with no schema, and any arguments valid.
+    if "parameters" not in spec and (other := spec.keys() & {"input_schema", "inputSchema"}):
+        raise ValueError(f"its schema is under {min(other)!r}. Call it 'parameters', as OpenAI's format does.")
     return Tool(name=spec["name"], description=spec.get("description") or "", parameters=spec.get("parameters") or {})
 
 

@@ -66,6 +66,8 @@ class ChatFormat:
         contents = [message.content for message in request.messages]
         self.require_room_for(sum(map(len, contents)))
         text = self.template.render(request, contents)
+        # Now with the tools and the earlier calls.
+        self.require_room_for(len(text))
         placed = list(self._place(request, text))
         missing = {index for index, content in enumerate(contents) if content.strip()} - {p.message for p in placed}
         for index in sorted(missing):

@@ -14,7 +14,7 @@ from guard.audit import schema
 from guard.audit.store import Filter, Store
 from guard.audit.verification import verify
 from guard.enforcement.enforcer import Enforcer
-from guard.errors import InputError, StoreError
+from guard.errors import Blocked, InputError, StoreError
 from tests.audit.records import KEY, answer, on_disk, policy, sql
 
 
@@ -177,3 +177,19 @@ def test_another_kind_of_file_is_refused_and_left_alone(tmp_path):
     with pytest.raises(StoreError, match="not a database"):
         Store(path)
     assert path.read_text() == "notes " * 100
+
+
+def test_a_direct_call_is_stored_up_to_the_limit_on_nesting_and_refused_beyond(store):
+    enforcer = Enforcer(policy(), store)
+
+    @enforcer.tool
+    def wipe(what):
+        raise AssertionError("It is blocked.")
+
+    deepest = json.loads("[" * 200 + "1" + "]" * 200)
+    with pytest.raises(Blocked):
+        wipe(deepest)
+    with pytest.raises(InputError, match="nested more than 200 levels"):
+        wipe([deepest])
+    (record,) = store.records()
+    assert record.model_dump(mode="json")["evidence"]["response"]["tool_calls"][0]["arguments"] == {"what": deepest}
