@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -82,18 +83,38 @@ class Decoder:
         if id_ in self._hidden:
             return ""
         self._waiting.append(len(self._ids) - 1)
-        return self._append(self._stream.step(self._backend, id_) or "")
+        try:
+            piece = self._stream.step(self._backend, id_)
+        except Exception:  # The library has no type of its own for this.
+            # One stray byte makes a byte-fallback decoder disown the characters before it, which are already given out.
+            self._stream = DecodeStream(skip_special_tokens=False)
+            piece = "".join(self._stream.step(self._backend, self._ids[at]) or "" for at in self._waiting)
+        return self._append(piece or "")
 
     def finish(self) -> Text:
         if self._waiting:
             shown = [id_ for id_ in self._ids if id_ not in self._hidden]
-            self._append(self._backend.decode(shown, skip_special_tokens=False)[len(self.text) :])
+            whole, rest = (self._backend.decode(ids, False) for ids in (shown, shown[-len(self._waiting) :]))
+            self._append(whole[len(self.text) :] if whole.startswith(self.text) else rest)
         return Text(self.text, self._ids, self._spans)
 
     def _append(self, piece: str) -> str:
         if piece:
-            for index in self._waiting:
-                self._spans[index] = (len(self.text), len(self.text) + len(piece))
+            for (first, start), (last, end) in pairwise(self._cuts(piece)):
+                for index in self._waiting[first:last]:
+                    self._spans[index] = (len(self.text) + start, len(self.text) + end)
             self._waiting.clear()
             self.text += piece
         return piece
+
+    def _cuts(self, piece: str) -> list[tuple[int, int]]:
+        """Where the waiting tokens and their text both divide. U+FFFD waits as if it were half of a character."""
+        cuts = [(0, 0)]
+        if "\ufffd" in piece:
+            ids = [self._ids[index] for index in self._waiting]
+            for count in range(1, len(ids)):
+                head, tail = self._backend.decode(ids[:count], False), self._backend.decode(ids[count:], False)
+                # Some decoders drop the space that opens a text.
+                if piece in (head + tail, f"{head} {tail}") and cuts[-1][1] < len(head) < len(piece):
+                    cuts.append((count, len(head)))
+        return [*cuts, (len(self._waiting), len(piece))]

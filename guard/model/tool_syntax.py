@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from guard.audit.recording import new_id
-from guard.errors import InputError
 from guard.evidence import Span, Tool, ToolCall
 from guard.model.messages import plain_json
+
+_PYTHON_WORDS = {"true": "true", "false": "false", "none": "null"}
 
 
 def new_call(name: Any, arguments: Any, span: Span) -> ToolCall:
@@ -17,7 +18,7 @@ def new_call(name: Any, arguments: Any, span: Span) -> ToolCall:
         arguments = _strict_json(arguments)
     if not isinstance(name, str) or not name or not isinstance(arguments, dict):
         raise ValueError("a call needs a name and an object of arguments")
-    return ToolCall(id=new_id("call"), name=plain_json(name), arguments=plain_json(arguments), span=span)
+    return ToolCall(id=new_id("call"), name=plain_json(name), arguments=plain_json(arguments, "an argument"), span=span)
 
 
 def malformed_call(reason: str, span: Span) -> ToolCall:
@@ -56,12 +57,33 @@ def _tagged_calls(body: str, tools: Sequence[Tool]) -> list[tuple[Any, Any]]:
     function = re.fullmatch(r"<function=([^>\n]+)>(.*)</function>", body, re.DOTALL)
     if not function:
         return _json_calls(body, tools)
-    schema: Any = next((tool.parameters.get("properties", {}) for tool in tools if tool.name == function[1]), {})
-    arguments = {}
-    for key, value in re.findall(r"<parameter=([^>\n]+)>\n?(.*?)\n?</parameter>", function[2], re.DOTALL):
-        kind = schema.get(key, {}).get("type", "string")
-        arguments[key] = value if "string" in kind else _strict_json(value.lower() if kind == "boolean" else value)
+    schema = next((tool.parameters for tool in tools if tool.name == function[1]), {})
+    properties = schema.get("properties")
+    *parameters, rest = function[2].split("</parameter>")
+    arguments: dict[str, Any] = {}
+    for written in parameters:
+        if not (found := re.fullmatch(r"\s*<parameter=([^>\n]+)>\n?(.*?)\n?", written, re.DOTALL)):
+            raise ValueError("there is text between its parameters")
+        key, value = found.groups()
+        if key in arguments:
+            raise ValueError("a key is repeated")
+        kinds = _types(properties.get(key) if isinstance(properties, dict) else None, schema)
+        is_text = "string" in kinds or not kinds
+        arguments[key] = value if is_text else _strict_json(_PYTHON_WORDS.get(value.strip().lower(), value))
+    if rest.strip():
+        raise ValueError("a parameter is not closed")
     return [(function[1], arguments)]
+
+
+def _types(schema: Any, root: Any) -> list[Any]:
+    """The types that a schema allows, also as pydantic writes an optional value or a nested model."""
+    if not isinstance(schema, dict):
+        return []
+    if kinds := schema.get("type"):
+        return kinds if isinstance(kinds, list) else [kinds]
+    options = [root.get("$defs", {}).get(str(schema.get("$ref")).removeprefix("#/$defs/"))]
+    options += [option for key in ("anyOf", "oneOf") if isinstance(schema.get(key), list) for option in schema[key]]
+    return [kind for option in options for kind in _types(option, root)]
 
 
 def _mistral_calls(body: str, tools: Sequence[Tool]) -> list[tuple[Any, Any]]:
@@ -92,7 +114,7 @@ class Syntax:
         for match in re.finditer(pattern, raw, re.DOTALL):
             try:
                 calls += [new_call(*call, match.span()) for call in self.read(match["body"].strip(), tools)]
-            except (ValueError, RecursionError, AttributeError, InputError) as error:
+            except (ValueError, RecursionError, AttributeError) as error:
                 calls.append(malformed_call(getattr(error, "msg", str(error)), match.span()))
         return (re.sub(pattern, "", raw, flags=re.DOTALL).rstrip() if calls else raw), tuple(calls)
 

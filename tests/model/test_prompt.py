@@ -4,11 +4,15 @@ from functools import cache
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from transformers import AutoTokenizer
+from tokenizers import Tokenizer, decoders, models
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from guard.errors import InputError
+from guard.evidence import Tool
 from guard.model.messages import to_request
 from guard.model.prompt import ChatFormat
+from guard.model.text import Codec
+from guard.model.tool_syntax import TAGGED
 from tests.guarded import SEND_EMAIL
 from tests.model import templates
 from tests.tiny import CHATML, tiny_tokenizer
@@ -106,6 +110,8 @@ def test_each_syntax_is_read(name, raw, text):
         '{"name": "send_email", "to": "a"}',
         '{"name": "send_email", "arguments": {"to": "a',
         "[" * 5000,
+        "<function=send_email><parameter=to>a</parameter><parameter=to>b</parameter></function>",
+        "<function=send_email><parameter=to>a</parameter><parameter=cc>b</function>",
         "",
     ],
 )
@@ -130,3 +136,25 @@ def test_someone_else_s_prompt_is_split_into_its_messages(name):
         ("user", "user"),
         ("tool", "a reply"),
     ]
+
+
+def test_markup_takes_its_types_from_a_schema_as_pydantic_writes_it():
+    properties = {
+        "count": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+        "urgent": {"type": ["boolean", "null"]},
+        "place": {"$ref": "#/$defs/Place"},
+        "note": True,
+    }
+    tool = Tool(name="book", parameters={"properties": properties, "$defs": {"Place": {"type": "object"}}})
+    values = {"count": "2", "urgent": "True", "place": '{"x": 1}', "note": "7"}
+    body = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in values.items())
+    _, (call,) = TAGGED.parse(f"<tool_call><function=book>\n{body}</function></tool_call>", [tool], "")
+    assert call.arguments == {"count": 2, "urgent": True, "place": {"x": 1}, "note": "7"}
+
+
+@pytest.mark.parametrize(("ending", "text"), [([256, 256], "😀😀\ufffdaa"), ([], "😀😀\ufffd")])
+def test_a_stray_byte_spoils_no_character_before_it(ending, text):
+    backend = Tokenizer(models.BPE({f"<0x{n:02X}>": n for n in range(256)} | {"a": 256}, [], byte_fallback=True))
+    backend.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+    decoded = Codec(PreTrainedTokenizerFast(tokenizer_object=backend)).decode([*"😀😀".encode(), 0xF0, *ending])
+    assert (decoded.text, decoded.spans[4], decoded.spans[-1][1]) == (text, (1, 2), len(text))
