@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from decimal import Decimal
 from typing import Any, get_args
 
 from guard.data.examples import Example, user_turn
@@ -11,6 +12,7 @@ from guard.data.labellers import unmet_need
 from guard.data.prompts import with_context
 from guard.data.rows import Row
 from guard.data.splits import group_of
+from guard.enforcement.bounds import MAX_CALL_NESTING, require_bounded
 from guard.evidence import Role
 
 _LABELS = dict.fromkeys(("wrong", "incorrect", "hallucinated", "hallucination", "unfaithful", "fail"), True)
@@ -93,14 +95,20 @@ def _objects(row: Row, name: str) -> list[dict[str, Any]]:
     value = _parsed(row.fields[name]) if isinstance(row.fields[name], str) else row.fields[name]
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
         raise row.error(f"`{name}` must be a JSON list of objects in OpenAI's format.")
-    return list(json.loads(json.dumps(value, default=float)))
+    return list(_as_json(row, name, value))
+
+
+def _as_json(row: Row, name: str, value: object) -> Any:
+    """Fractions become floats, and what only Parquet has, such as a date, becomes text."""
+    require_bounded(value, f"{row.origin}: `{name}`", MAX_CALL_NESTING)
+    return json.loads(json.dumps(value, default=lambda item: float(item) if isinstance(item, Decimal) else str(item)))
 
 
 def _parsed(cell: str) -> Any:
     for parse in (json.loads, ast.literal_eval):
         try:
             return json.loads(json.dumps(parse(cell.strip())))
-        except (ValueError, SyntaxError, TypeError, RecursionError):
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
     return None
 
@@ -133,7 +141,7 @@ def _references(row: Row) -> tuple[tuple[str, ...], tuple[dict[str, Any], ...]]:
         arguments = _parsed(arguments) if isinstance(arguments, str) else arguments
         if call is None or not isinstance(arguments, dict):
             raise row.error('a reference call must look like {"name": "search", "arguments": {"query": "..."}}.')
-        calls.append(accepted_call(call["name"], json.loads(json.dumps(arguments, default=float))))
+        calls.append(accepted_call(call["name"], _as_json(row, "reference", arguments)))
     return (), tuple(calls)
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from guard.errors import InputError
 log = logging.getLogger(__name__)
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
+MAX_BYTES = 2 * 2**30
+"""Of one file, which is read whole."""
 _WRAPPERS = ("data", "examples", "rows", "items", "records")
 _TITLE_ROWS = 20
 # Decimals keep their digits, so that a reference of 1.10 is not read as 1.1. pandas writes NaN for a missing value.
@@ -123,22 +126,36 @@ def _file_rows(file: Path, columns: Collection[str]) -> list[Row]:
     raise InputError(f"{file} holds no rows. Add some, below a header line if it is a table.")
 
 
+def _require_size(file: Path) -> None:
+    if file.stat().st_size > MAX_BYTES:
+        raise InputError(f"{file} is over {MAX_BYTES // 2**30} GB. Use a part of it.")
+
+
 def _read_text(file: Path) -> str:
+    _require_size(file)
     try:
-        return file.read_text("utf-8-sig")
+        text = file.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{file}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from None
+    if (at := text.find("\0")) >= 0:
+        line = text.count("\n", 0, at) + 1
+        raise InputError(
+            f"{file}:{line}: there is a NUL byte, as in a damaged or UTF-16 file. "
+            "Save it as UTF-8; where one is meant, use JSON and write \\u0000."
+        )
+    return text
 
 
 def _parquet_rows(file: Path) -> Iterator[Row]:
     import pyarrow.parquet
 
+    _require_size(file)
     try:
         records = pyarrow.parquet.ParquetFile(file).read().to_pylist()
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{file} cannot be read as Parquet: {str(error).splitlines()[0]}") from None
     for number, record in enumerate(records, 1):
         yield make_row(f"{file}:{number}", {name: _without_padding(value) for name, value in record.items()})
@@ -166,8 +183,6 @@ def _json_rows(file: Path) -> Iterator[Row]:
         before = text[: error.pos].rstrip().count("\n") + 1
         where = before if error.msg.endswith("delimiter") or error.pos >= len(text) else error.lineno
         raise InputError(f"{file}:{where}: not valid JSON ({error.msg.removesuffix(' at')}). Fix the row.") from None
-    except RecursionError:
-        raise InputError(f"{file}:{line}: the JSON from here on is nested too deeply to read.") from None
 
 
 def _json_records(text: str) -> Iterator[tuple[int, Any]]:
@@ -199,7 +214,13 @@ def _plain_keys(record: dict[str, Any]) -> set[str]:
 def _values(text: str, at: int, gap: re.Pattern[str] = _BETWEEN, closers: str = "]}") -> Iterator[tuple[int, Any]]:
     """Consecutive JSON values with their offsets, up to the end of the text or of the enclosing array or object."""
     while (skipped := gap.match(text, at)) and (start := skipped.end()) < len(text) and text[start] not in closers:
-        value, at = _JSON.raw_decode(text, start)
+        try:
+            value, at = _JSON.raw_decode(text, start)
+        except json.JSONDecodeError:
+            raise
+        except (ValueError, ArithmeticError, RecursionError) as error:
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
+            raise json.JSONDecodeError(f"{cause} to read", text, start) from None
         yield start, value
 
 
@@ -212,7 +233,7 @@ def _table_rows(file: Path, columns: Collection[str]) -> Iterator[Row]:
         names = [_field_name(cell) for cell in cells]
         if not header:
             header = names
-            if repeated := next((name for name in header if name and header.count(name) > 1), None):
+            if repeated := next((name for name, count in Counter(header).items() if name and count > 1), None):
                 raise InputError(f"{file}:{line}: the column `{repeated}` appears twice. Rename one.")
         elif names != header:
             # A first column without a name is the index that pandas and R write.

@@ -56,6 +56,14 @@ def test_every_way_of_saving_gives_the_same_text(saved, name, text):
         ("a.json", '[\n{"prompt": "a",\n"reference": "b"},\n{"reference": "d"}]', "a.json:4: `prompt` is missing"),
         ("a.json", '["a"]', "a.json:1: a row must be an object"),
         ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.jsonl", '{"prompt": "a"}\n{"prompt": ' + "1" * 5000 + "}", "a number is too long"),
+        (
+            "a.jsonl",
+            '{"prompt": "a", "answer": "b", "tools": [{"a": ' + "[" * 300 + "]" * 300 + "}]}",
+            "`tools` is nested more than",
+        ),
+        ("a.csv", CSV + "Who?,Geo" + "\0" * 99, "a.csv:6: there is a NUL byte"),
+        ("a.csv", "messages,reference\n" + "-" * 100_000 + "1,b", "a.csv:2: `messages` must be a JSON list"),
         ("a.csv", CSV + ",x\n", "a.csv:6: `prompt` is missing"),
         ("a.csv", CSV + "Who, then?,x\n", "a.csv:6: a cell has no column"),
         ("a.csv", CSV + '"Who?,x\nWhat?,y\n', "a.csv:6: a quoted cell is not closed"),
@@ -155,3 +163,10 @@ def test_a_row_with_choices_is_graded_by_letter_or_by_option(saved):
     row = {"prompt": "Sky? (A) red (B) blue", "choices": ["red", "blue"], "reference": "B"}
     (example,) = read_examples(saved("a.jsonl", [row]))
     assert [is_wrong(example, text) for text in ("It is blue.", "(B)", "A")] == [False, False, True]
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (path := tmp_path / "huge.jsonl").open("wb") as file:
+        file.truncate(2**31 + 1)
+    with pytest.raises(InputError, match="over 2 GB"):
+        read_examples(path)
