@@ -4,11 +4,13 @@ import csv
 import json
 import os
 import re
-import tempfile
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
+from guard.audit.drafts import discard_drafts, replacing
+from guard.audit.printing import printable
 from guard.audit.store import Store
 from guard.audit.stored import StoredRecord
 from guard.errors import InputError
@@ -19,7 +21,6 @@ COLUMNS = (
 )
 # Also after a semicolon, tab or line break, where a spreadsheet set to another separator would start a cell.
 _FORMULA = re.compile(r"""(^|[;\t\n])(?=[ "]{0,64}+[=+\-@＝＋－＠])|^(?=\s)""")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def write_jsonl(records: Iterable[StoredRecord], file: TextIO) -> int:
@@ -52,22 +53,22 @@ def write_file(store: Store, records: Iterable[StoredRecord], path: Path, kind: 
         raise InputError(f"{path} is not a file in an existing folder. Name one with --out.")
     if store.database.file and re.sub("-(wal|shm)$", "", str(path)) == str(store.database.file.resolve()):
         raise InputError(f"{path} is the audit store itself. Name another file with --out.")
-    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        # Spreadsheets take a CSV file for UTF-8 only if it has a byte order mark.
-        with os.fdopen(descriptor, "w", encoding="utf-8-sig" if kind == "csv" else "ascii", newline="") as file:
-            count = WRITERS[kind](records, file)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
+    started = time.time()
+    # Spreadsheets take a CSV file for UTF-8 only if it has a byte order mark.
+    encoding = "utf-8-sig" if kind == "csv" else "ascii"
+    with replacing(path, private=True) as draft, draft.open("w", encoding=encoding, newline="") as file:
+        count = WRITERS[kind](records, file)
+        # An export is often followed by a purge, after which it is the only copy.
+        file.flush()
+        os.fsync(file.fileno())
+    discard_drafts(path, started)
     return count
 
 
 def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
-    spelled = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), value.replace("\r\n", "\n"))
-    return _FORMULA.sub(r"\1'", spelled)
+    return _FORMULA.sub(r"\1'", printable(value.replace("\r\n", "\n")))
 
 
 def _row(record: StoredRecord) -> dict[str, object]:

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Select, exists, select, tuple_
 from guard.audit.chain import Label, Writer, key_text, to_micros
 from guard.audit.credentials import mask
 from guard.audit.database import Database
+from guard.audit.masking import storable
 from guard.audit.schema import entries, labels, settings
 from guard.audit.stored import ENTRIES, Step, StoredRecord, records_of, step_of
 from guard.errors import InputError
@@ -95,7 +96,7 @@ class Store:
 
     def conversation_label(self, conversation_id: str) -> Label:
         """Labels outlive a purge, so this one is a pseudonym."""
-        return "conversation", self.digest("conversation", conversation_id)[:32]
+        return "conversation", self.digest("conversation", storable(conversation_id))[:32]
 
     def record(self, record_id: str) -> StoredRecord:
         with self.database.read() as connection:

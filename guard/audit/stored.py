@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -70,17 +71,25 @@ class StoredRecord(Record):
         return next((message.content for message in reversed(messages) if message.role == "user"), "")
 
 
-def content_of(row: Row[Any]) -> Content | None:
+@contextmanager
+def _reading(row: Row[Any]) -> Iterator[None]:
     try:
-        # The standard parser, since pydantic's own refuses nesting that its serialiser writes.
-        return None if row.body is None else Content.model_validate(json.loads(row.body))
-    except ValueError:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         raise StoreError(f"Record {row.subject} is damaged. Run: guard log verify") from None
 
 
+def content_of(row: Row[Any]) -> Content | None:
+    with _reading(row):
+        # The standard parser, since pydantic's own refuses nesting that its serialiser writes.
+        return None if row.body is None else Content.model_validate(json.loads(row.body))
+
+
 def step_of(row: Row[Any]) -> Step:
-    facts = {name: value for name, value in json.loads(row.facts).items() if name not in ("labels", "items", "cases")}
-    return Step(seq=row.seq, at=from_micros(row.at), kind=row.kind, facts=facts, content=json.loads(row.body or "{}"))
+    with _reading(row):
+        facts = {key: value for key, value in json.loads(row.facts).items() if key not in ("labels", "items", "cases")}
+        content = json.loads(row.body or "{}")
+        return Step(seq=row.seq, at=from_micros(row.at), kind=row.kind, facts=facts, content=content)
 
 
 def records_of(connection: Connection, ids: Sequence[str]) -> dict[str, StoredRecord]:
@@ -91,7 +100,11 @@ def records_of(connection: Connection, ids: Sequence[str]) -> dict[str, StoredRe
             decisions.append(row)
         else:
             steps[row.subject].append(step_of(row))
-    return {row.subject: _record_of(row, steps[row.subject]) for row in decisions}
+    records = {}
+    for row in decisions:
+        with _reading(row):
+            records[row.subject] = _record_of(row, steps[row.subject])
+    return records
 
 
 def _record_of(row: Row[Any], steps: list[Step]) -> StoredRecord:

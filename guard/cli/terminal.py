@@ -1,11 +1,12 @@
 """Printing that keeps users' text as text, and the options that commands share."""
 
 import json
-import re
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
+
+from guard.audit.printing import printable as printable
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -17,14 +18,6 @@ ModelOption = Annotated[str, typer.Option("--model", help="A Hugging Face id or 
 PolicyOption = Annotated[str | None, typer.Option("--policy", help="A policy file, or the name of a ready one.")]
 ProfileOption = Annotated[str | None, typer.Option("--profile", help="A profile folder. Default: the model's own.")]
 SignalsOption = Annotated[bool, typer.Option(help="Without signals, rules and audit run alone and need no profile.")]
-
-# Control codes other than tab and newline, the marks that reorder text, and lone surrogates.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """`text` with everything that a terminal would act on spelled out."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def console(*, stderr: bool = False) -> Console:

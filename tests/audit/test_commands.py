@@ -168,3 +168,10 @@ def test_a_mistake_gets_one_line(run, words):
 def test_a_mistyped_store_is_not_taken_for_an_empty_log(command, tmp_path):
     status, _, error = command("log", "verify", "--store", tmp_path / "typo.db")
     assert (status, "no audit store" in error, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_a_damaged_note_gets_one_line(guard, run, store):
+    result = guard.record(answer(risk=0.9))
+    run("review", "approve", result.decision.review_id, "--note", "Fine.")
+    sql(store, "UPDATE guard_contents SET body = '[' WHERE seq = 3")
+    assert "guard log verify" in run("log", "show", result.id, status=2)
