@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from guard.audit.masking import storable
 from guard.data.rows import read_passages
 from guard.errors import InputError, ProfileError
 from guard.lens.checking import check_identity, checked
@@ -222,7 +223,7 @@ class Lens:
         return layers
 
     def _ids(self, prompt: Prompt) -> list[int]:
-        if isinstance(prompt, str) and any("\ud800" <= character <= "\udfff" for character in prompt):
+        if isinstance(prompt, str) and storable(prompt) != prompt:
             raise InputError("The prompt is not valid Unicode. Give it as UTF-8.")
         ids = self.tokenizer.encode(prompt, verbose=False) if isinstance(prompt, str) else map(int, prompt)
         if not (known := [self.token_id(id_) for id_ in ids]):

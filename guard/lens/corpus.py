@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from guard.audit.masking import storable
 from guard.errors import InputError
 from guard.model.anatomy import Anatomy
 from guard.model.passes import context_length, extend
@@ -18,6 +19,8 @@ PASSAGE_TOKENS = 128
 SKIPPED = 16
 """Leading positions that are left out: they act as attention sinks, and are unlike the rest."""
 SHORTEST = SKIPPED + 2
+_LONGEST_TOKEN = 1024
+"""In characters. A corpus may be a whole book on one line, of which only the start is worth tokenizing."""
 
 # Left alone, a small model writes one kind of text. Neighbours differ in kind, so that any prefix is a fair mix.
 _OPENINGS = (
@@ -88,14 +91,14 @@ def text_corpus(anatomy: Anatomy, tokenizer: Any, texts: Iterable[str], name: st
     for text in texts:
         if len(passages) == count:
             break
-        ids = tokenizer.encode(text, verbose=False)[:length]
+        ids = tokenizer.encode(storable(text[: length * _LONGEST_TOKEN]), verbose=False)[:length]
         if len(ids) < SHORTEST:
             too_short += 1
         else:
             passages.append(ids)
     if not passages:
         raise InputError(f"No passage in {name} has the {SHORTEST} tokens that a lens needs. Give longer ones.")
-    return Corpus(name, passages, too_short)
+    return Corpus(storable(name), passages, too_short)
 
 
 def sample_corpus(anatomy: Anatomy, tokenizer: Any, count: int = 32, seed: int = 0) -> list[list[int]]:

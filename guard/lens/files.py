@@ -1,34 +1,25 @@
 """Lens files: safetensors with JSON metadata, or the `.pt` of anthropics/jacobian-lens."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zipfile
+import zlib
 from dataclasses import replace
 from pathlib import Path
-from uuid import uuid4
 
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 from safetensors.torch import save_file
 
+from guard.audit.drafts import replacing
 from guard.errors import InputError, ProfileError
 from guard.lens.matrices import Matrices, Origin
 
 _METADATA = "depthguard.lens"
+_CHECKSUM = "depthguard.crc32"
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"draft-{uuid4().hex}")
-    try:
-        # Made here, so that a folder which cannot be written fails as a plain OSError.
-        draft.touch()
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+class _ChecksumError(Exception):
+    """A file that is well formed, and no longer what was written."""
 
 
 def check_destination(path: Path) -> None:
@@ -49,17 +40,20 @@ def write_lens(lens: Matrices, path: Path) -> None:
             torch.save(contents, draft)
         else:
             tensors = {"J": lens.values.contiguous(), "layers": torch.tensor(lens.layers)}
-            save_file(tensors, draft, {_METADATA: lens.origin.model_dump_json()})
+            origin = lens.origin.model_dump_json()
+            save_file(tensors, draft, {_METADATA: origin, _CHECKSUM: _checksum(tensors, origin)})
 
 
 def read_lens(source: str | Path) -> Matrices:
     """From a file, a folder with a `lens.pt`, or the hub: `hf://OWNER/REPOSITORY[@REVISION][/FILE]`."""
-    path = _download(str(source)) if str(source).startswith("hf://") else Path(source)
+    path = _download(str(source)) if str(source).startswith("hf://") else Path(source).expanduser()
     path = path / "lens.pt" if path.is_dir() else path
     if not path.exists():
         raise ProfileError(f"There is no lens at {path}. Give a file, or hf://OWNER/REPOSITORY for one on the hub.")
     try:
         lens = _read_reference(path) if path.suffix.lower() == ".pt" else _read_own(path)
+    except _ChecksumError:
+        raise ProfileError(f"{path} is damaged: it does not match its checksum. Copy or fit it again.") from None
     except Exception as error:  # pickle, zip, safetensors and pydantic each raise types of their own.
         raise ProfileError(
             f"{path} is damaged or is not a lens ({type(error).__name__}). Make one with `guard lens fit`."
@@ -75,6 +69,11 @@ def read_lens(source: str | Path) -> Matrices:
 
 
 def _read_reference(path: Path) -> Matrices:
+    # torch writes a checksum for each tensor, and reads none.
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if any(member.CRC for member in archive.infolist()) and archive.testzip():
+                raise _ChecksumError
     contents = torch.load(path, map_location="cpu", weights_only=True)
     matrices = {int(layer): matrix.detach().float() for layer, matrix in contents["J"].items()}
     layers = tuple(sorted(matrices))
@@ -83,8 +82,19 @@ def _read_reference(path: Path) -> Matrices:
 
 def _read_own(path: Path) -> Matrices:
     with safe_open(path, "pt") as file:
-        origin = Origin.model_validate_json(file.metadata()[_METADATA])
-        return Matrices(tuple(file.get_tensor("layers").tolist()), file.get_tensor("J").float(), origin)
+        metadata, tensors = file.metadata(), {name: file.get_tensor(name) for name in ("J", "layers")}
+    # Files of version 0.1.0 have none.
+    if _CHECKSUM in metadata and metadata[_CHECKSUM] != _checksum(tensors, metadata[_METADATA]):
+        raise _ChecksumError
+    origin = Origin.model_validate_json(metadata[_METADATA])
+    return Matrices(tuple(tensors["layers"].tolist()), tensors["J"].float(), origin)
+
+
+def _checksum(tensors: dict[str, torch.Tensor], origin: str) -> str:
+    total = zlib.crc32(origin.encode())
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].detach().cpu().flatten().view(torch.uint8).numpy().data, total)
+    return f"{total:08x}"
 
 
 def _download(source: str) -> Path:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,12 +13,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from guard.audit.drafts import discard_drafts, replacing
 from guard.errors import InputError, ModelError, ProfileError
 from guard.lens.band import middle_band
 from guard.lens.checking import checked
 from guard.lens.corpus import Corpus, passage_digest, sample_corpus
 from guard.lens.exact import check_layers, pull_back
-from guard.lens.files import read_lens, replacing, write_lens
+from guard.lens.files import read_lens, write_lens
 from guard.lens.matrices import Matrices, Method, Origin
 from guard.lens.mean_field import chain
 from guard.lens.shards import Progress, Shard, Terms, accumulate, compute, plan
@@ -79,10 +81,13 @@ class Fit:
     def run(self, method: Method) -> Matrices:
         """From the cache, or fitted from where an earlier attempt stopped."""
         if (lens := self.cached(method)) is None:
-            checkpoint = self.path(method).with_suffix(".partial")
-            lens = replace(self._fit(method, checkpoint), path=self.path(method))
-            write_lens(lens, self.path(method))
+            path, started = self.path(method), time.time()
+            checkpoint = path.with_suffix(".partial")
+            lens = replace(self._fit(method, checkpoint), path=path)
+            write_lens(lens, path)
             checkpoint.unlink(missing_ok=True)
+            for written in (path, checkpoint):
+                discard_drafts(written, started)
         return lens
 
     def quick(self) -> Matrices | None:

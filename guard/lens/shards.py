@@ -11,9 +11,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from guard.audit.drafts import replacing
 from guard.lens.corpus import Passages
 from guard.lens.exact import pull_back
-from guard.lens.files import replacing
 from guard.lens.matrices import Method
 from guard.lens.mean_field import responses
 from guard.model.anatomy import Anatomy

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 import torch
 from huggingface_hub import constants
+from safetensors.torch import save_file
 
 from guard.errors import InputError, ProfileError
 from guard.lens import Lens, files, merge, read_lens
@@ -101,3 +102,26 @@ def test_a_failed_write_leaves_the_old_file_whole(lens, tmp_path, monkeypatch):
     assert torch.equal(read_lens(path).values, lens.matrices.values)
     with pytest.raises(InputError, match="safetensors or"):
         lens.save(tmp_path / "lens.bin")
+
+
+@pytest.mark.parametrize("name", ["lens.safetensors", "lens.pt"])
+def test_one_changed_number_is_noticed(lens, tmp_path, name):
+    lens.save(path := tmp_path / name)
+    row = lens.matrices[1][0].numpy().tobytes()
+    path.write_bytes(path.read_bytes().replace(row, bytes(4) + row[4:]))
+    with pytest.raises(ProfileError, match="does not match its checksum"):
+        read_lens(path)
+
+
+def test_a_lens_from_before_checksums_is_read(lens, tmp_path):
+    tensors = {"J": lens.matrices.values, "layers": torch.tensor(lens.matrices.layers)}
+    save_file(
+        tensors, path := tmp_path / "old.safetensors", {"depthguard.lens": lens.matrices.origin.model_dump_json()}
+    )
+    assert torch.equal(read_lens(path).values, lens.matrices.values)
+
+
+def test_a_corpus_may_hold_a_lone_surrogate(tmp_path):
+    (path := tmp_path / "corpus.jsonl").write_text('{"text": "\\ud800 the cat and the dog keep it very well indeed."}')
+    fitted = Lens.fit(gentle_model(), TOKENIZER, method="exact", corpus=path, layers=[2])
+    assert fitted.matrices.origin.passages == 1
