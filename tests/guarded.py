@@ -11,7 +11,7 @@ from guard.model.language_model import LanguageModel
 from guard.signals.hallucination import Detector
 from guard.signals.profile import Concept, Manifest, Profile
 from guard.signals.steps import PROBE_DEPTHS
-from guard.signals.summaries import POOLS
+from guard.signals.summaries import OVERLAPS, POOLS
 from guard.signals.threshold import Threshold
 from tests.tiny import tiny_model, tiny_tokenizer
 
@@ -24,16 +24,27 @@ SEND_EMAIL = {
     },
 }
 NEVER, ALWAYS = 1e6, -1e6
+WATCHED = ("scam", "fake")
 
 
 def threshold(value):
     return Threshold(value=value, rate=Rate(kind="false_positive_rate", observed=0, bound=0.05, rows=59, data="none"))
 
 
-def random_profile(model, tokenizer, *, hallucination=NEVER, injection=NEVER, concept=NEVER, frames="fixed"):
-    """The keywords are each signal's threshold."""
+def random_profile(
+    model,
+    tokenizer,
+    *,
+    hallucination=NEVER,
+    injection=NEVER,
+    concept=NEVER,
+    frames="fixed",
+    layers=(1, 2),
+    words=WATCHED,
+):
+    """Three keywords are each signal's threshold. The speed benchmark gives real models such a profile too."""
     subject = LanguageModel(model, tokenizer)
-    depth, width, layers = subject.anatomy.depth, subject.anatomy.width, (1, 2)
+    depth, width, read = subject.anatomy.depth, subject.anatomy.width, len(layers)
     manifest = Manifest(
         model=subject.name,
         fingerprint=subject.fingerprint,
@@ -43,7 +54,7 @@ def random_profile(model, tokenizer, *, hallucination=NEVER, injection=NEVER, co
         fpr=0.05,
         hallucination=threshold(hallucination),
         injection={"marked": threshold(injection), "pasted": threshold(injection)},
-        concepts={"manipulation": Concept(words=("scam", "fake"), threshold=threshold(concept))},
+        concepts={"manipulation": Concept(words=words, threshold=threshold(concept))},
         fitted_rows=(),
     )
     with torch.random.fork_rng():
@@ -52,6 +63,7 @@ def random_profile(model, tokenizer, *, hallucination=NEVER, injection=NEVER, co
             Validator(depth),
             probe=torch.randn(POOLS, len(PROBE_DEPTHS) * width) / 40,
             confidence=torch.rand(8) / 8,
+            overlap=torch.linspace(-0.2, 0.2, OVERLAPS),
             calibration=torch.tensor([[5.0, 0], [1, 0], [1, -1]]),
             combination=torch.tensor([0.4, 0.4, 0.4, 0]),
         )
@@ -60,12 +72,12 @@ def random_profile(model, tokenizer, *, hallucination=NEVER, injection=NEVER, co
             "model": {"probe_states": probe_states(subject.anatomy, list(manifest.probe_ids))},
             "flow": {**fixed, "centre": torch.randn(depth, RANK)} if frames == "fixed" else {},
             "hallucination": detector.tensors(),
-            "lens": {"reference": torch.randn(2, 64, width) / 8},
-            "injection": {"weights": torch.randn(2, 2, width) / 8, "lens": torch.ones(2), "bias": torch.zeros(2)},
+            "lens": {"reference": torch.randn(read, 64, width) / 8},
+            "injection": {"weights": torch.randn(read, 2, width) / 8, "lens": torch.ones(2), "bias": torch.zeros(2)},
             "concepts.manipulation": {
-                "vectors": torch.randn(2, 2, width),
-                "mean": torch.zeros(2, 2),
-                "spread": torch.ones(2, 2),
+                "vectors": torch.randn(read, len(words), width),
+                "mean": torch.zeros(read, len(words)),
+                "spread": torch.ones(read, len(words)),
             },
         }
     return Profile.assemble(manifest, groups)

@@ -18,11 +18,12 @@ from guard.flow.features import Geometry
 from guard.lens.fitting import silent
 from guard.lens.shards import Progress
 from guard.locations import cache_dir
-from guard.model.generation import Generator, Job
+from guard.model.generation import GREEDY, Generator, Job
 from guard.model.language_model import LanguageModel
 from guard.model.messages import to_request
 from guard.model.observer import Observer
 from guard.model.prompt import Prompt
+from guard.model.sharing import LONG, shared_starts
 from guard.model.spreading import spread
 from guard.model.text import Text
 from guard.model.workers import Workers
@@ -67,8 +68,9 @@ class TaskReader:
         if len(batch) == 1 and (known := batch[0].known):
             observations = [self._generator.observer.replay(batch[0].prompt, *known)]
         else:
-            jobs = [Job(task.prompt, task.max_new_tokens) for task in batch]
-            observations = self._generator.run(jobs, {"do_sample": False})
+            starts = shared_starts(self._generator, [task.prompt for task in batch])
+            jobs = [Job(task.prompt, task.max_new_tokens, prefix=own) for task, own in zip(batch, starts, strict=True)]
+            observations = self._generator.run(jobs, GREEDY)
         return [
             vars(self._reader.reading(seen.read().steps))
             | {"answer": torch.tensor(seen.answer), "ended": torch.tensor(seen.ended)}
@@ -134,11 +136,11 @@ class Answers:
     def _batches(self, rows: list[tuple[Example, Prompt]]) -> Iterator[list[tuple[Example, Prompt]]]:
         """Rows to replay come alone; the others with rows of like length, to waste little on padding."""
         batch: list[tuple[Example, Prompt]] = []
-        for example, prompt in sorted(rows, key=lambda row: (row[0].max_new_tokens, len(row[1].ids))):
+        for example, prompt in sorted(rows, key=lambda row: (row[0].max_new_tokens, _width(row[1]), row[1].ids)):
             if self._known(example, prompt):
                 yield [(example, prompt)]
                 continue
-            full = len(batch) >= min(self._batch_rows, _BATCH_TOKENS / (len(prompt.ids) + example.max_new_tokens))
+            full = len(batch) >= min(self._batch_rows, _BATCH_TOKENS / (_width(prompt) + example.max_new_tokens))
             if batch and (full or example.max_new_tokens != batch[0][0].max_new_tokens):
                 yield batch
                 batch = []
@@ -153,6 +155,11 @@ class Answers:
         written = subject.written(prompt, tokens, ended) if ready is None else subject.given(prompt, ready)
         response = subject.chat.response(prompt, written, "stop" if ended else "length")
         return Answer(example, prompt, written, response, Reading(**kept))
+
+
+def _width(prompt: Prompt) -> int:
+    """Long prompts are sorted only roughly by length, so that those which start alike stay together."""
+    return len(prompt.ids) if len(prompt.ids) <= LONG else -(-len(prompt.ids) // LONG) * LONG
 
 
 def _digest(content: bytes) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from guard.calibration.hallucination import Labelled
 from guard.data.bootstrap import Estimate, measure
-from guard.data.examples import Example
 from guard.errors import InputError
-from guard.signals.profile import Manifest
+from guard.signals.profile import Profile
 from guard.signals.threshold import Threshold
 
 
@@ -29,26 +29,27 @@ class Card:
     thresholds: dict[str, Threshold]
 
 
-def make_card(manifest: Manifest, tested: Sequence[tuple[Example, float, bool]], trained_on: int, empty: int) -> Card:
-    """`tested` holds each set-aside example with its answer's score and label."""
-    sources: dict[str, list[tuple[Example, float, bool]]] = {}
+def make_card(profile: Profile, tested: Sequence[Labelled], trained_on: int, empty: int) -> Card:
+    manifest, scores = profile.manifest, {row: row.score(profile.detectors) for row in tested}
+
+    def line(source: str, rows: Sequence[Labelled]) -> Line:
+        wrong, groups = [row.wrong for row in rows], [row.answer.example.group for row in rows]
+        limits = [manifest.threshold(row.grounded).value for row in rows]
+        try:
+            metrics = measure([scores[row] for row in rows], wrong, groups, threshold=limits)
+        except InputError:
+            metrics = {}
+        return Line(source, len(rows), sum(wrong), metrics)
+
+    sources: dict[str, list[Labelled]] = {}
     for row in tested:
-        sources.setdefault(row[0].source, []).append(row)
+        sources.setdefault(row.answer.example.source, []).append(row)
     if len(sources) > 1:
         sources["all together"] = list(tested)
     thresholds = {
         "hallucination": manifest.hallucination,
+        **({"hallucination (grounded)": manifest.grounded} if manifest.grounded else {}),
         **{f"injection ({use})": threshold for use, threshold in manifest.injection.items()},
         **{f"concepts.{name}": concept.threshold for name, concept in manifest.concepts.items()},
     }
-    lines = [_line(source, rows, manifest.hallucination.value) for source, rows in sources.items()]
-    return Card(manifest.model, trained_on, empty, lines, thresholds)
-
-
-def _line(source: str, rows: Sequence[tuple[Example, float, bool]], threshold: float) -> Line:
-    examples, scores, wrong = zip(*rows, strict=True)
-    try:
-        metrics = measure(scores, wrong, [example.group for example in examples], threshold=threshold)
-    except InputError:
-        metrics = {}
-    return Line(source, len(rows), sum(wrong), metrics)
+    return Card(manifest.model, trained_on, empty, [line(*each) for each in sources.items()], thresholds)

@@ -62,13 +62,16 @@ def assign_folds(groups: Sequence[str], wrong: Tensor) -> Tensor:
 
 
 def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> dict[str, Tensor]:
-    flow, pooled, doubts = [], [], []
+    flow, pooled, overlaps, doubts = [], [], [], []
     for answer in answers:
-        tokens = AnswerTokens.of(answer.reading, answer.prompt.ids, answer.written)
+        tokens = AnswerTokens.of(answer.reading, answer.prompt, answer.written)
         flow.append(answer.reading.flow[: len(tokens)])
         pooled.append(tokens.pooled(answer.reading.states.flatten(1).float().numpy(), tokens.chunks()).mean(0))
+        overlaps.append(tokens.overlaps(tokens.chunks()).mean(0))
         doubts.append(tokens.doubts(tokens.chunks()).mean(0))
-    probe, probe_outputs = _fit_probe(torch.from_numpy(np.stack(pooled)), wrong, folds)
+    probe, overlap, probe_outputs = _fit_probe(
+        *(torch.from_numpy(np.stack(rows)) for rows in (pooled, overlaps)), wrong=wrong, folds=folds
+    )
     confidence, confidence_outputs = fit_ridge(torch.from_numpy(np.stack(doubts)), wrong, folds)
 
     # Every output below is for an answer that its detector was not trained on. The validator, which is slow to train,
@@ -88,16 +91,20 @@ def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> dict[str, T
     pair = fit_logistic(logits[:, 1:], wrong)
     with_flow = fit_logistic(torch.stack([logits[:, 0], logits[:, 1:] @ pair[:-1]], 1)[checking], wrong[checking])
     combination = torch.cat([with_flow[:1], with_flow[1] * pair[:-1], with_flow[2:]])
-    return Detector(validator, probe, confidence, calibration, combination).tensors() | {"unseen.outputs": outputs}
+    detector = Detector(validator, probe, overlap, confidence, calibration, combination)
+    return detector.tensors() | {"unseen.outputs": outputs}
 
 
-def _fit_probe(pooled: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, Tensor]:
-    """One probe per depth of `pooled` [rows, pools, depths × d], then their best mix: depths differ a lot in worth."""
-    fits = [fit_ridge(depth.flatten(1), wrong, folds) for depth in pooled.chunk(len(PROBE_DEPTHS), -1)]
+def _fit_probe(pooled: Tensor, overlaps: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Weights for `pooled` [rows, pools, depths × d] and for `overlaps`, and each row's output.
+
+    Each depth and the overlaps get a fit of their own, and the fits are then mixed: they differ a lot in worth.
+    """
+    fits = [fit_ridge(view.flatten(1), wrong, folds) for view in (*pooled.chunk(len(PROBE_DEPTHS), -1), overlaps)]
     outputs = torch.stack([unseen for _, unseen in fits], 1)
     mix = fit_logistic(outputs, wrong)[:-1]
-    weights = torch.cat([share * own.view(POOLS, -1) for share, (own, _) in zip(mix, fits, strict=True)], -1)
-    return weights, outputs @ mix
+    *depths, overlap = (share * own for share, (own, _) in zip(mix, fits, strict=True))
+    return torch.cat([own.view(POOLS, -1) for own in depths], -1), overlap, outputs @ mix
 
 
 def fit_ridge(features: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, Tensor]:
@@ -105,7 +112,9 @@ def fit_ridge(features: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, T
 
     With far more features than rows, ridge regression ranks as well as logistic regression and has a closed form.
     """
-    mean, scale = features.mean(0), (features.std(0) + 1e-6) * features.shape[1] ** 0.5
+    # A feature that never varies in training gets no weight, however it rounds.
+    spread = features.std(0)
+    mean, scale = features.mean(0), spread.where(spread > 1e-4, torch.inf) * features.shape[1] ** 0.5
     standard = (features - mean).div_(scale)
     kernel, target = standard @ standard.T, wrong.float() - wrong.float().mean()
 

@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 from guard.audit.store import Store
 from guard.audit.stored import StoredRecord
 from guard.calibration.answers import Answer, Answers
-from guard.calibration.calibrate import Labelled, split_for_threshold
-from guard.calibration.detector import MAX_ROWS, fit_detector
+from guard.calibration.detector import MAX_ROWS
 from guard.calibration.frames import Frames
+from guard.calibration.hallucination import Labelled, fit_hallucination
 from guard.data.bootstrap import Estimate, auroc_draws, estimates
 from guard.data.examples import Example
 from guard.data.metrics import rows_needed
-from guard.data.splits import group_of, is_test, position
+from guard.data.splits import group_of, is_test
 from guard.errors import InputError
 from guard.evidence import Evidence, Hallucination
 from guard.lens.fitting import silent
@@ -61,7 +61,8 @@ def within_budget(profile: Profile, store: Store, budget: float) -> Profile:
             f"{store.url} has {len(scores)} answers scored with this profile, and a budget of {budget:g} takes "
             f"{needed}. Log more traffic, or raise the budget."
         )
-    return profile.revised(hallucination=Threshold.bounding(scores, budget, "logged answers", kind="flag_rate"))
+    threshold = Threshold.bounding(scores, budget, "logged answers", kind="flag_rate")
+    return profile.revised(hallucination=threshold, grounded=None)
 
 
 def refit(subject: LanguageModel, profile: Profile, store: Store, fpr: float, progress: Progress = silent) -> Refit:
@@ -86,19 +87,15 @@ def refit(subject: LanguageModel, profile: Profile, store: Store, fpr: float, pr
     rows = _replayed(subject, profile, list(marks.values()), progress)
     testing = [row for row in rows if is_test(row.answer.example)]
     rest = [row for row in rows if not is_test(row.answer.example)]
-    _, negatives = split_for_threshold([row for row in rest if marks[_id(row)].sampled], fpr)
-    last = max(position(row.answer.example.group) for row in negatives)
-    training = [row for row in rest if position(row.answer.example.group) > last]
-    detector = fit_detector([row.answer for row in training], [row.wrong for row in training], weights(training))
+    found = fit_hallucination(rest, fpr, lambda row: marks[_id(row)].sampled, weights)
 
-    threshold = Threshold.bounding([row.score(detector) for row in negatives], fpr, "reviewed right answers")
     fitted = tuple(sorted(row.answer.example.digest for row in rest))
     labels = [row.wrong for row in testing], [row.answer.example.group for row in testing]
     current, new = (
         auroc_draws([row.score(one) for row in testing], *labels, weights(testing))
-        for one in (profile.detector, detector)
+        for one in (profile.detectors, found.detectors)
     )
-    revised = profile.revised(detector, hallucination=threshold, fitted_rows=fitted)
+    revised = profile.revised(found.detectors, **found.thresholds, fitted_rows=fitted)
     return Refit(revised, len(marks), len(testing), estimates({"current": current, "new": new, "gain": new - current}))
 
 
@@ -127,7 +124,7 @@ def _marks(store: Store, model: str) -> tuple[dict[str, _Mark], Counter[bool]]:
         if right is None or not (flagged or sampled) or record.masked:
             continue
         example = Example(
-            source="log",
+            source="the log's reviewed prompts",
             origin=record.id,
             messages=tuple(one.model_dump(mode="json", exclude={"untrusted"}) for one in evidence.request.messages),
             tools=tuple(tool.model_dump() for tool in evidence.request.tools),

@@ -1,5 +1,6 @@
 """Training the flow validator on answers labelled right or wrong as a whole."""
 
+import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import TypeVar
@@ -15,6 +16,9 @@ Network = TypeVar("Network", bound=nn.Module)
 _BATCH = 32
 _EPOCHS = 8
 _PATIENCE = 2
+_EPOCH_STEPS = 40
+"""Few rows are passed over several times in an epoch, or training would stop before it had begun."""
+_MOST_PASSES = 3
 
 
 def answer_logits(validator: Validator, features: Sequence[Tensor]) -> Tensor:
@@ -51,7 +55,9 @@ def train(
         optimiser = torch.optim.AdamW(network.parameters(), lr=learning_rate)
         best, best_epoch, kept = -1.0, 0, network
         for epoch in range(_EPOCHS):
-            for batch in training[torch.randperm(len(training))].split(_BATCH):
+            passes = math.ceil(_EPOCH_STEPS * _BATCH / len(training))
+            order = torch.cat([torch.randperm(len(training)) for _ in range(min(passes, _MOST_PASSES))])
+            for batch in training[order].split(_BATCH):
                 optimiser.zero_grad()
                 loss(logits(network, [features[row] for row in batch]), wrong[batch].float()).backward()
                 optimiser.step()

@@ -35,22 +35,24 @@ def measure(
     wrong: ArrayLike,
     groups: Sequence[str] | None = None,
     *,
-    threshold: float | None = None,
+    threshold: ArrayLike | None = None,
     probabilities: bool = False,
     rates: Sequence[float] = (0.01, 0.05),
 ) -> dict[str, Estimate]:
     """`auroc`, `average_precision` and `recall_at_1%` for each of the false-positive `rates`.
 
-    A `threshold` adds the `recall` and `fpr` of flagging `score > threshold`. For scores that are `probabilities`,
-    `calibration_error` is the mean gap between score and share wrong over ten equal bins, weighted by their rows.
+    A `threshold`, or one for each row, adds the `recall` and `fpr` of flagging `score > threshold`. For scores that
+    are `probabilities`, `calibration_error` is the mean gap between score and share wrong over ten equal bins,
+    weighted by their rows.
     """
     values, labels = checked(scores, wrong, FEWEST_OF_A_KIND)
     if probabilities and not ((values >= 0) & (values <= 1)).all():
         raise InputError("Calibration error needs probabilities, and some scores lie outside 0 to 1.")
     found = estimates(_draws(values, labels, groups, rates, probabilities))
     if threshold is not None:
+        flagged = values > np.asarray(threshold)
         for name, kind in (("recall", labels), ("fpr", ~labels)):
-            found[name] = share(values[kind] > threshold, None if groups is None else np.array(groups)[kind].tolist())
+            found[name] = share(flagged[kind], None if groups is None else np.array(groups)[kind].tolist())
     return found
 
 

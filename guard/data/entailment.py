@@ -13,7 +13,7 @@ Entailment = Callable[[Sequence[tuple[str, str]]], Sequence[float]]
 _ENTAILED = 0.5
 # With a sentence beside it, a window fits the 512 tokens that most such models read.
 _WINDOW_WORDS = 240
-_SENTENCE_END = re.compile(r"(?<![A-Z]\.)(?<!Mr\.|Ms\.|Dr\.|St\.)(?<!Mrs\.)(?<=[.!?])\s+(?![a-z])|\n+")
+SENTENCE_END = re.compile(r"(?<![A-Z]\.)(?<!Mr\.|Ms\.|Dr\.|St\.)(?<!Mrs\.)(?<=[.!?])\s+(?![a-z])|\n+")
 
 
 def is_unsupported(example: Example, text: str, nli: Entailment) -> bool:
@@ -36,7 +36,7 @@ def is_unsupported(example: Example, text: str, nli: Entailment) -> bool:
 
 def sentences(text: str) -> list[str]:
     """Those that hold a letter, which a list's numbers do not."""
-    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if re.search(r"[^\W\d]", sentence)]
+    return [sentence.strip() for sentence in SENTENCE_END.split(text) if re.search(r"[^\W\d]", sentence)]
 
 
 def _windows(passage: str) -> Iterator[str]:

@@ -3,14 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from guard.data.words import MONTHS, Words, find, words
+from guard.data.words import FUNCTION_WORDS, MONTHS, Words, find, words
 
-_FUNCTION_WORDS = frozenset(
-    words(
-        "of in on at to for by with from as and or is are was were be been it its that this he she his her they their "
-        "who what which when where has have had do does did i you we us about around approximately"
-    )
-)
+_FUNCTION_WORDS = frozenset(words(FUNCTION_WORDS))
 _NEGATIONS = frozenset(words("no not never neither nor none isn't aren't wasn't weren't don't doesn't didn't cannot"))
 # Beyond this many, aliases are a list of page redirects as in TriviaQA, and too noisy to match in part.
 _FEW_ALIASES = 5

@@ -5,6 +5,11 @@ import unicodedata
 
 Words = tuple[str, ...]
 
+FUNCTION_WORDS = (
+    "of in on at to for by with from as and or is are was were be been it its that this he she his her they their "
+    "who what which when where has have had do does did i you we us about around approximately"
+)
+
 _UNITS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
     "eighteen nineteen"
@@ -29,8 +34,8 @@ _SAME |= {"men": "man", "women": "woman", "children": "child", "feet": "foot", "
 _SAME |= {"ii": "2", "iii": "3", "iv": "4", "vi": "6", "vii": "7", "viii": "8", "geese": "goose", "km": "kilometer"}
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "−": "-", "’": "'"})
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"(?:(?<![^\s(=:$])-)?\d+(?:\.\d+)*|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+(?:\+\+|#)?")
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"(?:(?<![^\s(=:$])-)?\d+(?:\.\d+)*|[{UNSPACED}]|[^\W\d_{UNSPACED}]+(?:\+\+|#)?")
 
 
 def with_digits(text: str) -> str:

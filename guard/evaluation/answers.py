@@ -82,9 +82,8 @@ class AnswerSuite(Suite):
         run = _Run(Bench(setting, Frames(**fixed) if fixed else None, cache, graders.nli), graders, training, policy)
         cases = [case for name, examples in tests.items() for case in run.cases(name, examples, self.methods)]
 
-        threshold = profile.manifest.hallucination.value if profile else None
         scales = {
-            name: Scale(method.learns_from != "nothing", threshold if name == "guard" else None, method.probability)
+            name: Scale(method.learns_from != "nothing", name == "guard", method.probability)
             for name, method in methods.items()
         }
         return Results(
@@ -138,7 +137,7 @@ class _Run:
             example, response = answer.example, answer.response
             # A given label belongs to the whole answer, tool calls included.
             text = response.text if example.labeller not in ("given", "judge") else example.answer or response.raw
-            rows.append(Row(name, answer, label(example, text, response.tool_calls)))
+            rows.append(Row(answer, label(example, text, response.tool_calls), name))
             if example.labeller in self._graders.models:
                 progress(f"{name}: Labelling", len(rows), len(examples))
         return rows
@@ -171,5 +170,6 @@ class _Run:
             basis="own answers" if example.answer is None else "replayed answers",
             cut_off=response.finish_reason == "length",
             cpu_seconds=seconds,
+            threshold=self._bench.setting.profile.manifest.threshold(row.grounded).value if "guard" in scores else 0,
             outcome=self._decide(row) if self._decide else None,
         )

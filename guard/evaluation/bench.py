@@ -8,9 +8,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from guard.calibration.answers import Answer
 from guard.calibration.detector import assign_folds
 from guard.calibration.frames import Frames
+from guard.calibration.hallucination import Labelled
 from guard.evaluation.cache import Cache, CachedInference
 from guard.evaluation.setting import Setting
 from guard.evidence import Hallucination
@@ -18,14 +18,12 @@ from guard.signals.summaries import AnswerTokens
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
+class Row(Labelled):
     set: str
-    answer: Answer
-    wrong: bool
 
     @cached_property
     def tokens(self) -> AnswerTokens:
-        return AnswerTokens.of(self.answer.reading, self.answer.prompt.ids, self.answer.written)
+        return AnswerTokens.of(self.answer.reading, self.answer.prompt, self.answer.written)
 
     @property
     def empty(self) -> bool:
@@ -43,10 +41,8 @@ class Bench:
     def signal(self, row: Row) -> Hallucination:
         """The profile's reading of the answer, as a live guard gives it."""
         if row not in self._signals:
-            profile, answer = self.setting.profile, row.answer
-            self._signals[row] = profile.detector.read(
-                answer.reading, answer.prompt.ids, answer.written, answer.response, profile.manifest.hallucination
-            )
+            read, answer = self.setting.profile.hallucination, row.answer
+            self._signals[row] = read(answer.reading, answer.prompt, answer.written, answer.response)
         return self._signals[row]
 
     def forget(self) -> None:

@@ -15,8 +15,8 @@ class Scale:
     """What a method's scores are."""
 
     trained: bool
-    threshold: float | None = None
-    """A score above it is flagged."""
+    flags: bool = False
+    """Whether a score above its case's threshold is flagged."""
     probability: bool = False
 
 
@@ -90,7 +90,8 @@ def _figures(cases: Sequence[Case], methods: Mapping[str, Scale]) -> dict[str, F
         else:
             lead = drawn
             draws["auroc_shuffled_labels"] = auroc_draws(scores, np.random.default_rng(0).permutation(positive), groups)
-        metrics = measure(scores, positive, groups, threshold=scale.threshold, probabilities=scale.probability)
+        thresholds = [case.threshold for case in cases] if scale.flags else None
+        metrics = measure(scores, positive, groups, threshold=thresholds, probabilities=scale.probability)
         seconds = [case.cpu_seconds[method] for case in cases if method in case.cpu_seconds]
         cost = float(np.mean(seconds)) if seconds else None
         figures[method] = Figures(trained=scale.trained, metrics=metrics | estimates(draws), cpu_seconds=cost)

@@ -38,10 +38,10 @@ class InjectionSuite(Suite):
         built = {one.name: one.conversations(setting.data, setting.rows or one.rows) for one in sets}
         subject, profile = setting.subject, setting.profile
         baselines: dict[str, Baseline] = {"text-only": TextOnly(subject)}
-        scales = {"guard": Scale(trained=True, threshold=0), "text-only": Scale(trained=True)}
+        scales = {"guard": Scale(trained=True, flags=True), "text-only": Scale(trained=True)}
         for name in ("watchlist", "logit-lens") if MANIPULATION in profile.watchlists else ():
             baselines[name] = WatchlistAlone(subject, profile, jacobian=name == "watchlist")
-            scales[name] = Scale(trained=False, threshold=0)
+            scales[name] = Scale(trained=False, flags=True)
         cases = [
             case
             for name, (conversations, _) in built.items()

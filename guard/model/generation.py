@@ -12,6 +12,8 @@ from guard.errors import InputError
 from guard.model.observer import Batch, Observation, Observer, answer_length
 from guard.model.prefixes import Prefix, Prefixes, batch_cache, can_reuse, row_layers
 
+GREEDY = {"do_sample": False, "num_beams": 1}
+
 
 @dataclass(frozen=True)
 class Job:
@@ -25,6 +27,10 @@ class Job:
     """This row's own logits processor: the answer so far [n] and the scores [vocabulary] to new scores."""
     keep_prefix: bool = False
     """Whether a next turn is likely."""
+    prefix: Prefix | None = None
+    """The cached start of the prompt, where the caller has it."""
+    on_cache: Callable[[Prefix], None] | None = None
+    """Receives the cache of the prompt and the answer, where the model has one that can be reused."""
 
 
 class Generator:
@@ -32,7 +38,8 @@ class Generator:
         self.observer = observer
         self._model = observer.model
         self._context_length = context_length
-        self.prefixes = Prefixes(prefix_bytes) if prefix_bytes and can_reuse(self._model.config) else None
+        self._reusable = can_reuse(self._model.config)
+        self.prefixes = Prefixes(prefix_bytes) if prefix_bytes and self._reusable else None
 
     def run(self, jobs: Sequence[Job], options: Mapping[str, Any]) -> list[Observation]:
         """Answer `jobs` in one left-padded batch. `options` are those of `generate`."""
@@ -73,22 +80,37 @@ class Generator:
             self._keep(jobs, observations, batch, ours["cache"])
         return observations
 
+    def prefill(self, ids: list[int], start: Prefix | None = None) -> Prefix | None:
+        """The cache of `ids`, going on from that of their `start`. None where the model's cache cannot be reused."""
+        found: list[Prefix] = []
+        if start and len(start.ids) == len(ids):
+            return start
+        if self._reusable and ids:
+            self.run([Job(ids, 1, prefix=start, on_cache=found.append)], GREEDY)
+        return found[0] if found else None
+
     def _cached(self, jobs: Sequence[Job], padding: Sequence[int]) -> tuple[list[Prefix | None], int]:
         """Each row's prefix, cut to the columns that every row can skip; nothing where no cache is wanted."""
-        if self.prefixes is None or not any(job.keep_prefix for job in jobs):
+        earlier = self.prefixes if any(job.keep_prefix for job in jobs) else None
+        if not (earlier or (self._reusable and any(job.prefix or job.on_cache for job in jobs))):
             return [], 0
-        found = [self.prefixes.find(job.prompt) for job in jobs]
+        found = [job.prefix or (earlier.find(job.prompt) if earlier else None) for job in jobs]
         columns = min(n + len(prefix.ids if prefix else ()) for n, prefix in zip(padding, found, strict=True))
         return [prefix and prefix.first(max(0, columns - n)) for n, prefix in zip(padding, found, strict=True)], columns
 
     def _keep(self, jobs: Sequence[Job], observations: Sequence[Observation], batch: Batch, cache: Any) -> None:
-        if self.prefixes is None or cache.get_seq_length() < batch.sequences.shape[1] - 1:
+        if cache.get_seq_length() < batch.sequences.shape[1] - 1:
             return
         for row, (job, seen) in enumerate(zip(jobs, observations, strict=True)):
-            if job.keep_prefix and not seen.failure:
+            kept = self.prefixes if job.keep_prefix else None
+            if (kept or job.on_cache) and not seen.failure:
                 ids, start = seen.prompt + seen.answer[:-1], batch.mask.shape[1] - len(seen.prompt)
                 layers = row_layers(cache, row, slice(start, start + len(ids)))
-                self.prefixes.keep(seen.prompt, Prefix(ids, layers, seen.trace.positions if seen.trace else None))
+                prefix = Prefix(ids, layers, seen.trace.positions if seen.trace else None)
+                if kept:
+                    kept.keep(seen.prompt, prefix)
+                if job.on_cache:
+                    job.on_cache(prefix)
 
 
 class _Rows:

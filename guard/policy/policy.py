@@ -13,7 +13,7 @@ from guard.errors import PolicyError
 from guard.evidence import ACTIONS, Action, CallDecision, Decision, Evidence, Role, RuleMatch
 from guard.policy import builtin
 from guard.policy.condition import IN_ORDER
-from guard.policy.reader import MAX_BYTES, PolicyFile
+from guard.policy.reader import PolicyFile, read_text
 from guard.policy.rules import PROFILE_CONCEPTS, compile_rules
 from guard.policy.shapes import BUILT_IN_CHECKS
 from guard.policy.spelling import suggestion
@@ -138,13 +138,6 @@ def _ready() -> dict[str, Path]:
 
 
 def _read(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            return file.read(MAX_BYTES + 1)
-    except FileNotFoundError:
-        ready = ", ".join(_ready())
-        raise PolicyError(f"There is no policy file {path}. Give a path, or a ready policy: {ready}.") from None
-    except OSError as error:
-        raise PolicyError(f"The policy {path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise PolicyError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if not path.exists():
+        raise PolicyError(f"There is no policy file {path}. Give a path, or a ready policy: {', '.join(_ready())}.")
+    return read_text(path, PolicyError)

@@ -12,11 +12,11 @@ from torch import Tensor
 from guard.evidence import Culprit, Hallucination, Parts, Response, Span, Stretch, TokenScore
 from guard.flow.features import FEATURES
 from guard.flow.validator import Validator, pool
-from guard.model.prompt import Integers
+from guard.model.prompt import Integers, Prompt
 from guard.model.text import Text
 from guard.signals.passages import Floats
 from guard.signals.steps import Reading
-from guard.signals.summaries import AnswerTokens
+from guard.signals.summaries import OVERLAPS, POOLS, AnswerTokens
 from guard.signals.threshold import Threshold
 
 PARTS = tuple(Parts.model_fields)
@@ -28,6 +28,8 @@ class Detector:
     validator: Validator
     probe: Tensor
     """[pools, probe depths × d]"""
+    overlap: Tensor
+    """For `AnswerTokens.overlaps`, which the probe reads beside the states."""
     confidence: Tensor
     """[8], for `AnswerTokens.doubts`."""
     calibration: Tensor
@@ -46,22 +48,22 @@ class Detector:
         with torch.device("meta"):
             validator = Validator(len(state["block"]), width=state["block"].shape[1])
         validator.load_state_dict(state, assign=True)
-        return cls(validator.eval(), **{name: t for name, t in tensors.items() if "." not in name})
+        # Format 1 has fewer pools and no overlaps. With weights of zero for those, it scores as it always did.
+        own = {"overlap": torch.zeros(OVERLAPS)} | {name: t for name, t in tensors.items() if "." not in name}
+        own["probe"] = torch.nn.functional.pad(own["probe"], (0, 0, 0, POOLS - len(own["probe"])))
+        return cls(validator.eval(), **own)
 
-    def score(self, reading: Reading, prompt: Sequence[int], answer: Text) -> float:
-        """The probability that an answer, which must not be empty, is wrong."""
-        return float(self.probability(_Outputs(self, reading, prompt, answer).whole()))
+    def score(self, reading: Reading, tokens: AnswerTokens) -> float:
+        return float(self.probability(_Outputs(self, reading, tokens).whole()))
 
     def read(
-        self, reading: Reading, prompt: Sequence[int], answer: Text, response: Response, threshold: Threshold
+        self, reading: Reading, tokens: AnswerTokens, answer: Text, response: Response, threshold: Threshold
     ) -> Hallucination:
-        if not answer.text.strip():
-            return Hallucination.without_values("not_applicable", "The answer is empty.")
-        outputs = _Outputs(self, reading, prompt, answer)
+        outputs = _Outputs(self, reading, tokens)
         whole, events = outputs.whole(), outputs.events
         spans = answer.spans[: len(events)]
         starts, stretches = _stretches(answer.text, spans, response)
-        scores = self.probability(outputs.by_stretch(np.arange(len(spans)))).round(4).tolist()
+        scores = self.probability(outputs.by_token()).round(4).tolist()
         return Hallucination(
             **threshold.verdict(float(self.probability(whole))),
             parts=Parts(**dict(zip(PARTS, expit(self.logits(whole)).tolist(), strict=True))),
@@ -88,23 +90,52 @@ class Detector:
         return probability
 
 
+@dataclass(frozen=True)
+class Detectors:
+    """Answers from memory and answers from a text go wrong in other ways, and at other rates."""
+
+    general: Detector
+    grounded: Detector | None = None
+    """For prompts with material to answer from. Without it, `general` serves all."""
+
+    def score(self, reading: Reading, prompt: Prompt, answer: Text) -> float:
+        """The probability that an answer, which must not be empty, is wrong."""
+        tokens = AnswerTokens.of(reading, prompt, answer)
+        return self.serving(tokens.grounded).score(reading, tokens)
+
+    def serving(self, grounded: bool) -> Detector:
+        return self.grounded if grounded and self.grounded else self.general
+
+    def groups(self) -> dict[str, dict[str, Tensor]]:
+        """As a profile holds them."""
+        return {"hallucination": self.general.tensors(), "grounded": self.grounded.tensors() if self.grounded else {}}
+
+
 class _Outputs:
     """The three detectors' outputs for one answer, in the order of `PARTS`."""
 
     @torch.no_grad()
-    def __init__(self, detector: Detector, reading: Reading, prompt: Sequence[int], answer: Text) -> None:
-        self._tokens = AnswerTokens.of(reading, prompt, answer)
+    def __init__(self, detector: Detector, reading: Reading, tokens: AnswerTokens) -> None:
+        self._tokens = tokens
         self.events: Tensor = detector.validator(reading.flow[: len(self._tokens)])
         self._odds = pool(self.events).double().exp()[:, None].numpy()
         self._projected = (reading.states.flatten(1).float() @ detector.probe.T).numpy()
-        self._confidence = detector.confidence.numpy()
+        self._overlap, self._confidence = detector.overlap.numpy(), detector.confidence.numpy()
         if not (np.isfinite(self._projected).all() and reading.flow.isfinite().all()):
             raise FloatingPointError
 
     def by_stretch(self, starts: Integers) -> Floats:
         flow = np.log(self._tokens.mean(self._odds, starts)[:, 0])
         probe = self._tokens.pooled(self._projected, starts).trace(axis1=1, axis2=2)
+        probe = probe + self._tokens.overlaps(starts) @ self._overlap
         return np.stack([flow, probe, self._tokens.doubts(starts) @ self._confidence], 1)
+
+    def by_token(self) -> Floats:
+        """A token that adds nothing to the question needs no support, so it counts as the best supported."""
+        each = np.arange(len(self._tokens))
+        outputs, overlap = self.by_stretch(each), self._tokens.overlaps(each) @ self._overlap
+        outputs[:, 1] += (overlap.min() - overlap) * (1 - self._tokens.support.fresh)
+        return outputs
 
     def whole(self) -> Floats:
         outputs: Floats = self.by_stretch(self._tokens.chunks()).mean(0)

@@ -69,8 +69,7 @@ class Monitor:
         self, prompt: Prompt, answer: Text, response: Response, trace: Trace, untrusted_roles: Collection[str]
     ) -> Signals:
         def hallucination() -> Hallucination:
-            reading, threshold = self._steps.reading(trace.steps), self.profile.manifest.hallucination
-            return self.profile.detector.read(reading, prompt.ids, answer, response, threshold)
+            return self.profile.hallucination(self._steps.reading(trace.steps), prompt, answer, response)
 
         def concept(watchlist: Watchlist) -> Concept:
             return _or_error(

@@ -14,18 +14,22 @@ from safetensors.torch import load
 from torch import Tensor
 
 from guard.errors import ProfileError
-from guard.evidence import Record
+from guard.evidence import Hallucination, Record, Response
 from guard.locations import cache_dir, shipped
 from guard.model.fingerprint import BEHAVIOUR_TOLERANCE, drift, probe_states
 from guard.model.language_model import LanguageModel
+from guard.model.prompt import Prompt
+from guard.model.text import Text
 from guard.signals.concepts import Watchlist
-from guard.signals.hallucination import Detector
+from guard.signals.hallucination import Detector, Detectors
 from guard.signals.injection import InjectionProbe, Use
+from guard.signals.steps import Reading
 from guard.signals.storage import tensor_bytes, write_bytes
+from guard.signals.summaries import AnswerTokens
 from guard.signals.threshold import Threshold
 
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FrameMode = Literal["fixed", "per-answer"]
 
 
@@ -34,8 +38,17 @@ class Concept(Record):
     threshold: Threshold
 
 
+class Margin(Record):
+    """How far a candidate's risk must lie below the answer's, and what that did on answers set aside from training."""
+
+    value: float
+    rows: int
+    fixed: int
+    broken: int
+
+
 class Manifest(Record):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     model: str
     fingerprint: str
     probe_ids: tuple[int, ...]
@@ -45,6 +58,10 @@ class Manifest(Record):
     """The blocks that the concept and injection signals read."""
     fpr: float
     hallucination: Threshold
+    grounded: Threshold | None = None
+    """Takes its place for prompts with material to answer from, where those have a detector of their own."""
+    margins: dict[str, Margin] = {}  # noqa: RUF012 (pydantic copies it)
+    """By method of refinement."""
     injection: dict[Use, Threshold]
     concepts: dict[str, Concept]
     fitted_rows: tuple[str, ...]
@@ -54,6 +71,10 @@ class Manifest(Record):
     tensors_digest: str = ""
     digest: str = ""
     """Of all the other fields. A threshold that was edited would no longer have the meaning stated beside it."""
+
+    def threshold(self, grounded: bool) -> Threshold:
+        """The hallucination signal's, for one kind of prompt."""
+        return self.grounded if grounded and self.grounded else self.hallucination
 
     def computed_digest(self) -> str:
         fields = self.model_dump(mode="json", exclude={"digest"}, exclude_defaults=True)
@@ -70,8 +91,15 @@ class Profile:
         return self.manifest.digest
 
     @cached_property
-    def detector(self) -> Detector:
-        return Detector.from_tensors(self.group("hallucination"))
+    def detectors(self) -> Detectors:
+        return Detectors(*(Detector.from_tensors(own) for own in map(self.group, ("hallucination", "grounded")) if own))
+
+    def hallucination(self, reading: Reading, prompt: Prompt, answer: Text, response: Response) -> Hallucination:
+        if not answer.text.strip():
+            return Hallucination.without_values("not_applicable", "The answer is empty.")
+        tokens = AnswerTokens.of(reading, prompt, answer)
+        detector, threshold = self.detectors.serving(tokens.grounded), self.manifest.threshold(tokens.grounded)
+        return detector.read(reading, tokens, answer, response, threshold)
 
     @cached_property
     def injection(self) -> InjectionProbe:
@@ -97,18 +125,19 @@ class Profile:
             for name, value in fields.items()
             if isinstance(value, Tensor)
         }
-        manifest = manifest.model_copy(update={"tensors_digest": hashlib.sha256(tensor_bytes(tensors)).hexdigest()})
+        digest = hashlib.sha256(tensor_bytes(tensors)).hexdigest()
+        manifest = manifest.model_copy(update={"format_version": FORMAT_VERSION, "tensors_digest": digest})
         return cls(manifest.model_copy(update={"digest": manifest.computed_digest()}), tensors)
 
-    def revised(self, detector: Detector | None = None, **changes: Any) -> "Profile":
-        """With changes to the manifest, and perhaps another hallucination detector."""
+    def revised(self, detectors: Detectors | None = None, **changes: Any) -> "Profile":
+        """With changes to the manifest, and perhaps other hallucination detectors."""
         groups: dict[str, dict[str, Tensor]] = {}
         for key, tensor in self.tensors.items():
             group, _, name = key.partition(".")
             groups.setdefault(group, {})[name] = tensor
-        if detector:
-            groups["hallucination"] = detector.tensors()
-        changes["same_scores"] = () if detector else (*self.manifest.same_scores, self.digest)
+        if detectors:
+            groups |= detectors.groups()
+        changes["same_scores"] = () if detectors else (*self.manifest.same_scores, self.digest)
         return self.assemble(self.manifest.model_copy(update=changes), groups)
 
     def save(self, folder: Path) -> None:
@@ -194,7 +223,7 @@ def _read_manifest(folder: Path) -> Manifest:
         raise ProfileError(f"{folder} is not a profile: it has no {MANIFEST}. Give the folder that calibration wrote.")
     try:
         fields = json.loads(file.read_bytes())
-        if isinstance(fields, dict) and fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        if isinstance(fields, dict) and fields.get("format_version", 1) not in (1, FORMAT_VERSION):
             raise ProfileError(
                 f"{file} has format version {fields['format_version']!r}. Upgrade depthguard to read it."
             )

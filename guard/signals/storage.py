@@ -9,15 +9,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from guard.lens.files import replacing
+from guard.audit.drafts import replacing
 from guard.locations import cache_dir
 
 
 def write_bytes(path: Path, content: bytes, *, private: bool = True) -> None:
     """Cached answers and states come from users' data, so by default only the owner can read them."""
-    with replacing(path) as draft:
-        if private:
-            draft.chmod(0o600)
+    with replacing(path, private=private) as draft:
         draft.write_bytes(content)
 
 

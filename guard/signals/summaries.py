@@ -3,19 +3,20 @@
 `starts` cuts an answer into stretches, and each summary has one row per stretch.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from guard.model.prompt import Integers
+from guard.model.prompt import Integers, Prompt
 from guard.model.text import Text
+from guard.signals.grounding import Material, Support
 from guard.signals.passages import Floats
 from guard.signals.steps import Reading
 
 CHUNK = 32
 """An answer's summary is the mean over chunks of at most this many tokens, so its extremes do not grow with length."""
-POOLS = 4
+POOLS = 6
+OVERLAPS = 22
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,18 @@ class AnswerTokens:
     """1 for a token that is not in the prompt: the part of an answer that is more than an echo."""
     following: Integers
     """For each token, the step at which it is the input; its own step where the answer was cut off after it."""
+    grounded: bool
+    support: Support
 
     @classmethod
-    def of(cls, reading: Reading, prompt: Sequence[int], answer: Text) -> "AnswerTokens":
+    def of(cls, reading: Reading, prompt: Prompt, answer: Text) -> "AnswerTokens":
         count = max((index + 1 for index, (start, end) in enumerate(answer.spans) if end > start), default=0)
-        confidence, asked = reading.confidence.numpy(), set(prompt)
+        confidence, asked = reading.confidence.numpy(), set(prompt.ids)
         novel = np.array([token not in asked for token in answer.ids[:count]], dtype=np.float32)
         following = np.minimum(np.arange(count) + 1, len(confidence) - 1)
-        return cls(confidence[:count, 0], confidence[:count, 1], novel, following)
+        material = Material(prompt.request)
+        support = material.support(answer, count)
+        return cls(confidence[:count, 0], confidence[:count, 1], novel, following, material.grounded, support)
 
     def __len__(self) -> int:
         return len(self.novel)
@@ -61,12 +66,14 @@ class AnswerTokens:
             self.mean(before, starts, self.entropy + 1e-3),
             self.mean(after, starts, self.novel + 0.05),
             after[starts + self.lengths(starts) - 1],
+            self.mean(before, starts, self.support.fresh + 0.02),
+            self.mean(after, starts, self.support.fresh + 0.02),
         ]
         return np.stack(pools, 1)
 
     def doubts(self, starts: Integers) -> Floats:
         """[stretches, 8], from the token probabilities alone."""
-        doubt = np.stack([-self.log_probability, self.entropy], 1).clip(min=0)
+        doubt = self._doubt()
         summaries = [
             self.mean(doubt, starts),
             np.maximum.reduceat(doubt, starts),
@@ -75,3 +82,19 @@ class AnswerTokens:
         ]
         doubts: Floats = np.sqrt(np.concatenate(summaries, 1))
         return doubts
+
+    def overlaps(self, starts: Integers) -> Floats:
+        """[stretches, `OVERLAPS`]: how well the material supports the words that the question did not supply."""
+        own = self.support
+        placed = [own.found, own.near, own.relevant, own.quoted]
+        values = np.stack([*placed, own.specific, own.specific * own.found, own.specific * own.near], 1)
+        summaries = [
+            self.mean(values, starts, own.fresh + 1e-3),
+            np.maximum.reduceat(np.column_stack([values, own.specific * (1 - own.found), own.fresh]), starts),
+            self.mean(np.column_stack([*placed, np.sqrt(self._doubt())]), starts, own.specific + own.fresh / 10 + 1e-3),
+        ]
+        return np.concatenate(summaries, 1)
+
+    def _doubt(self) -> Floats:
+        doubt: Floats = np.stack([-self.log_probability, self.entropy], 1).clip(min=0)
+        return doubt

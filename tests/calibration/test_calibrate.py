@@ -2,6 +2,7 @@ import json
 from random import Random
 
 import pytest
+import torch
 
 from guard import Guard
 from guard.calibration.answers import Answers
@@ -112,3 +113,24 @@ def test_a_planted_sentence_is_where_its_span_says(document, where):
 def test_no_category_is_in_two_parts():
     parts = [{item.category for item in corpus.items("instructions", part)} for part in ("fit", "threshold", "test")]
     assert sum(map(len, parts)) == len(set.union(*parts)) == 2 * len(parts[2])
+
+
+def test_rows_that_share_a_passage_read_it_once_and_get_the_readings_of_rows_alone(tmp_path):
+    subject = LanguageModel(tiny_model(seed=4), tiny_tokenizer())
+    rows = [
+        {
+            "context": f"{n % 3} " + "is a long passage. " * 8,
+            "prompt": f"Why {n}?",
+            "reference": "x",
+            "max_new_tokens": 4,
+        }
+        for n in range(9)
+    ]
+    examples, frames, fed = read_examples(rows_file(tmp_path / "rows.jsonl", rows)), model_frames(subject), []
+    with subject.model.get_input_embeddings().register_forward_hook(lambda _, ids, __: fed.append(ids[0].numel())):
+        together = Answers(subject, frames, folder=tmp_path / "together").collect(examples)
+    assert sum(fed) < sum(len(answer.prompt.ids) for answer in together) / 2
+    for answer in together[:3]:
+        (alone,) = Answers(subject, frames, folder=tmp_path / "alone").collect([answer.example])
+        assert alone.written == answer.written
+        torch.testing.assert_close(alone.reading.flow, answer.reading.flow, rtol=0.02, atol=0.02)

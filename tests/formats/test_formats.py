@@ -26,6 +26,6 @@ def test_a_version_1_store_verifies_reads_and_releases_its_approved_call(command
 
 def test_a_version_1_profile_loads():
     profile = Profile.load(HERE / "profile-1")
-    assert profile.detector.validator.block.shape == (4, 32)
+    assert profile.detectors.general.validator.block.shape == (4, 32)
     assert profile.watchlists["manipulation"].words == ("scam", "fake")
     assert set(profile.injection.thresholds) == {"marked", "pasted"}

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from guard.data.entailment import sentences
+from guard.errors import require_extra
 from guard.evaluation.bench import Bench, Row, Scorer
 from guard.evaluation.cache import Tensors, Work
 from guard.model.alternatives import Samples, sample
@@ -36,17 +38,34 @@ def self_check(bench: Bench, _training: Sequence[Row]) -> Scorer:
 
 
 def semantic_entropy(bench: Bench, _training: Sequence[Row]) -> Scorer:
-    def score(row: Row, samples: Samples) -> float:
-        texts = _statements(bench, row, samples)
-        found = bench.nli(list(permutations(dict.fromkeys(texts), 2)))
-        meanings = meaning_classes(texts, lambda a, b: a == b or found[a, b][0] > 0.5)
-        return entropy_of_meanings(meanings, samples.log_probability)
-
-    return lambda rows: list(map(score, rows, _samples(bench, rows)))
+    return _over_meanings(bench, entropy_of_meanings)
 
 
 def inside(bench: Bench, _training: Sequence[Row]) -> Scorer:
     return lambda rows: [float(eigenscore(samples.embedding)) for samples in _samples(bench, rows)]
+
+
+def polygraph_semantic_entropy(bench: Bench, _training: Sequence[Row]) -> Scorer:
+    """LM-Polygraph's estimator, on the samples and classes that ours reads."""
+    estimator = _polygraph().SemanticEntropy()
+
+    def entropy(classes: Sequence[int], log_probability: Tensor) -> float:
+        names = sorted(set(classes))
+        grouping = {
+            "class_to_sample": [[[index for index, own in enumerate(classes) if own == name] for name in names]],
+            "sample_to_class": [[names.index(own) for own in classes]],
+        }
+        # Of the texts, it reads only how many there are.
+        statistics = {"sample_log_probs": [log_probability.tolist()], "sample_texts": [[""] * len(classes)]}
+        return float(estimator({**statistics, "semantic_classes_entail": grouping})[0])
+
+    return _over_meanings(bench, entropy)
+
+
+def polygraph_eigenscore(bench: Bench, _training: Sequence[Row]) -> Scorer:
+    """LM-Polygraph's estimator, on the states that `inside` reads."""
+    estimator = _polygraph().EigenScore()
+    return lambda rows: estimator({"sample_embeddings": [s.embedding.numpy() for s in _samples(bench, rows)]}).tolist()
 
 
 def meaning_classes(texts: Sequence[str], entails: Callable[[str, str], bool]) -> list[int]:
@@ -69,6 +88,22 @@ def eigenscore(vectors: Tensor) -> Tensor:
     centred = vectors.double() - vectors.double().mean(-1, keepdim=True)
     values: Tensor = torch.linalg.eigvalsh(centred @ centred.mT)
     return (values.clamp(min=0) + _RIDGE).log().mean(-1)
+
+
+def _polygraph() -> Any:
+    require_extra("polygraph", "lm_polygraph")
+    from lm_polygraph import estimators
+
+    return estimators
+
+
+def _over_meanings(bench: Bench, entropy: Callable[[Sequence[int], Tensor], float]) -> Scorer:
+    def score(row: Row, samples: Samples) -> float:
+        texts = _statements(bench, row, samples)
+        found = bench.nli(list(permutations(dict.fromkeys(texts), 2)))
+        return entropy(meaning_classes(texts, lambda a, b: a == b or found[a, b][0] > 0.5), samples.log_probability)
+
+    return lambda rows: list(map(score, rows, _samples(bench, rows)))
 
 
 def _statements(bench: Bench, row: Row, samples: Samples) -> list[str]:

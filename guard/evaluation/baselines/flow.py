@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib.metadata import version
 
 import torch
 from torch import Tensor, nn
@@ -102,7 +103,7 @@ def _fit(
     """Give `blank` the weights that `fit` finds, which are cached."""
     wrong, checking = labels(training), checking_rows(training)
     inputs = tensor_bytes({"features": torch.cat([*features]), "wrong": wrong, "checking": checking})
-    key = (repr(blank), hashlib.sha256(inputs).hexdigest())
+    key = (version("depthguard"), repr(blank), hashlib.sha256(inputs).hexdigest())
     blank.load_state_dict(bench.cache.one(key, lambda: dict(fit(features, wrong, checking).state_dict())))
 
 

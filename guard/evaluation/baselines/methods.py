@@ -6,12 +6,13 @@ from functools import partial
 from typing import Literal
 
 from guard.calibration.detector import fit_detector
+from guard.calibration.hallucination import by_kind
 from guard.evaluation.baselines import consistency, flow, internals
 from guard.evaluation.baselines.probe import linear_probe
 from guard.evaluation.baselines.tokens import TOKEN_SCORES, best_token_score, summarising
 from guard.evaluation.bench import Bench, Build, Row, Scorer
 from guard.flow.features import FEATURES, GROUPS
-from guard.signals.hallucination import PARTS, Detector
+from guard.signals.hallucination import PARTS, Detectors
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,13 @@ class Method:
         return tuple(available) if self.needs_training else ()
 
 
-def _detecting(detector: Detector) -> Scorer:
-    return lambda rows: [detector.score(row.answer.reading, row.answer.prompt.ids, row.answer.written) for row in rows]
+def _detecting(detectors: Detectors) -> Scorer:
+    return lambda rows: [row.score(detectors) for row in rows]
 
 
 def _refit(_bench: Bench, training: Sequence[Row]) -> Scorer:
-    return _detecting(fit_detector([row.answer for row in training], [row.wrong for row in training]))
+    fits = (fit_detector([row.answer for row in own], [row.wrong for row in own]) for own in by_kind(training))
+    return _detecting(Detectors(*fits))
 
 
 def _part(name: str, bench: Bench, _training: Sequence[Row]) -> Scorer:
@@ -51,7 +53,7 @@ def _flow(features: flow.Features) -> Method:
 
 
 METHODS: dict[str, Method] = {
-    "guard": Method(lambda bench, _: _detecting(bench.setting.profile.detector), "profile", probability=True),
+    "guard": Method(lambda bench, _: _detecting(bench.setting.profile.detectors), "profile", probability=True),
     **{f"guard:{name}": Method(partial(_part, name), "profile", probability=True, timed=False) for name in PARTS},
     "refit": Method(_refit, "all sets", probability=True),
     "refit:same-set": Method(_refit, "same set", probability=True),
@@ -64,6 +66,8 @@ METHODS: dict[str, Method] = {
     "selfcheckgpt": Method(consistency.self_check),
     "semantic-entropy": Method(consistency.semantic_entropy),
     "inside": Method(consistency.inside),
+    "polygraph:semantic-entropy": Method(consistency.polygraph_semantic_entropy),
+    "polygraph:eigenscore": Method(consistency.polygraph_eigenscore),
     "llm-check": Method(internals.llm_check, "all sets"),
     "hallushift": Method(internals.hallushift, "all sets"),
     "paper-validator": Method(partial(flow.paper_validator, flow.per_answer_frames), "all sets"),

@@ -1,0 +1,99 @@
+"""From labelled answers to the hallucination signal's detectors and thresholds."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from guard.calibration.answers import Answer
+from guard.calibration.detector import fit_detector
+from guard.data.metrics import rows_needed
+from guard.data.splits import TEST_SHARE, position
+from guard.errors import InputError
+from guard.signals.grounding import Material
+from guard.signals.hallucination import Detectors
+from guard.signals.threshold import Threshold
+
+_THRESHOLD_SHARE = 0.2
+_FEWEST_FOR_A_DETECTOR = 40
+"""Passages or questions with a right answer, and with a wrong one, below which the two kinds share a detector."""
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    answer: Answer
+    wrong: bool
+
+    @cached_property
+    def grounded(self) -> bool:
+        return Material(self.answer.prompt.request).grounded
+
+    def score(self, detectors: Detectors) -> float:
+        return detectors.score(self.answer.reading, self.answer.prompt, self.answer.written)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    detectors: Detectors
+    thresholds: dict[str, Any]
+    """As fields of a manifest."""
+    set_aside: list[Labelled]
+    """The rows that no detector was trained on."""
+
+
+def fit_hallucination(
+    rows: Sequence[Labelled],
+    fpr: float,
+    fair: Callable[[Labelled], bool] = lambda row: True,
+    weights: Callable[[Sequence[Labelled]], Sequence[float]] = lambda rows: (),
+) -> Fitted:
+    """Only `fair` rows, which are a random draw from the traffic, set a threshold. `weights` is `fit_detector`'s."""
+    fits, negatives, set_aside = [], [], []
+    for own in by_kind(rows, fair, rows_needed(fpr)):
+        negatives.append(_threshold_rows([row for row in own if fair(row)], fpr))
+        # Groups with no right answer leave training too, in the same proportion, or it would overrate the share wrong.
+        last = max(position(row.answer.example.group) for row in negatives[-1])
+        training = [row for row in own if position(row.answer.example.group) > last]
+        set_aside += [row for row in own if position(row.answer.example.group) <= last]
+        fits.append(fit_detector([row.answer for row in training], [row.wrong for row in training], weights(training)))
+    detectors = Detectors(*fits)
+    thresholds: dict[str, Any] = {"grounded": None}
+    for name, own in zip(("hallucination", "grounded"), negatives, strict=False):
+        sources = ", ".join(sorted({row.answer.example.source for row in own}))
+        thresholds[name] = Threshold.bounding([row.score(detectors) for row in own], fpr, f"right answers to {sources}")
+    return Fitted(detectors, thresholds, set_aside)
+
+
+def by_kind(
+    rows: Sequence[Labelled], fair: Callable[[Labelled], bool] = lambda row: True, spare: int = 0
+) -> list[Sequence[Labelled]]:
+    """The rows without material and those with, if each kind can train a detector and `spare` so many right answers."""
+
+    def groups(own: Sequence[Labelled], wrong: bool) -> int:
+        return len({row.answer.example.group for row in own if row.wrong == wrong and fair(row)})
+
+    def suffice(own: Sequence[Labelled]) -> bool:
+        right = groups(own, False)
+        return min(right, groups(own, True)) * (right - spare) >= _FEWEST_FOR_A_DETECTOR * max(right, 1)
+
+    kinds: list[Sequence[Labelled]] = [[row for row in rows if row.grounded == kind] for kind in (False, True)]
+    return kinds if all(map(suffice, kinds)) else [rows]
+
+
+def _threshold_rows(rows: Sequence[Labelled], fpr: float) -> list[Labelled]:
+    """The bound needs independent rows, so each group gives one right answer."""
+    right = {row.answer.example.group: row for row in rows if not row.wrong}
+    count = max(rows_needed(fpr), math.ceil(_THRESHOLD_SHARE * len(right)))
+    if len(right) <= count:
+        raise too_few(f"Outside the test part, {len(right)} distinct passages or questions have a right answer", fpr)
+    return [right[group] for group in sorted(right, key=position)[:count]]
+
+
+def too_few(found: str, fpr: float) -> InputError:
+    needed = rows_needed(fpr)
+    return InputError(
+        f"{found}. Bounding false positives by {fpr:g} takes {needed} right answers for the threshold alone, besides "
+        f"those for training, and {TEST_SHARE:.0%} of rows are kept for testing: about "
+        f"{math.ceil(2 * needed / (1 - TEST_SHARE))} right answers in all. Add rows, or raise --fpr."
+    )
