@@ -8,7 +8,7 @@ from torch import Tensor
 
 from guard.errors import InputError
 from guard.lens.corpus import Passages, position_weights
-from guard.model.anatomy import Anatomy
+from guard.model.anatomy import Anatomy, weight_of
 from guard.model.passes import differentiating, run_blocks, tapped
 
 _GRAPH_STATES = 2**24
@@ -19,7 +19,7 @@ def word_directions(anatomy: Anatomy, token_ids: Sequence[int] | Tensor) -> Tens
     """[c, d]: the directions in the last residual that raise these tokens' logits, before the norm's division."""
     norm = anatomy.norms[-1]
     ids = torch.as_tensor(token_ids, dtype=torch.long, device=anatomy.device)
-    directions = anatomy.head.weight.detach()[ids].float() * norm.gain
+    directions = weight_of(anatomy.head)[ids].float() * norm.gain
     return directions - directions.mean(-1, keepdim=True) if norm.centred else directions
 
 
