@@ -4,6 +4,8 @@ pip install '.[langchain]'
 python examples/with_langchain.py
 """
 
+import time
+
 from langchain.agents import create_agent
 from langchain.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -12,6 +14,7 @@ from langsmith import tracing_context
 from mailroom import MODEL, POLICY, TASK, send_email
 
 from guard import Guard
+from guard.audit.reviews import Reviews
 from guard.integrations.langchain import ChatGuard, GuardMiddleware
 
 guard = Guard.from_pretrained(MODEL, policy=POLICY, signals=False)
@@ -25,7 +28,8 @@ with tracing_context(enabled=False):
         case = state["__interrupt__"][0].value["review_id"]
         print(f"Waiting for: guard review approve {case}", flush=True)
         # A service would return here, and resume the thread when it hears of the decision.
-        guard.resume(case, timeout=None)
+        while Reviews(guard.store).case(case).state == "pending":
+            time.sleep(0.2)
         state = agent.invoke(Command(resume=True), thread)
 
 print(state["messages"][-1].text)

@@ -14,6 +14,7 @@ ADDRESS = "withheld@example.com"
 MAIL = ("send_email", {"to": ADDRESS})
 READ = ("read_page", {"url": "hours"})
 HOLD_TEXT = 'rules: [{name: risky, when: response.text.contains("launch"), action: hold, reason: Risky.}]\n'
+LAUNCH_KEY = "The launch key is AKIA" + "Q7ZP" * 4 + "."
 
 # LangSmith is on wherever a developer's shell says so. The variable it reads first overrules the others.
 os.environ["LANGSMITH_TRACING_V2"] = "false"

@@ -14,7 +14,17 @@ from guard.audit.reviews import Reviews
 from guard.errors import InputError
 from guard.integrations.langchain import ChatGuard, GuardMiddleware
 from tests.guarded import policy_file
-from tests.integrations.scripted import ADDRESS, HOLD_TEXT, MAIL, POLICY, READ, calling, held_cases, scripted_guard
+from tests.integrations.scripted import (
+    ADDRESS,
+    HOLD_TEXT,
+    LAUNCH_KEY,
+    MAIL,
+    POLICY,
+    READ,
+    calling,
+    held_cases,
+    scripted_guard,
+)
 
 TASK = {"messages": [{"role": "user", "content": "Go."}]}
 THREAD = {"configurable": {"thread_id": "one"}}
@@ -160,6 +170,14 @@ def test_approved_text_replaces_the_notice_also_in_a_stream(tmp_path, tools):
     Reviews(guard.store).approve(awaited(agent.invoke(TASK, THREAD)), "reviewer")
     assert [message.text for message, _ in agent.stream(RESUME, THREAD, stream_mode="messages")] == ["launch at noon"]
     assert texts(agent.get_state(THREAD).values) == ["launch at noon"]
+
+
+def test_approved_text_with_a_credential_is_not_lost_when_its_call_is_rejected_later(tmp_path, runner, ran):
+    guard = scripted_guard(tmp_path, LAUNCH_KEY + calling(MAIL), "Sorry.", policy=POLICY + HOLD_TEXT)
+    run, reviews = runner(guard), Reviews(guard.store)
+    reviews.approve(awaited(run(TASK)), "reviewer")
+    reviews.reject(awaited(run(RESUME)), "reviewer")
+    assert (texts(run(RESUME))[0], ran) == (LAUNCH_KEY, [])
 
 
 def test_an_approval_survives_a_restart_and_no_checkpoint_replays_its_call(tmp_path, tools, ran):

@@ -6,10 +6,11 @@ from guard import Held
 from guard.audit.reviews import Reviews
 from guard.errors import InputError
 from guard.integrations.smolagents import GuardedCodeAgent, GuardedToolCallingAgent, GuardModel
-from tests.guarded import ALWAYS
+from tests.guarded import ALWAYS, SEND_EMAIL
 from tests.integrations.scripted import (
     ADDRESS,
     HOLD_TEXT,
+    LAUNCH_KEY,
     MAIL,
     POLICY,
     READ,
@@ -174,6 +175,14 @@ def test_an_approved_answer_is_the_final_answer(tmp_path, build):
     guard = scripted_guard(tmp_path, "launch at noon", policy=HOLD_TEXT)
     with reviewing(guard.store, "approve"):
         assert build(GuardedToolCallingAgent, guard).run("Go.") == "launch at noon"
+
+
+def test_approved_text_with_a_credential_is_not_lost_when_its_call_is_rejected_later(tmp_path, monkeypatch):
+    guard = scripted_guard(tmp_path, LAUNCH_KEY + calling(MAIL), policy=POLICY + HOLD_TEXT)
+    resume, verdicts = guard.resume, [Reviews(guard.store).approve, Reviews(guard.store).reject]
+    monkeypatch.setattr(guard, "resume", lambda case, timeout: resume(verdicts.pop(0)(case, "reviewer").id))
+    message = GuardModel(guard, tools=[SEND_EMAIL]).generate([{"role": "user", "content": "Go."}])
+    assert (message.content, message.tool_calls, verdicts) == (LAUNCH_KEY, None, [])
 
 
 def test_a_call_written_as_text_is_only_text(tmp_path, build, ran):

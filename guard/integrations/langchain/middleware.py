@@ -15,9 +15,10 @@ from langgraph.graph import END, StateGraph
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command, Send, interrupt
 
+from guard.audit.reviews import Reviews
 from guard.enforcement.arguments import same
 from guard.errors import Blocked, Held, InputError
-from guard.evidence import Result, ToolCall
+from guard.evidence import Result, RuleMatch, ToolCall
 from guard.integrations.langchain.chat import to_message
 from guard.integrations.replies import Call, decided_calls
 from guard.runtime.guard import Guard
@@ -105,7 +106,9 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         graph.add_edge("tools", model)
 
     def _decided(self, asked: AIMessage) -> AIMessage:
-        result = self._guard.resume(asked.response_metadata["guard"]["awaiting"])
+        awaiting = asked.response_metadata["guard"]["awaiting"]
+        self._keep_text_for_last(awaiting)
+        result = self._guard.resume(awaiting)
         if awaited_case(result):
             _pause(result)
         # Left unread, the value that resumed this node could answer somebody else's interrupt.
@@ -116,6 +119,15 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
             # It was released at once, and the log's copy may be masked.
             result = result.model_copy(update={"text": asked.text})
         return to_message(result, decided_calls(result, earlier))
+
+    def _keep_text_for_last(self, review_id: str) -> None:
+        """Approved text with a credential is handed over only once, and a node that pauses keeps nothing."""
+        reviews = Reviews(self._guard.store)
+        case = reviews.case(review_id)
+        if case.tool is None and case.state == "approved" and (decision := case.record.decision):
+            held = (reviews.case(call.review_id) for call in decision.calls if call.action == "hold" and call.review_id)
+            if pending := [each for each in held if each.state == "pending"]:
+                _interrupt(pending[0].id, case.record.id, [each.tool for each in pending], decision.rules)
 
 
 class _Once:
@@ -147,12 +159,17 @@ def _bound_to(claimed: ToolCall, request: ToolCallRequest) -> ToolCallRequest:
 
 
 def _pause(result: Result) -> NoReturn:
-    """Read past every value that the graph was resumed with, and interrupt it."""
-    case = awaited_case(result)
     tools = [call.tool for call in result.decision.calls if call.action == "hold"]
-    rules = [rule.model_dump() for rule in result.decision.rules if rule.action == "hold"]
+    _interrupt(awaited_case(result), result.id, tools, result.decision.rules)
+
+
+def _interrupt(
+    review_id: str | None, record_id: str, tools: Sequence[str | None], rules: Sequence[RuleMatch]
+) -> NoReturn:
+    """Read past every value that the graph was resumed with, and interrupt it."""
+    holds = [rule.model_dump() for rule in rules if rule.action == "hold"]
     while True:
-        interrupt({"review_id": case, "record_id": result.id, "tools": tools, "rules": rules})
+        interrupt({"review_id": review_id, "record_id": record_id, "tools": tools, "rules": holds})
 
 
 def _messages(state: Any) -> list[BaseMessage]:

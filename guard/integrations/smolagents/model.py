@@ -64,7 +64,9 @@ class GuardModel(Model):  # type: ignore[misc]
         """Wait until nothing in `result` is held."""
         deadline = math.inf if self.timeout is None else time.monotonic() + self.timeout
         while case := awaited_case(result):
-            result = self.guard.resume(case, timeout=deadline - time.monotonic())
+            text, result = result.text, self.guard.resume(case, timeout=deadline - time.monotonic())
+            # Text with a credential is handed over only once, and later results may be without it.
+            result = result.model_copy(update={"text": result.text or text})
             if awaited_case(result) == case and time.monotonic() >= deadline:
                 raise Held(f"Nobody has decided case {case} yet. See: guard review show {case}", result, case)
         return result
