@@ -6,8 +6,9 @@ OTHER := .venv/transformers-$(TRANSFORMERS)
 
 .PHONY: demo test test-transformers lint
 
-demo: .venv/core
+demo: .venv/web
 	$(BIN)/guard demo
+	@echo "The guard command is in $(BIN). Put it on your path with: source $(BIN)/activate"
 
 test: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
@@ -27,8 +28,9 @@ lint: .venv/dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/core: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e .
+.venv/web: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv. The first time takes a few minutes."
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[web]'
 	touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
