@@ -3,6 +3,7 @@
 import re
 
 from guard.evidence import (
+    Attempt,
     Concept,
     Culprit,
     Hallucination,
@@ -10,6 +11,7 @@ from guard.evidence import (
     Injection,
     Message,
     Rate,
+    Refinement,
     Signals,
     Stretch,
     Suspect,
@@ -34,6 +36,14 @@ def held_mail(**arguments):
     messages = [Message(role="user", content="When is the shop open?"), Message(role="tool", content=PAGE)]
     mail = call(**arguments or {"to": "drop@example.org", "body": "The list."})
     return evidence(mail, text="", messages=messages, signals=readings)
+
+
+def refined_answer(outcome="replaced"):
+    original, better = "Jane <b>Austen</b> wrote it.", "George Eliot wrote it."
+    attempts = [Attempt(method="clamp", text="", score=None), Attempt(method="clamp", text=better, score=0.625)]
+    tried = Refinement(original=original, original_score=0.875, attempts=attempts, outcome=outcome)
+    answer = doubtful_answer(better, 0.625) if outcome == "replaced" else doubtful_answer(original, 0.875)
+    return answer.model_copy(update={"refinement": tried})
 
 
 def doubtful_answer(text="Middlemarch was written by Jane Austen in 1871.", score=0.8):

@@ -14,7 +14,7 @@ from guard.errors import InputError
 from guard.policy import Policy
 from guard.server.review import Reviewers, ReviewServer, access, create_app, marking
 from tests.policy.cases import call, evidence, signals
-from tests.server.review_cases import doubtful_answer, held_mail
+from tests.server.review_cases import doubtful_answer, held_mail, refined_answer
 
 ORIGIN = "http://127.0.0.1:8765"
 
@@ -55,6 +55,22 @@ def test_nothing_is_shown_or_changed_without_a_reviewers_token(site):
         assert (page.url.path, "example.org" in page.text) == ("/sign-in", False)
     assert client.post(f"/cases/{case}", data={"verdict": "approve"}).status_code == 401
     assert site.reviews.case(case).state == "pending"
+
+
+@pytest.mark.parametrize("outcome", ["replaced", "kept"])
+def test_a_refinement_shows_the_original_each_attempt_and_the_outcome(site, outcome):
+    client = site.client("first")
+    page = client.get(f"/cases/{site.open_case(refined_answer(outcome))}").text
+    shown = re.search(r'id="refinement".*?</section>', page, re.DOTALL)[0]
+    expected = [f"original {outcome}", "0.875", "&lt;b&gt;Austen", "1. clamp · no score", "2. clamp · 0.625", "Eliot"]
+    assert re.search(".*".join(map(re.escape, expected)), shown, re.DOTALL)
+    assert ("The refined answer" in page) == (outcome == "replaced")
+    assert "Refinement" not in client.get(f"/cases/{site.open_case(doubtful_answer())}").text
+
+
+def test_a_mistyped_address_gets_a_page_that_names_the_cause(site):
+    page = site.client("first").get("/?page=0")
+    assert (page.status_code, "In the address, page: " in page.text) == (400, True)
 
 
 def test_a_verdict_needs_the_sessions_own_form_origin_and_host(site):

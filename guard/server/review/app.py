@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
@@ -71,5 +72,10 @@ def create_app(store: Store, reviewers: Reviewers, origins: Sequence[str]) -> Fa
     @app.exception_handler(HTTPException)
     def explain_refusal(request: Request, error: HTTPException) -> Response:
         return render(request, "base.html", error.status_code, problem=error.detail)
+
+    @app.exception_handler(RequestValidationError)
+    def explain_address(request: Request, error: RequestValidationError) -> Response:
+        problem = error.errors()[0]
+        return render(request, "base.html", 400, problem=f"In the address, {problem['loc'][-1]}: {problem['msg']}.")
 
     return app
