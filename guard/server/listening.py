@@ -13,6 +13,11 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def address(host: str, listener: socket.socket) -> str:
+    """The URL at which `listener` is reached under the name `host`."""
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
 def listen(host: str, port: int) -> socket.socket:
     """Port 0 takes a free one."""
     try:

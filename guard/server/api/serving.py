@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import uvicorn
 
 from guard.errors import InputError
-from guard.server.listening import is_loopback, listen
+from guard.server.listening import address, is_loopback, listen
 
 if TYPE_CHECKING:
     from guard.runtime.scheduler import Scheduler
@@ -31,7 +31,7 @@ class ApiServer:
             raise InputError(f"An API key needs {MIN_KEY_LENGTH} ASCII characters or more. Try: openssl rand -hex 24")
         self._keys = keys
         self._socket = listen(host, port)
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}/v1"
+        self.url = f"{address(host, self._socket)}/v1"
         self._stops = 0
 
     def stop(self, *_: object) -> None:

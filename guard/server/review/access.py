@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import secrets
 import time
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from guard.audit.drafts import replacing
 from guard.errors import InputError
 
 SESSION_SECONDS = 12 * 3600
@@ -44,10 +44,8 @@ class Reviewers:
         if not self._digests or not all(name and name.isprintable() for name in self._digests):
             raise InputError("Every reviewer needs a printable name. Give one with --reviewer NAME.")
         if file and self.issued:
-            draft = file.with_name(f"{file.name}.{secrets.token_hex(4)}")
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as stream:
-                json.dump(self._digests, stream, indent=2)
-            draft.replace(file)
+            with replacing(file, private=True) as draft:
+                draft.write_text(json.dumps(self._digests, indent=2), "utf-8")
 
     @property
     def names(self) -> list[str]:

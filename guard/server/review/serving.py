@@ -7,7 +7,7 @@ import uvicorn
 
 from guard.audit.store import Store
 from guard.errors import InputError
-from guard.server.listening import is_loopback, listen
+from guard.server.listening import address, is_loopback, listen
 from guard.server.review.access import Reviewers
 from guard.server.review.app import create_app
 
@@ -25,10 +25,7 @@ class ReviewServer:
         origins = [] if url is None else [_origin(url)]
         self._socket = listen(host, port)
         if is_loopback(host):
-            port = self._socket.getsockname()[1]
-            origins += [
-                _origin(f"http://{name}:{port}") for name in (f"[{host}]" if ":" in host else host, "localhost")
-            ]
+            origins += [_origin(address(name, self._socket)) for name in (host, "localhost")]
         self._origins = origins
         self._server: uvicorn.Server | None = None
         self.url = origins[0]
