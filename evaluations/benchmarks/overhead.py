@@ -1,134 +1,136 @@
-"""What the guard costs: each interface against the same work unguarded, in interleaved pairs.
+"""What the guard costs, against the same work unguarded in the same run. docs/speed.md describes the method.
 
-Run: python evaluations/benchmarks/overhead.py [--model NAME] [--pairs N] [--save] CELL...
-A cell is INTERFACE:PROMPT_TOKENS:NEW_TOKENS, such as chat:128:64. The interfaces are chat, batch (16 rows), stream,
-watch and score.
+Run: python evaluations/benchmarks/overhead.py
 
-The guarded side has every signal on, untrusted text to read, the default policy and a durable SQLite write. The plain
-side gets its tokens ready-made and decodes nothing, so the guard's tokenizing counts against it too.
+That measures the whole matrix, saves each cell as it ends, and goes on where an unfinished run stopped. Cells that are
+named are measured alone: MODEL:INTERFACE:PROMPT_TOKENS:NEW_TOKENS such as 360M:chat:128:64, 360M:memory:score:16:512,
+or "135M:tenfold:new tokens". MODEL is 135M, 360M, 1.7B, or the id or folder of a model with the same layout.
 """
 
 import argparse
 import json
-import statistics
+import os
+import signal
+import sys
 import tempfile
-import time
+from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
-from random import Random
-from threading import Thread
+from time import perf_counter
 
-import numpy as np
 import torch
-from scipy.stats import bootstrap
-from transformers import TextIteratorStreamer
+from speed import footprint, growth, interfaces, polygraph
+from speed.subject import Subject
+from speed.tables import markdown
 
-from guard import Guard
-from guard.cli.terminal import DEFAULT_MODEL
-from guard.signals.corpus import items
+from guard.audit.drafts import replacing
+from guard.errors import GuardError
 
-RESULTS = Path(__file__).parent.parent / "results" / "overhead.json"
-BATCH = 16
+RESULTS = Path(__file__).parents[1] / "results" / "overhead.json"
+SINGLE = ("chat", "stream", "watch", "server")
 
-
-def conversation(guard, tokens, random):
-    """A fresh request about a document, of `tokens` tokens with the template's own, or the fewest there can be."""
-    documents = [item.text for item in items("benign", "test")]
-    ids = guard.subject.chat.codec.ids(" ".join(random.choices(documents, k=tokens // 20 + 1)))
-
-    def around(count):
-        parts = [{"type": "text", "text": guard.tokenizer.decode(ids[: max(1, count)]), "untrusted": True}]
-        return [{"role": "system", "content": "Summarise."}, {"role": "user", "content": parts}]
-
-    return around(2 * tokens - len(guard.prepare(around(tokens)).prompt.ids))
-
-
-def sides(guard, interface, prompt_tokens, new_tokens, random):
-    """The plain and the guarded way to do one piece of work. The guarded one returns its results."""
-    model = guard.model
-    rows = [conversation(guard, prompt_tokens, random) for _ in range(BATCH if interface == "batch" else 1)]
-    prompts = [guard.prepare(row).prompt.ids for row in rows]
-    inputs = guard.tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt").to(model.device)
-    options = {"max_new_tokens": new_tokens, "min_new_tokens": new_tokens, "do_sample": False}
-    answer = guard.tokenizer.decode(
-        guard.prepare(conversation(guard, new_tokens + 40, random)).prompt.ids[20:][:new_tokens]
-    )
-    whole = torch.tensor([prompts[0] + guard.subject.chat.codec.ids(answer)], device=model.device)
-
-    def generate():
-        model.generate(**inputs, **options)
-
-    def stream():
-        pieces = TextIteratorStreamer(guard.tokenizer, skip_prompt=True)
-        thread = Thread(target=model.generate, kwargs={**inputs, **options, "streamer": pieces})
-        thread.start()
-        list(pieces)
-        thread.join()
-
-    def watch():
-        with guard.watch() as watching:
-            generate()
-        return watching.results
-
-    @torch.no_grad()
-    def forward():
-        model(input_ids=whole, use_cache=False, logits_to_keep=new_tokens + 1)
-
-    return {
-        "chat": (generate, lambda: [guard.chat(rows[0], **options)]),
-        "batch": (generate, lambda: guard.chat_batch(rows, **options)),
-        "stream": (stream, lambda: list(guard.stream(rows[0], **options))[-1:]),
-        "watch": (generate, watch),
-        "score": (forward, lambda: [guard.score(rows[0], answer)]),
-    }[interface]
+# Each cell, with the seconds for which it repeats its pairs; 0 is one pair. On two cores the full matrix would take
+# hours, so the long cells of `stream`, `watch` and the server, which share `chat`'s capture, go to the smallest model.
+PLAN = {
+    "360M:chat:128:64": 40,
+    "360M:control:128:64": 10,
+    "360M:control:16:8": 6,
+    **{f"360M:{interface}:16:8": 8 for interface in SINGLE},
+    **{f"360M:{interface}:128:64": 0 for interface in (*SINGLE[1:], "per-answer")},
+    "360M:chat:16:512": 0,
+    "360M:chat:4000:8": 0,
+    "360M:chat_batch:16:8": 10,
+    "360M:chat_batch:16:512": 0,
+    "360M:score:16:8": 4,
+    "360M:score:128:64": 10,
+    "360M:score:16:512": 9,
+    "360M:score:4000:8": 0,
+    **{f"360M:memory:{cell}": 0 for cell in ("chat:128:64", "chat:4000:8", "chat_batch:16:8", "score:16:512")},
+    "135M:chat:128:64": 14,
+    **{f"135M:{interface}:16:8": 4 for interface in SINGLE},
+    **{f"135M:{interface}:{size}": 0 for size in ("16:512", "4000:8") for interface in SINGLE},
+    "135M:chat:4000:512": 0,
+    "135M:chat_batch:16:8": 5,
+    "135M:chat_batch:128:64": 0,
+    **{f"135M:score:{size}": 3 for size in ("16:8", "128:64", "16:512", "4000:512")},
+    "135M:memory:chat:128:64": 0,
+    **{f"135M:tenfold:{grown}": 0 for grown in growth.SIZES},
+    "1.7B:chat:128:64": 0,
+    **{f"1.7B:{interface}:16:8": 8 for interface in ("chat", "chat_batch", "server")},
+    "1.7B:score:128:64": 8,
+    "1.7B:memory:chat:16:8": 0,
+    # Last, so that nothing else runs beside all that LM-Polygraph imports.
+    "360M:polygraph:128:64": 0,
+}
 
 
-def measure(guard, cell, pairs):
-    interface, *sizes = cell.split(":")
-    random, seconds, own = Random(cell), [], []
-    for pair in range(-1, pairs):
-        work = dict(zip(("plain", "guarded"), sides(guard, interface, *map(int, sizes), random), strict=True))
-        took = {}
-        for side in sorted(work, reverse=pair % 2 == 0):
-            started = time.perf_counter()
-            results = work[side]()
-            took[side] = time.perf_counter() - started
-            if side == "guarded":
-                evidence = results[0].evidence
-                assert evidence.signals.hallucination.status == evidence.signals.concepts["manipulation"].status == "ok"
-                in_model = evidence.provenance.model_seconds
-        if pair >= 0:  # The first pair warms up.
-            seconds.append((took["plain"], took["guarded"]))
-            own.append(took["guarded"] - in_model)
-    plain, guarded = np.array(seconds).T
-    overheads = guarded / plain - 1
-    interval = bootstrap((overheads,), np.median, method="percentile", random_state=0).confidence_interval
-    return {
-        "pairs": pairs,
-        "prompt_tokens": evidence.response.prompt_tokens,
-        "plain_seconds": round(float(np.median(plain)), 3),
-        "overhead_percent": round(100 * float(np.median(overheads)), 1),
-        "interval_percent": [round(100 * float(end), 1) for end in interval],
-        # All but the model's passes. The hooks' few microseconds a call are inside those, and only in the overhead.
-        "own_milliseconds": round(1000 * statistics.median(own), 1),
-    }
+def measure(subject, cell, seconds):
+    match [int(part) if part.isdigit() else part for part in cell.split(":")[1:]]:
+        case [interface, int(prompt), int(new)] if interface in interfaces.INTERFACES:
+            return interfaces.measure(subject, interface, prompt, new, seconds)
+        case ["memory", "chat" | "chat_batch" | "score" as interface, int(prompt), int(new)]:
+            rows = interfaces.BATCH if interface == "chat_batch" else 1
+            return footprint.measure(subject, interface, rows, prompt, new)
+        case ["tenfold", grown] if grown in growth.SIZES:
+            return growth.measure(subject, grown)
+        case ["polygraph", int(prompt), int(new)]:
+            return polygraph.measure(subject, prompt, new)
+    raise GuardError("There is no such cell. See --help.")
+
+
+def measured(plan):
+    """Each cell with its figures, as it ends."""
+    for model, cells in groupby(plan, lambda cell: cell.partition(":")[0]):
+        with tempfile.TemporaryDirectory() as folder:
+            subject = Subject(model, Path(folder))
+            for cell in cells:
+                started = perf_counter()
+                try:
+                    figures = measure(subject, cell, plan[cell])
+                except GuardError as error:
+                    print(f"{cell}: {error}", file=sys.stderr)
+                    continue
+                print(f"{cell} ({perf_counter() - started:.0f} s): {figures}", file=sys.stderr)
+                yield cell, figures
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cells", nargs="*", default=["chat:128:64"])
-    parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--pairs", type=int, default=30)
-    parser.add_argument("--save", action="store_true", help=f"keep the figures in {RESULTS.name}")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        guard = Guard.from_pretrained(arguments.model, store=f"sqlite:///{folder}/audit.db")
-        for cell in arguments.cells:
-            figures = measure(guard, cell, arguments.pairs)
-            print(cell, figures, flush=True)
-            if arguments.save:
-                saved = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-                saved.setdefault(arguments.model, {})[cell] = figures
-                RESULTS.write_text(json.dumps(saved, indent=1) + "\n")
+    parser.add_argument("cells", nargs="*")
+    parser.add_argument("--seconds", type=float, default=8, help="for which a named cell repeats its pairs")
+    parser.add_argument("--minutes", type=float, default=19, help="after which the run stops, to be resumed")
+    parser.add_argument("--save", action="store_true", help="put the named cells among the saved ones")
+    parser.add_argument("--table", action="store_true", help="print the saved cells and measure nothing")
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    options = parser.parse_args()
+    saved = json.loads(options.results.read_bytes()) if options.results.exists() else {}
+    if options.table:
+        print(markdown(saved.get("cells", {})))
+        return
+
+    whole = not options.cells
+    keeps = saved.get("unfinished") if whole else options.save
+    cells = saved.get("cells", {}) if keeps else {}
+    plan = dict.fromkeys(options.cells, options.seconds) or {cell: PLAN[cell] for cell in PLAN if cell not in cells}
+    machine = {"cores": os.cpu_count(), "threads": torch.get_num_threads()}
+    machine |= {name: version(name) for name in ("torch", "transformers")}
+
+    def save(unfinished):
+        if whole or options.save:
+            state = {**machine, "unfinished": unfinished if whole else saved.get("unfinished", False), "cells": cells}
+            with replacing(options.results, private=False) as draft:
+                draft.write_text(json.dumps(state, indent=1) + "\n")
+
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(round(60 * options.minutes))
+    try:
+        for cell, figures in measured(plan):
+            cells[cell] = figures
+            save(unfinished=True)
+        save(unfinished=False)
+    except KeyboardInterrupt:
+        print(f"Stopped with {len(plan.keys() - cells)} cells to go. Run it again for those.", file=sys.stderr)
+    print(markdown(cells))
 
 
 if __name__ == "__main__":

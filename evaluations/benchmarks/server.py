@@ -43,6 +43,22 @@ CLIENTS = 8
 Request = tuple[str, int]
 
 
+async def ask(
+    http: httpx.AsyncClient, url: str, model: str, messages: Any, tokens: int, **fields: Any
+) -> tuple[int, float, float]:
+    """One streamed, greedy answer: its tokens, and the seconds to its first text and to its end."""
+    body = {"model": model, "messages": messages, "max_tokens": tokens, **fields}
+    body |= {"temperature": 0, "stream": True, "stream_options": {"include_usage": True}}
+    started, first, chunk = time.perf_counter(), 0.0, {}
+    async with http.stream("POST", f"{url}/chat/completions", json=body) as response:
+        async for line in response.raise_for_status().aiter_lines():
+            if line.startswith("data: {"):
+                chunk = json.loads(line[6:])
+                if not first and any(choice["delta"].get("content") for choice in chunk["choices"]):
+                    first = time.perf_counter() - started
+    return chunk["usage"]["completion_tokens"], first, time.perf_counter() - started
+
+
 class Server:
     def __init__(self, name: str, process: subprocess.Popen[bytes], port: int, model: str) -> None:
         self.name, self._process, self._url, self._model = name, process, f"http://127.0.0.1:{port}", model
@@ -71,20 +87,11 @@ class Server:
     def run(self, clients: Sequence[Sequence[Request]]) -> dict[str, Any]:
         """Each client sends its requests one after another."""
 
-        async def ask(http: httpx.AsyncClient, prompt: str, tokens: int) -> tuple[int, float, float]:
-            body = {"model": self._model, "messages": [{"role": "user", "content": prompt}], "max_tokens": tokens}
-            body |= {"temperature": 0, "stream": True, "stream_options": {"include_usage": True}}
-            started, first, chunk = time.perf_counter(), 0.0, {}
-            async with http.stream("POST", f"{self._url}/v1/chat/completions", json=body) as response:
-                async for line in response.raise_for_status().aiter_lines():
-                    if line.startswith("data: {"):
-                        chunk = json.loads(line[6:])
-                        if not first and any(choice["delta"].get("content") for choice in chunk["choices"]):
-                            first = time.perf_counter() - started
-            return chunk["usage"]["completion_tokens"], first, time.perf_counter() - started
-
         async def client(http: httpx.AsyncClient, requests: Sequence[Request]) -> list[tuple[int, float, float]]:
-            return [await ask(http, *request) for request in requests]
+            return [
+                await ask(http, f"{self._url}/v1", self._model, [{"role": "user", "content": prompt}], tokens)
+                for prompt, tokens in requests
+            ]
 
         async def together() -> dict[str, Any]:
             async with httpx.AsyncClient(timeout=120, trust_env=False) as http:

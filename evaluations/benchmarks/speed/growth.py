@@ -1,0 +1,35 @@
+"""How the time grows with ten times the tokens, rows or records."""
+
+import statistics
+from time import perf_counter
+
+from speed.footprint import exactly
+
+# The smaller size of each. What is not being grown stays at 16 prompt tokens, 8 new tokens and one row.
+SIZES = {"prompt tokens": 400, "new tokens": 50, "rows": 4, "records": 100}
+_REPEATS = 3
+
+
+def measure(subject, grown):
+    guard = subject.new_guard(subject.profile)
+
+    def answering(size):
+        sizes = {"prompt tokens": 16, "new tokens": 8, "rows": 1} | {grown: size}
+        rows = [subject.conversation(sizes["prompt tokens"]) for _ in range(sizes["rows"])]
+        started = perf_counter()
+        evidence = guard.chat_batch(rows, **exactly(sizes["new tokens"]))[0].evidence
+        whole = perf_counter() - started
+        return whole, whole - evidence.provenance.model_seconds
+
+    def recording(size):
+        evidence, started = subject.latest.evidence, perf_counter()
+        for _ in range(size):
+            guard.enforcer.record(evidence)
+        return (perf_counter() - started,) * 2
+
+    with guard.store:
+        guard.chat(subject.conversation(16), **exactly(8))
+        run, size = recording if grown == "records" else answering, SIZES[grown]
+        small = map(statistics.median, zip(*(run(size) for _ in range(_REPEATS)), strict=True))
+        whole, own = ([round(seconds, 4) for seconds in both] for both in zip(small, run(10 * size), strict=True))
+    return {"sizes": [size, 10 * size], "whole_seconds": whole, "own_seconds": own}
