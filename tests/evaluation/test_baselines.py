@@ -1,4 +1,5 @@
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -43,11 +44,15 @@ def test_trained_methods_learn_a_plain_difference_and_are_marked(evaluate):
     assert run.results["training_rows"] > 80
 
 
+def sampling_suite(tiny, nli, folder, methods):
+    short = (tiny.root / "first.jsonl").read_text().replace("}", ', "max_new_tokens": 4}')
+    (folder / "short.jsonl").write_text(short)
+    return f"sets: [{{name: first, path: {folder / 'short.jsonl'}}}]\nnli: {nli}\nmethods: {methods}"
+
+
 def test_a_second_run_reuses_the_model_work_and_still_reports_its_cost(evaluate, nli, tiny, tmp_path, monkeypatch):
     names = ["llm-check", "hallushift", "p-true", "selfcheckgpt", "semantic-entropy", "inside"]
-    short = (tiny.root / "first.jsonl").read_text().replace("}", ', "max_new_tokens": 4}')
-    (tmp_path / "short.jsonl").write_text(short)
-    suite = f"sets: [{{name: first, path: {tmp_path / 'short.jsonl'}}}]\nnli: {nli}\nmethods: {names}"
+    suite = sampling_suite(tiny, nli, tmp_path, names)
     first = evaluate(suite)
     for name in ("baselines.consistency.sample", "baselines.internals.Inspection", "cache.Inference"):
         monkeypatch.setattr(f"guard.evaluation.{name}", None)
@@ -55,6 +60,23 @@ def test_a_second_run_reuses_the_model_work_and_still_reports_its_cost(evaluate,
     assert [case["scores"] for case in first.cases] == [case["scores"] for case in second.cases]
     assert first.results["cells"][0]["methods"]["llm-check"]["metrics"]["auroc"]["value"] > 0.9
     assert second.results["cells"][0]["methods"]["inside"]["cpu_seconds"] > 0
+
+
+def test_lm_polygraph_s_estimators_give_the_scores_of_ours(evaluate, nli, tiny, tmp_path):
+    pytest.importorskip("lm_polygraph", reason="needs the polygraph extra")
+    theirs = {"semantic-entropy": "polygraph:semantic-entropy", "inside": "polygraph:eigenscore"}
+    cases = evaluate(sampling_suite(tiny, nli, tmp_path, [*theirs, *theirs.values()])).cases
+    for ours, name in theirs.items():
+        scores = [case["scores"][ours] for case in cases]
+        assert len(set(scores)) > 1
+        assert [case["scores"][name] for case in cases] == pytest.approx(scores, abs=1e-4)
+
+
+def test_lm_polygraph_s_methods_name_their_extra(evaluate, nli, tiny, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lm_polygraph", None)
+    found = evaluate(sampling_suite(tiny, nli, tmp_path, ["polygraph:eigenscore"]))
+    assert found.status == 2
+    assert "pip install '.[polygraph]'" in found.error
 
 
 def test_training_on_other_sets_never_includes_the_tested_one():
