@@ -40,7 +40,10 @@ def held_mail(**arguments):
 
 def refined_answer(outcome="replaced"):
     original, better = "Jane <b>Austen</b> wrote it.", "George Eliot wrote it."
-    attempts = [Attempt(method="clamp", text="", score=None), Attempt(method="clamp", text=better, score=0.625)]
+    attempts = [
+        Attempt(method="clamp", text="", score=None, withheld=True),
+        Attempt(method="clamp", text=better, score=0.625),
+    ]
     tried = Refinement(original=original, original_score=0.875, attempts=attempts, outcome=outcome)
     answer = doubtful_answer(better, 0.625) if outcome == "replaced" else doubtful_answer(original, 0.875)
     return answer.model_copy(update={"refinement": tried})

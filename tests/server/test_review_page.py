@@ -62,7 +62,15 @@ def test_a_refinement_shows_the_original_each_attempt_and_the_outcome(site, outc
     client = site.client("first")
     page = client.get(f"/cases/{site.open_case(refined_answer(outcome))}").text
     shown = re.search(r'id="refinement".*?</section>', page, re.DOTALL)[0]
-    expected = [f"original {outcome}", "0.875", "&lt;b&gt;Austen", "1. clamp · no score", "2. clamp · 0.625", "Eliot"]
+    expected = [
+        f"original {outcome}",
+        "0.875",
+        "&lt;b&gt;Austen",
+        "1. clamp · no score",
+        "discarded",
+        "2. clamp · 0.625",
+        "Eliot",
+    ]
     assert re.search(".*".join(map(re.escape, expected)), shown, re.DOTALL)
     assert ("The refined answer" in page) == (outcome == "replaced")
     assert "Refinement" not in client.get(f"/cases/{site.open_case(doubtful_answer())}").text
