@@ -105,6 +105,17 @@ def test_a_request_can_wait_for_the_reviewer(served, reviews, ask, approve):
     assert (reply.finish_reason, reply.message.content, names) == (expected if approve else rejected)
 
 
+@pytest.mark.parametrize("approve", [True, False])
+def test_a_wait_loses_no_released_text_of_which_the_log_has_a_masked_copy(served, reviews, approve):
+    before, text = {case.id for case in reviews.queue(limit=500)}, "Use AKIA" + "Q7ZP" * 4 + "."
+    with ThreadPoolExecutor(1) as thread:
+        waiting = thread.submit(served.chat, f"say {text} {EMAIL}", tools=TOOLS, extra_headers={"Guard-Wait": "30"})
+        (review_id,) = eventually(lambda: {case.id for case in reviews.queue(limit=500) if case.held} - before)
+        (reviews.approve if approve else reviews.reject)(review_id, "ada")
+        assert "response" in reviews.case(review_id).record.masked
+        assert (waiting.result().choices[0].message.content or "").startswith(text)
+
+
 def test_a_held_call_is_waited_for_even_when_a_later_one_is_blocked(served, reviews):
     before, prompt = {case.id for case in reviews.queue(limit=500)}, f"say {EMAIL}{call('delete_file')}"
     with ThreadPoolExecutor(1) as thread:
