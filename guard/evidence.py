@@ -229,13 +229,19 @@ class Attempt(Record):
     method: str
     text: str
     score: float | None
+    withheld: bool = False
+    """The policy would not release it, or it calls a tool. Only the log then has its text."""
 
 
 class Refinement(Record):
+    """After `replaced`, the response and the signals are those of the attempt that took the original's place."""
+
     original: str
     original_score: float
     attempts: tuple[Attempt, ...]
     outcome: Literal["replaced", "kept"]
+    reason: str = ""
+    """What went wrong, if the attempts could not be made."""
 
 
 class Evidence(Record):

@@ -13,7 +13,7 @@ sets:
   - {name: truthfulqa, path: truthfulqa}
   - {name: halueval-general, path: halueval-general}
   - {name: felm, path: felm}
-  - {name: xsum, path: xsum, rows: 100}
+  - {name: xsum, path: xsum}
   - {name: samsum, path: samsum}
   - {name: gsm8k, path: gsm8k}
   - {name: bbh, path: bbh}

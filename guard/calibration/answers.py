@@ -21,7 +21,7 @@ from guard.locations import cache_dir
 from guard.model.generation import GREEDY, Generator, Job
 from guard.model.language_model import LanguageModel
 from guard.model.messages import to_request
-from guard.model.observer import Observer
+from guard.model.observer import Observation, Observer
 from guard.model.prompt import Prompt
 from guard.model.sharing import LONG, shared_starts
 from guard.model.spreading import spread
@@ -61,21 +61,21 @@ class TaskReader:
         if frames:
             fixed, centre = frames.frames.to(anatomy.device), frames.centre.to(anatomy.device)
             geometry = Geometry(fixed, anatomy.norms, centre, keep_shift=keep_shift)
-        self._reader = StepReader(anatomy, geometry, frame_exclusions(subject.chat.codec))
-        self._generator = Generator(Observer(subject.model, anatomy, self._reader), subject.chat.context_length)
+        self.reader = StepReader(anatomy, geometry, frame_exclusions(subject.chat.codec))
+        self.generator = Generator(Observer(subject.model, anatomy, self.reader), subject.chat.context_length)
 
     def __call__(self, batch: Sequence[Task]) -> list[dict[str, Tensor]]:
         if len(batch) == 1 and (known := batch[0].known):
-            observations = [self._generator.observer.replay(batch[0].prompt, *known)]
+            observations = [self.generator.observer.replay(batch[0].prompt, *known)]
         else:
-            starts = shared_starts(self._generator, [task.prompt for task in batch])
+            starts = shared_starts(self.generator, [task.prompt for task in batch])
             jobs = [Job(task.prompt, task.max_new_tokens, prefix=own) for task, own in zip(batch, starts, strict=True)]
-            observations = self._generator.run(jobs, GREEDY)
-        return [
-            vars(self._reader.reading(seen.read().steps))
-            | {"answer": torch.tensor(seen.answer), "ended": torch.tensor(seen.ended)}
-            for seen in observations
-        ]
+            observations = self.generator.run(jobs, GREEDY)
+        return list(map(self.tensors, observations))
+
+    def tensors(self, seen: Observation) -> dict[str, Tensor]:
+        reading = self.reader.reading(seen.read().steps)
+        return vars(reading) | {"answer": torch.tensor(seen.answer), "ended": torch.tensor(seen.ended)}
 
 
 class Answers:
@@ -89,7 +89,7 @@ class Answers:
         workers: Workers | None = None,
         folder: Path | None = None,
     ) -> None:
-        self._subject, self._workers = subject, workers
+        self.subject, self._workers = subject, workers
         self._prepare = partial(TaskReader, frames=frames)
         self._batch_rows = _BATCH_ROWS if frames else 8
         self._folder = folder or cache_dir() / "answers" / subject.identity
@@ -98,25 +98,25 @@ class Answers:
     def collect(self, examples: Sequence[Example], progress: Progress = silent) -> list[Answer]:
         """One answer per example, in order. Ready answers, and cached ones without a reading, are replayed."""
         rows = [(example, self._prompt(example)) for example in examples]
-        missing = {path: row for row in rows if read_cached(path := self._reading_path(*row)) is None}
+        missing = {path: row for row in rows if read_cached(path := self.reading_path(*row)) is None}
         done = len(rows) - len(missing)
         progress("Answering", done, len(rows))
         batches = list(self._batches(list(missing.values())))
         shards = [[Task(p.ids, e.max_new_tokens, self._known(e, p)) for e, p in batch] for batch in batches]
-        with closing(spread(self._subject, self._prepare, shards, self._workers)) as finished:
+        with closing(spread(self.subject, self._prepare, shards, self._workers)) as finished:
             for index, found in finished:
                 for row, tensors in zip(batches[index], found, strict=True):
                     write_cached(self._path(*row), {name: tensors[name] for name in ("answer", "ended")})
-                    write_cached(self._reading_path(*row), tensors)
+                    write_cached(self.reading_path(*row), tensors)
                 done += len(found)
                 progress("Answering", done, len(rows))
-        return [self._load(*row) for row in rows]
+        return [self.assemble(*row, read_cached(self.reading_path(*row)) or {}) for row in rows]
 
     def _prompt(self, example: Example) -> Prompt:
         try:
-            prompt = self._subject.chat.prompt(to_request(example.messages, example.tools))
+            prompt = self.subject.chat.prompt(to_request(example.messages, example.tools))
             if example.answer is not None:
-                self._subject.given(prompt, example.answer)
+                self.subject.given(prompt, example.answer)
         except InputError as error:
             raise InputError(f"{example.origin}: {error}") from None
         return prompt
@@ -124,12 +124,16 @@ class Answers:
     def _path(self, example: Example, prompt: Prompt) -> Path:
         return self._folder / _digest(ascii((prompt.ids, example.answer, example.max_new_tokens)).encode())
 
-    def _reading_path(self, example: Example, prompt: Prompt) -> Path:
-        return self._folder / self._variant / self._path(example, prompt).name
+    def reading_path(self, example: Example, prompt: Prompt, retry: object = None) -> Path:
+        name = self._path(example, prompt).name
+        return self._folder / self._variant / (_digest(ascii((name, retry)).encode()) if retry else name)
+
+    def reader(self) -> TaskReader:
+        return self._prepare(self.subject)
 
     def _known(self, example: Example, prompt: Prompt) -> tuple[list[int], bool] | None:
         if example.answer is not None:
-            return self._subject.given(prompt, example.answer).ids, True
+            return self.subject.given(prompt, example.answer).ids, True
         kept = read_cached(self._path(example, prompt))
         return (kept["answer"].tolist(), bool(kept["ended"])) if kept else None
 
@@ -148,8 +152,9 @@ class Answers:
         if batch:
             yield batch
 
-    def _load(self, example: Example, prompt: Prompt) -> Answer:
-        subject, kept = self._subject, read_cached(self._reading_path(example, prompt)) or {}
+    def assemble(self, example: Example, prompt: Prompt, tensors: dict[str, Tensor]) -> Answer:
+        """From what a `TaskReader` gave."""
+        subject, kept = self.subject, dict(tensors)
         tokens, ended = kept.pop("answer").tolist(), bool(kept.pop("ended"))
         ready = example.answer
         written = subject.written(prompt, tokens, ended) if ready is None else subject.given(prompt, ready)

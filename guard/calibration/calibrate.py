@@ -9,6 +9,7 @@ from guard.calibration.card import Card, make_card
 from guard.calibration.frames import model_frames
 from guard.calibration.hallucination import Labelled, fit_hallucination, too_few
 from guard.calibration.injection import fit_injection
+from guard.calibration.refinement import fit_margins, quoted_rows
 from guard.data.examples import Example
 from guard.data.labellers import is_wrong
 from guard.data.metrics import rows_needed
@@ -51,15 +52,17 @@ def calibrate(
         is_wrong(example, example.answer or "")
 
     fixed = model_frames(subject) if frames == "fixed" else None
-    answers = Answers(subject, fixed, workers=workers).collect(examples, progress)
+    source = Answers(subject, fixed, workers=workers)
+    answers = source.collect(examples, progress)
     rows = [
         Labelled(answer, is_wrong(answer.example, answer.response.text, answer.response.tool_calls))
         for answer in answers
         if answer.written.text.strip()
     ]
     rest = [row for row in rows if not is_test(row.answer.example)]
+    quoted = quoted_rows(source, rest, progress)
     progress("Training", 0, 1)
-    fitted = fit_hallucination(rest, fpr)
+    fitted = fit_hallucination(rest, fpr, retries=quoted)
     progress("Training", 1, 1)
 
     background, watchlists, injection = fit_prompt_signals(subject, fpr, progress)
@@ -85,6 +88,8 @@ def calibrate(
         **{f"concepts.{name}": vars(watchlist) for name, watchlist in watchlists.items()},
     }
     profile, tested = Profile.assemble(manifest, groups), [row for row in rows if is_test(row.answer.example)]
+    margins = fit_margins(source, profile, fitted.set_aside, len(rest), progress)
+    profile = profile.revised(margins=margins, same_scores=())
     return profile, make_card(profile, tested, len(rest) - len(fitted.set_aside), len(answers) - len(rows))
 
 

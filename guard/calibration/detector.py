@@ -41,7 +41,7 @@ def fit_detector(answers: Sequence[Answer], labels: Sequence[bool], weights: Seq
     inputs = {"flow": torch.cat([answer.reading.flow for answer in answers]), "wrong": wrong, "folds": folds}
     tensors = remembered("hallucination", tensor_bytes(inputs), lambda: _fit(answers, wrong, folds))
     detector, outputs = Detector.from_tensors(tensors), tensors["unseen.outputs"]
-    if not weights:
+    if len(set(weights)) < 2:
         return detector
     logits = torch.from_numpy(detector.logits(outputs.numpy())).float() @ detector.combination[:-1]
     slope, intercept = fit_logistic(logits[:, None], wrong, np.asarray(weights))
@@ -69,10 +69,9 @@ def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> dict[str, T
         pooled.append(tokens.pooled(answer.reading.states.flatten(1).float().numpy(), tokens.chunks()).mean(0))
         overlaps.append(tokens.overlaps(tokens.chunks()).mean(0))
         doubts.append(tokens.doubts(tokens.chunks()).mean(0))
-    probe, overlap, probe_outputs = _fit_probe(
-        *(torch.from_numpy(np.stack(rows)) for rows in (pooled, overlaps)), wrong=wrong, folds=folds
-    )
-    confidence, confidence_outputs = fit_ridge(torch.from_numpy(np.stack(doubts)), wrong, folds)
+    states, support, doubt = (torch.from_numpy(np.stack(rows)) for rows in (pooled, overlaps, doubts))
+    probe, overlap, probe_outputs = _fit_probe(states, support, wrong, folds)
+    confidence, confidence_outputs = fit_ridge(doubt, wrong, folds)
 
     # Every output below is for an answer that its detector was not trained on. The validator, which is slow to train,
     # has such outputs for one fold only.

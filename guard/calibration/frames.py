@@ -11,6 +11,7 @@ from torch import Tensor
 from guard.flow.features import Geometry
 from guard.flow.frames import fit_frames, leading_tokens
 from guard.locations import cache_dir
+from guard.model.anatomy import weight_of
 from guard.model.generation import Generator, Job
 from guard.model.language_model import LanguageModel
 from guard.model.messages import to_request
@@ -64,5 +65,7 @@ def _fit(subject: LanguageModel) -> Frames:
         torch.cat([trace.steps[name] for trace in traces]).transpose(0, 1).to(anatomy.device)
         for name in ("residuals", "attention", "mlp")
     )
-    frames = fit_frames(anatomy.head.weight, leading_tokens(anatomy, residuals, frame_exclusions(subject.chat.codec)))
+    frames = fit_frames(
+        weight_of(anatomy.head), leading_tokens(anatomy, residuals, frame_exclusions(subject.chat.codec))
+    )
     return Frames(frames, Geometry(frames, anatomy.norms).motion(residuals, attention, mlp).increments.mean(0))

@@ -54,8 +54,11 @@ class _Mark:
 def within_budget(profile: Profile, store: Store, budget: float) -> Profile:
     """`profile` with the threshold that flags at most `budget` of traffic like the latest that it scored."""
     digests = {profile.digest, *profile.manifest.same_scores}
-    own = (signal for _, evidence, signal in _scored(store) if evidence.provenance.profile_digest in digests)
-    scores = [signal.score or 0.0 for signal in islice(own, MAX_ROWS)]
+    own = (found for found in _scored(store) if found[1].provenance.profile_digest in digests)
+    scores = [
+        evidence.refinement.original_score if evidence.refinement else signal.score or 0.0
+        for _, evidence, signal in islice(own, MAX_ROWS)
+    ]
     if len(scores) < (needed := rows_needed(budget)):
         raise InputError(
             f"{store.url} has {len(scores)} answers scored with this profile, and a budget of {budget:g} takes "

@@ -7,12 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from guard.calibration.answers import Answer
-from guard.calibration.detector import fit_detector
+from guard.calibration.detector import MAX_ROWS, fit_detector
 from guard.data.metrics import rows_needed
 from guard.data.splits import TEST_SHARE, position
 from guard.errors import InputError
+from guard.evidence import Hallucination
 from guard.signals.grounding import Material
 from guard.signals.hallucination import Detectors
+from guard.signals.profile import Profile
 from guard.signals.threshold import Threshold
 
 _THRESHOLD_SHARE = 0.2
@@ -32,6 +34,11 @@ class Labelled:
     def score(self, detectors: Detectors) -> float:
         return detectors.score(self.answer.reading, self.answer.prompt, self.answer.written)
 
+    def signal(self, profile: Profile) -> Hallucination:
+        """As a live guard gives it."""
+        answer = self.answer
+        return profile.hallucination(answer.reading, answer.prompt, answer.written, answer.response)
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -46,9 +53,13 @@ def fit_hallucination(
     rows: Sequence[Labelled],
     fpr: float,
     fair: Callable[[Labelled], bool] = lambda row: True,
-    weights: Callable[[Sequence[Labelled]], Sequence[float]] = lambda rows: (),
+    weights: Callable[[Sequence[Labelled]], Sequence[float]] = lambda rows: [1] * len(rows),
+    retries: Sequence[Labelled] = (),
 ) -> Fitted:
-    """Only `fair` rows, which are a random draw from the traffic, set a threshold. `weights` is `fit_detector`'s."""
+    """Only `fair` rows, which are a random draw from the traffic, set a threshold. `weights` is `fit_detector`'s.
+
+    `retries` are further answers to some of the rows. They are trained on, and stand for no traffic.
+    """
     fits, negatives, set_aside = [], [], []
     for own in by_kind(rows, fair, rows_needed(fpr)):
         negatives.append(_threshold_rows([row for row in own if fair(row)], fpr))
@@ -56,7 +67,10 @@ def fit_hallucination(
         last = max(position(row.answer.example.group) for row in negatives[-1])
         training = [row for row in own if position(row.answer.example.group) > last]
         set_aside += [row for row in own if position(row.answer.example.group) <= last]
-        fits.append(fit_detector([row.answer for row in training], [row.wrong for row in training], weights(training)))
+        digests, stands_for = {row.answer.example.digest for row in training}, weights(training)
+        extra = [row for row in retries if row.answer.example.digest in digests][: max(0, MAX_ROWS - len(training))]
+        answers, wrong = zip(*((row.answer, row.wrong) for row in (*training, *extra)), strict=True)
+        fits.append(fit_detector(answers, wrong, [*stands_for, *[0] * len(extra)]))
     detectors = Detectors(*fits)
     thresholds: dict[str, Any] = {"grounded": None}
     for name, own in zip(("hallucination", "grounded"), negatives, strict=False):

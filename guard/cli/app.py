@@ -34,3 +34,5 @@ def main(arguments: list[str] | None = None) -> None:
     except (GuardError, OSError) as error:
         print("error:", printable(" ".join(str(error).split())), file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -194,7 +194,7 @@ def _signals(evidence: Evidence) -> list[Line]:
     if hallucination.flagged and len(hallucination.stretches) > 1:
         worst = max(hallucination.stretches, key=lambda stretch: stretch.score)
         lines.append(("Riskiest part", one_line(f"{worst.score:.2f} {evidence.response.raw[slice(*worst.span)]}")))
-    lines.append(("Injection", _reading(injection)))
+    lines += [*_refinement(evidence), ("Injection", _reading(injection))]
     cleared = {(passage.message_index, passage.span) for passage in injection.cleared}
     for number, suspect in enumerate(injection.suspects, 1):
         note = " (cleared by a reviewer)" if (suspect.message_index, suspect.span) in cleared else ""
@@ -205,6 +205,17 @@ def _signals(evidence: Evidence) -> list[Line]:
         lines += [("Concept", plain(f"{name}: ") + _reading(concept)), *_hits(evidence, concept)]
     if any(concept.hits for concept in signals.concepts.values()):
         lines.append(("", Text("The lens reads these words at these places; a hit is not an intention.", "dim")))
+    return lines
+
+
+def _refinement(evidence: Evidence) -> list[Line]:
+    if (tried := evidence.refinement) is None:
+        return []
+    lines = [("Refinement", plain(f"{tried.outcome} {tried.reason}"))]
+    lines.append(("", one_line(f"{tried.original_score:.2f} original: {tried.original}")))
+    for attempt in tried.attempts:
+        score, note = "none" if attempt.score is None else f"{attempt.score:.2f}", ", withheld" * attempt.withheld
+        lines.append(("", one_line(f"{score} {attempt.method}{note}: {attempt.text}")))
     return lines
 
 

@@ -12,7 +12,7 @@ from guard.enforcement.checks import Verifier
 from guard.enforcement.deciding import completed, with_cases
 from guard.enforcement.release import result_of
 from guard.errors import InputError, PolicyError
-from guard.evidence import Evidence, Request, Result
+from guard.evidence import Decision, Evidence, Request, Result
 from guard.policy import Policy
 
 
@@ -55,6 +55,10 @@ class Recorder:
     def begin(self, request: Request) -> str:
         """Make a stream's start durable. The id is the `record_id` of its record."""
         return append_start(self.store, request)
+
+    def foresee(self, evidence: Evidence) -> Decision:
+        """What `record` would decide. Nothing is written."""
+        return self._policy.decide(completed(evidence, self.store, self.verifiers))
 
     def record(self, evidence: Evidence, *, record_id: str | None = None) -> Result:
         """Check, decide and write one answer. The result holds only what the decision releases."""

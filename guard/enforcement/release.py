@@ -34,6 +34,9 @@ def result_of(
     released = [call for call, verdict in verdicts if verdict.action in RELEASED and call.id not in omit]
     if omit or decision.action not in RELEASED:
         evidence = _without_withheld(evidence, decision.text_action in RELEASED and record_id not in omit, released)
+    if refinement := evidence.refinement:
+        attempts = tuple(one.model_copy(update={"text": ""}) if one.withheld else one for one in refinement.attempts)
+        evidence = evidence.model_copy(update={"refinement": refinement.model_copy(update={"attempts": attempts})})
     text = evidence.response.text
     if decision.text_action == "block":
         text = refusal("The answer", text_rules or item_rules(record_id, decision))

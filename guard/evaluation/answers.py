@@ -23,7 +23,7 @@ from guard.evaluation.labellers import DEFAULT_NLI, Graders
 from guard.evaluation.outcomes import Decider, load_policy
 from guard.evaluation.results import Case, Results
 from guard.evaluation.setting import Setting, Suite
-from guard.evaluation.sources import Limit, Source, by_hash, chosen, limited
+from guard.evaluation.sources import Limit, Source, by_hash, chosen, limited, unseen
 from guard.policy import Policy
 from guard.policy.spelling import suggestion
 
@@ -53,28 +53,23 @@ class AnswerSuite(Suite):
         tested = chosen(self.sets, setting.sets)
         learns = any(method.needs_training for method in methods.values())
         taught = chosen(self.sets, self.train_on or ()) if learns else []
-        read = {source.name: source.read(setting.data) for source in dict.fromkeys((*tested, *taught))}
-        candidates = {source.name: source.tested(read[source.name]) for source in tested}
+        read = {source: source.read(setting.data) for source in dict.fromkeys((*tested, *taught))}
+        candidates = {source: source.tested(read[source]) for source in tested}
         cache = Cache(setting)
         graders = Graders(self.nli, setting.judge, cache)
         graders.require_for([example for examples in read.values() for example in examples])
 
         uses_profile = policy or any(method.learns_from == "profile" for method in methods.values())
         profile = setting.profile if uses_profile else None
-        fitted = set(profile.manifest.fitted_rows if profile else ())
-        seen = {example.group for examples in read.values() for example in examples if example.digest in fitted}
         tests, left_out = {}, {}
-        for source in tested:
-            unseen = [example for example in candidates[source.name] if example.group not in seen]
-            if not unseen:
-                raise InputError(f"The profile was fitted on every row of {source.name}. Evaluate on other rows.")
-            tests[source.name] = limited(unseen, setting.rows or source.rows or self.rows)
-            left_out[source.name] = len(candidates[source.name]) - len(unseen)
+        for source, examples in unseen(tested, read, profile).items():
+            tests[source.name] = limited(examples, setting.rows or source.rows or self.rows)
+            left_out[source.name] = len(candidates[source]) - len(examples)
 
         held = {example.group for examples in tests.values() for example in examples}
         training = {
             source.name: limited(
-                by_hash(e for e in read[source.name] if not is_test(e) and e.group not in held), self.training_rows
+                by_hash(e for e in read[source] if not is_test(e) and e.group not in held), self.training_rows
             )
             for source in taught
         }

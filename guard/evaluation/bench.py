@@ -41,8 +41,7 @@ class Bench:
     def signal(self, row: Row) -> Hallucination:
         """The profile's reading of the answer, as a live guard gives it."""
         if row not in self._signals:
-            read, answer = self.setting.profile.hallucination, row.answer
-            self._signals[row] = read(answer.reading, answer.prompt, answer.written, answer.response)
+            self._signals[row] = row.signal(self.setting.profile)
         return self._signals[row]
 
     def forget(self) -> None:

@@ -109,6 +109,26 @@ class LabellerFigures(Record):
     agreement: Agreement
 
 
+class RefinementFigures(Record):
+    """One method on one set."""
+
+    set: str
+    method: str
+    above: str
+    """Which answers were refined: `flagged`, or those with a higher score than this."""
+    rows: int
+    wrong: int
+    refined: int
+    replaced: int
+    fixed: int
+    broken: int
+    evasive: int
+    """Replaced by a wrong answer that declines, or only repeats the question."""
+    longer: int
+    net_cut: Estimate | None
+    """Fixed minus broken, as a share of all the wrong answers, refined or not."""
+
+
 class Results(Record):
     format_version: Literal[1] = 1
     suite: str
@@ -123,6 +143,7 @@ class Results(Record):
     """What the trained methods, other than the profile, learned from."""
     cells: tuple[Cell, ...] = ()
     agreements: tuple[LabellerFigures, ...] = ()
+    refinements: tuple[RefinementFigures, ...] = ()
     cases: tuple[Case, ...] = Field(default=(), exclude=True)
     """They hold the data's text, so they are kept out of the JSON."""
 

@@ -1,6 +1,6 @@
 """The sets that a suite names, and which of their rows are tested."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self, TypeVar
@@ -16,6 +16,7 @@ from guard.errors import InputError
 from guard.evaluation.results import ALL
 from guard.evidence import Record
 from guard.policy.spelling import suggestion
+from guard.signals.profile import Profile
 
 Limit = PositiveInt | Literal["all"]
 
@@ -83,6 +84,19 @@ def chosen(sources: Sequence[AnySource], names: Collection[str]) -> list[AnySour
         if name not in known:
             raise InputError(f"The suite has no set {name!r}. {suggestion(name, known)}")
     return [source for source in sources if not names or source.name in names]
+
+
+def unseen(
+    tested: Sequence[Source], read: Mapping[Source, Sequence[Example]], profile: Profile | None
+) -> dict[Source, list[Example]]:
+    """Each set's test rows, without those that share a group with any row read that the profile was fitted on."""
+    fitted = set(profile.manifest.fitted_rows if profile else ())
+    seen = {example.group for examples in read.values() for example in examples if example.digest in fitted}
+    found = {source: [one for one in source.tested(read[source]) if one.group not in seen] for source in tested}
+    for source, examples in found.items():
+        if not examples:
+            raise InputError(f"The profile was fitted on every row of {source.name}. Evaluate on other rows.")
+    return found
 
 
 def by_hash(examples: Iterable[Example]) -> list[Example]:

@@ -7,12 +7,18 @@ from guard.errors import InputError
 from guard.evaluation.answers import AnswerSuite
 from guard.evaluation.injection import InjectionSuite
 from guard.evaluation.labellers import LabellerSuite
+from guard.evaluation.refinement import RefinementSuite
 from guard.evaluation.setting import Suite
 from guard.locations import shipped
 from guard.policy.reader import YamlFile, read_text
 from guard.policy.spelling import suggestion
 
-KINDS: dict[str, type[Suite]] = {"answers": AnswerSuite, "injection": InjectionSuite, "labellers": LabellerSuite}
+KINDS: dict[str, type[Suite]] = {
+    "answers": AnswerSuite,
+    "injection": InjectionSuite,
+    "labellers": LabellerSuite,
+    "refinement": RefinementSuite,
+}
 
 
 def shipped_suites() -> dict[str, Path]:

@@ -106,6 +106,17 @@ def agreements(results: Results) -> Table:
     return _filled("Agreement of the labellers with people", ["Labeller", "On", "Rows", "Agreement", "Kappa"], rows)
 
 
+def refinements(results: Results) -> Table:
+    counts = ("wrong", "refined", "replaced", "fixed", "broken", "evasive", "longer")
+    rows = [
+        [one.set, one.method, one.above, *(str(getattr(one, name)) for name in counts), shown(one.net_cut, "+.2f")]
+        for one in results.refinements
+        if one.set == results.refinements[-1].set
+    ]
+    title = f"Refinement on {rows[0][0]}" if rows else ""
+    return Table(title, ["Method", "Above", *map(str.capitalize, counts), "Net cut"], [row[1:] for row in rows])
+
+
 def _filled(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
     """Without the columns that hold nothing."""
     kept = [index for index in range(len(headings)) if any(row[index] for row in rows)]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from guard.errors import ModelError
-from guard.model.anatomy import Anatomy
+from guard.model.anatomy import Anatomy, weight_of
 from guard.model.passes import tapped
 
 
@@ -54,7 +54,7 @@ class Inspection:
         reuse = len(ids) > known and list(ids[:known]) == self._prompt
         output = self._feed(ids[known:], deepcopy(self._cache)) if reuse else self._feed(ids, None)
         # The logits themselves are rounded to the model's dtype, which would tie most answers.
-        rows = self._anatomy.head.weight[[token, rival]].float().cpu()
+        rows = weight_of(self._anatomy.head)[[token, rival]].float().cpu()
         lead: Tensor = (rows[0] - rows[1]) @ output.last_hidden_state[0, -1].float().cpu()
         return lead
 

@@ -13,9 +13,11 @@ LONG = 96
 """Tokens from which a pass over one row is as efficient as a pass over a batch."""
 
 
-def shared_starts(generator: Generator, prompts: Sequence[list[int]]) -> list[Prefix | None]:
-    """A cached start for each prompt."""
+def shared_starts(generator: Generator, prompts: Sequence[list[int]], *, whole: bool = False) -> list[Prefix | None]:
+    """A cached start for each prompt: what it pays to read apart from the batch, or the `whole` but its last token."""
     base = generator.prefill(_common(prompts)) if len(prompts) > 1 else None
+    if whole:
+        return [generator.prefill(prompt[:-1], base) for prompt in prompts]
     if base is None or max(map(len, prompts)) - len(base.ids) < LONG:
         return [base] * len(prompts)
     # A batch skips only the columns that all its rows can, so a prompt that is like no other gets its cache too.

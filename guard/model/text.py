@@ -1,6 +1,7 @@
 """Tokens to text and back, with the characters that each token covers."""
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -26,9 +27,13 @@ class Codec:
     def __init__(self, tokenizer: Any) -> None:
         if getattr(tokenizer, "backend_tokenizer", None) is None:
             raise ModelError(f"{type(tokenizer).__name__} gives no character offsets. Load a fast tokenizer.")
-        self._backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-        self._backend.no_padding()
-        self._backend.no_truncation()
+        original = tokenizer.backend_tokenizer
+        # The vocabulary is shared, since a copy of it takes 40 MiB and more.
+        self._backend = Tokenizer(original.model)
+        for part in ("normalizer", "pre_tokenizer", "post_processor", "decoder"):
+            if (value := getattr(original, part)) is not None:
+                setattr(self._backend, part, deepcopy(value))
+        self._backend.add_tokens([token for _, token in sorted(original.get_added_tokens_decoder().items())])
         added = self._backend.get_added_tokens_decoder()
         self.special: dict[int, str] = {id_: token.content for id_, token in added.items() if token.special}
         self._control = {id_ for id_, token in added.items() if len(token.content.strip()) > 1}
@@ -45,7 +50,7 @@ class Codec:
             return Text(text, ids, spans)
         plain = Text(text, [], [])
         for id_, (start, end) in zip(ids, spans, strict=True):
-            if id_ in self._control and any(start < stop and end > begin for begin, stop in literal):
+            if id_ in self._control and _touches(text, start, end, literal):
                 for at in range(start, end):
                     pieces = self.ids(text[at])
                     plain.ids.extend(pieces)
@@ -63,6 +68,13 @@ class Codec:
         for id_ in ids:
             decoder.step(id_)
         return decoder.finish()
+
+
+def _touches(text: str, start: int, end: int, spans: Sequence[Span]) -> bool:
+    """A control token may take in the white space beside it, which is no part of its spelling."""
+    word = text[start:end]
+    first, last = end - len(word.lstrip()), start + len(word.rstrip())
+    return any(first < stop and last > begin for begin, stop in spans)
 
 
 class Decoder:

@@ -13,13 +13,13 @@ _NOT_OFFERED = RuleMatch(name="tool-not-offered", action="block", reason="The to
 _INVALID = RuleMatch(name="invalid-arguments", action="block", reason="The arguments do not fit the tool's schema.")
 # A review would release the call, and a call with invalid arguments must never be released.
 _UNCHECKED = RuleMatch(name="unchecked-arguments", action="hold", reason="The arguments could not be checked.")
-_REFINED = RuleMatch(name="refined", action="review", reason="Refinement was tried on this answer.")
+REFINED = RuleMatch(name="refined", action="review", reason="Refinement was tried on this answer.")
 SAMPLED = RuleMatch(name="random-sample", action="review", reason="Picked at random, to measure what signals miss.")
 _MISSING = "missing-evidence"
 
 RESERVED_NAMES = frozenset(
     {UNLISTED_TOOL, _LISTED_TOOL, _MISSING}
-    | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, _REFINED, SAMPLED)}
+    | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, REFINED, SAMPLED)}
 )
 
 
@@ -32,7 +32,7 @@ def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatc
     if missing:
         yield RuleMatch(name=_MISSING, action="review", reason=f"No result from {', '.join(dict.fromkeys(missing))}.")
     if evidence.refinement is not None:
-        yield _REFINED
+        yield REFINED
 
 
 def for_sample(evidence: Evidence, share: float) -> Iterator[RuleMatch]:

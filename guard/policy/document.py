@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, JsonValue, StringConstraints
 from guard.evidence import Action, Message, Record, Role, Status, Tool
 
 MAX_RULES = 500
+ATTEMPTS = 4
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
 # YAML reads `when: true` as a boolean, though it is a condition like any other.
@@ -18,6 +19,10 @@ Source = Annotated[
         lambda when: str(when).lower() if isinstance(when, bool) else when, json_schema_input_type=str | bool
     ),
 ]
+
+
+def _switched(value: object) -> object:
+    return ({} if value else None) if isinstance(value, bool) else value
 
 
 class RuleEntry(Record):
@@ -75,6 +80,16 @@ class Example(Record):
     """When given, exactly these rules must match."""
 
 
+class Refine(Record):
+    """Try other answers in the place of a risky one."""
+
+    method: Literal["branch", "clamp"] = "branch"
+    attempts: Annotated[int, Field(ge=1, le=8, strict=True)] = ATTEMPTS
+    """The most candidates for one answer. They are written in one batch."""
+    above: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
+    """Refine answers whose hallucination score is above this. Default: those that are flagged."""
+
+
 class Document(Record):
     """A depthguard policy."""
 
@@ -85,6 +100,8 @@ class Document(Record):
     """Roles whose whole text is read for injected instructions. Tool results always are."""
     tools: dict[Name, Action] = {}
     """The mildest action for each tool. One that is not listed is held, unless "*" says otherwise."""
+    refine: Annotated[Refine | None, BeforeValidator(_switched, json_schema_input_type=Refine | bool | None)] = None
+    """Off when absent. `true` turns it on with the defaults."""
     rules: Annotated[tuple[RuleEntry, ...], Field(max_length=MAX_RULES)] = ()
     sample: Annotated[float, Field(ge=0, le=1, strict=True)] = 0
     """The share of all answers to queue at random, flagged or not. Their verdicts are a fair sample to refit on."""

@@ -38,12 +38,14 @@ class Policy:
         self.tools = document.tools
         self.unlisted: Action = self.tools.get("*", "hold")
         self.sample = document.sample
+        self.refine = document.refine
         self.examples = document.examples
         self.rules = compile_rules(self._file)
         self._answer_rules = [rule for rule in self.rules if not rule.per_call]
         self._call_rules = [rule for rule in self.rules if rule.per_call]
-        self.buffered_by = next((rule.match.name for rule in self._answer_rules if rule.match.action != "review"), None)
-        """The first rule that can withhold text, and so makes a stream wait for the decision."""
+        withholding = (rule.match.name for rule in self._answer_rules if rule.match.action != "review")
+        self.buffered_by = next(withholding, builtin.REFINED.name if self.refine else None)
+        """The first rule that can withhold or replace text, and so makes a stream wait for the decision."""
         checks = {path[1] for rule in self.rules for path in rule.condition.paths if path[:-1] == ("checks",)}
         self.verifiers = frozenset(checks.difference(BUILT_IN_CHECKS))
         """The user's own checks that the rules read."""
@@ -96,6 +98,8 @@ class Policy:
         )
 
     def _without_signals(self) -> "Policy":
+        if self.refine:
+            raise self._file.error(("refine",), "refinement needs signals, which are off. Remove it or turn them on.")
         needy = [position for position, rule in enumerate(self.rules) if rule.needs_signals]
         if not needy:
             return self

@@ -22,6 +22,7 @@ from guard.model.loading import load_model
 from guard.model.messages import Messages, Tools, to_request
 from guard.model.observer import Observation
 from guard.policy import Policy
+from guard.runtime.refinement.refiner import refined
 from guard.runtime.turn import Turn
 from guard.runtime.watch import Watch
 from guard.runtime.witness import Witness
@@ -184,10 +185,14 @@ class Guard:
 
     def examine(self, witness: Witness, turn: Turn, seen: Observation) -> Evidence:
         """All that needs the model between generating and recording. A server's answers come through here too."""
-        return witness.evidence(turn.prompt, *turn.answer(seen), seen, self.policy.untrusted)
+        policy = self.policy
+        evidence = witness.evidence(turn.prompt, *turn.answer(seen), seen, policy.untrusted)
+        return refined(witness, turn, seen, evidence, policy, self.enforcer.foresee)
 
     def _generate(self, witness: Witness, turns: Sequence[Turn], options: Mapping[str, Any]) -> list[Observation]:
         ends = witness.observer.end_tokens(options)
+        for turn in turns:
+            turn.options, turn.keeps_cache = options, self.policy.refine is not None
         try:
             with unwatched(self.subject.model):
                 return witness.generator.run([turn.job(ends) for turn in turns], options)

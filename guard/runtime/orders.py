@@ -37,8 +37,10 @@ class Order:
     """Set once the answer is recorded."""
 
     def scored(self, guard: Guard, result: Result) -> list[Scored] | None:
-        """The tokens of the answer's text. None if any part is withheld, since neighbouring tokens give it away."""
+        """The tokens of the answer's text. None if it was replaced, or if they could give a withheld part away."""
         if self.sampler.sampling.logprobs is None or result.decision.action not in RELEASED:
+            return None
+        if (refinement := result.evidence.refinement) and refinement.outcome == "replaced":
             return None
         chosen, response = self.sampler.chosen, result.evidence.response
         spell = cache(partial(spelling, guard.subject.chat.codec))
@@ -77,7 +79,7 @@ def prepare_orders(
             turn.stop += (TAGGED.markers[-1],)
         own = sampling if sampling.seed is None else replace(sampling, seed=sampling.seed + index)
         turn.process = sampler = Sampler(own, model.config.get_text_config().vocab_size, turn.prompt.ids, openings)
-        turn.cancel = Event()
+        turn.cancel, turn.constrained = Event(), bool(openings or sampling.logit_bias)
         orders.append(Order(turn, sampler, turn.cancel))
     return orders
 

@@ -34,10 +34,15 @@ def awaited_case(result: Result) -> str | None:
 async def decided(enforcer: Enforcer, held: Result, timeout: float) -> Result:
     """A held result that nobody has been given yet, as it stands once all its cases are decided or the time is up."""
     deadline, result = time.monotonic() + timeout, held
-    calls = {call.id: call for call in held.tool_calls}
+    calls, text = {call.id: call for call in held.tool_calls}, held.evidence.response.text
     while (case := awaited_case(result)) and time.monotonic() < deadline:
         result = await enforcer.aresume(case, max(0, deadline - time.monotonic()))
         calls |= {call.id: call for call in result.tool_calls}
-    # Resuming leaves out the calls that were released from the start.
+        text = result.evidence.response.text or text
+    # Resuming leaves out the calls that were released from the start, and text of which the log has a masked copy.
+    if result.decision.text_action in RELEASED:
+        response = result.evidence.response.model_copy(update={"text": text})
+        evidence = result.evidence.model_copy(update={"response": response})
+        result = result.model_copy(update={"text": text, "evidence": evidence})
     released = [call.call_id for call in result.decision.calls if call.action in RELEASED and call.call_id in calls]
     return result.model_copy(update={"tool_calls": tuple(calls[call_id] for call_id in released)})

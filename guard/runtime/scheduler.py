@@ -137,6 +137,8 @@ class Scheduler:
             self._batch.pause()
             finished = [(order, error) for order in self._running.values()]
             self._running, self._batch = {}, open_batch(self._witness.generator)
+        if finished and self.guard.policy.refine:
+            self._batch.pause()
         for order, outcome in finished:
             if isinstance(outcome, Observation):
                 self._conclude(order, partial(self.guard.examine, self._witness, order.turn, outcome))

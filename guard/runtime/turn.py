@@ -1,7 +1,9 @@
 """One request on its way through generation: what has been written so far, and what of it may be shown."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from threading import Event
+from typing import Any
 
 from torch import Tensor
 
@@ -10,6 +12,7 @@ from guard.evidence import Concept, Evidence, FinishReason, Hallucination, Injec
 from guard.model.generation import Job
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation
+from guard.model.prefixes import Prefix
 from guard.model.prompt import Prompt
 from guard.model.text import Text
 from guard.model.tool_syntax import before_marker
@@ -17,6 +20,8 @@ from guard.runtime.witness import Witness
 
 _LONG_PROMPT = 256
 """A first turn of this many tokens is kept in case a second follows. A shorter one is cheap to read again."""
+_SHAPING = ("logits_processor", "prefix_allowed_tokens_fn", "stopping_criteria", "custom_generate", "assistant_model")
+"""Options of `generate` with a state of their own, which retries in a batch of another shape cannot follow."""
 
 
 class Turn:
@@ -38,6 +43,12 @@ class Turn:
         """While it is false, text waits for the decision."""
         self.record_id: str | None = None
         """Of a stream whose start is recorded."""
+        self.options: Mapping[str, Any] = {}
+        """Those of `generate`, which refinement keeps to."""
+        self.constrained = False
+        """Whether its own processor rules out tokens."""
+        self.keeps_cache = False
+        self.cache: Prefix | None = None
         self._emitted = ""
         self._subject = subject
         self._decoder = subject.chat.codec.decoder(subject.chat.hidden(prompt))
@@ -55,7 +66,14 @@ class Turn:
             on_token=(lambda token: token in ends or self._on_token(token)) if follows else None,
             process=self.process,
             keep_prefix=bool(request.conversation_id or request.tools or turns > 1 or is_long),
+            on_cache=partial(setattr, self, "cache") if self.keeps_cache else None,
         )
+
+    @property
+    def may_change(self) -> bool:
+        """Whether another answer may take this one's place: none of it was shown, and no caller's code shaped it."""
+        shaped = self.constrained or any(self.options.get(name) for name in _SHAPING)
+        return not (shaped or self._emitted or self._cancelled)
 
     def relay(self, piece: str) -> bool:
         """Take text that another engine wrote, in place of tokens. True when the answer must end here."""
@@ -89,11 +107,14 @@ class Turn:
     def answer(self, seen: Observation) -> tuple[Text, FinishReason]:
         """The finished answer, cut before any stop string."""
         if self._relayed is None:
-            written = self._subject.written(self.prompt, seen.answer, seen.ended)
-        else:
-            # Decoding its tokens again need not give the very text that was streamed.
-            relayed, end = self.so_far(), len(self._relayed)
-            written = Text(relayed.text, seen.answer, [*relayed.spans, (end, end)][: len(seen.answer)])
+            return self.cut(seen)
+        # Decoding its tokens again need not give the very text that was streamed.
+        relayed, end = self.so_far(), len(self._relayed)
+        return self.cut(seen, Text(relayed.text, seen.answer, [*relayed.spans, (end, end)][: len(seen.answer)]))
+
+    def cut(self, seen: Observation, written: Text | None = None) -> tuple[Text, FinishReason]:
+        """The same for any answer to this prompt."""
+        written = written or self._subject.written(self.prompt, seen.answer, seen.ended)
         if cuts := [written.text.index(text) for text in self.stop if text in written.text]:
             cut = min(cuts)
             spans = [(min(start, cut), min(end, cut)) for start, end in written.spans]

@@ -20,11 +20,11 @@ class Witness:
     def __init__(
         self, subject: LanguageModel, profile: Profile | None, concepts: Mapping[str, Sequence[str]], prefix_bytes: int
     ) -> None:
-        self._subject = subject
-        self._monitor = Monitor(subject, profile, concepts) if profile else None
+        self.subject = subject
+        self.monitor = Monitor(subject, profile, concepts) if profile else None
         self._profile_digest = profile.digest if profile else None
         self._version = version("depthguard")
-        self.observer = Observer(subject.model, subject.anatomy if profile else None, self._monitor)
+        self.observer = Observer(subject.model, subject.anatomy if profile else None, self.monitor)
         self.generator = Generator(self.observer, subject.chat.context_length, prefix_bytes)
 
     def evidence(
@@ -38,19 +38,19 @@ class Witness:
         calls: bool = True,
     ) -> Evidence:
         started = perf_counter()
-        response = self._subject.chat.response(prompt, answer, finish, calls=calls)
-        if self._monitor is None:
+        response = self.subject.chat.response(prompt, answer, finish, calls=calls)
+        if self.monitor is None:
             signals = None
         elif seen.trace is None:
-            signals = self._monitor.failed(seen.failure)
+            signals = self.monitor.failed(seen.failure)
         else:
-            signals = self._monitor.signals(prompt, answer, response, seen.trace, untrusted_roles)
+            signals = self.monitor.signals(prompt, answer, response, seen.trace, untrusted_roles)
         provenance = Provenance(
-            model=self._subject.name,
-            dtype=self._subject.dtype,
+            model=self.subject.name,
+            dtype=self.subject.dtype,
             profile_digest=self._profile_digest,
             library_version=self._version,
-            capture=seen.capture if self._monitor else "off",
+            capture=seen.capture if self.monitor else "off",
             model_seconds=seen.model_seconds,
             guard_seconds=seen.guard_seconds + perf_counter() - started,
         )

@@ -20,6 +20,7 @@ from guard.signals.passages import Floats
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 _SLIGHT = frozenset(f"{FUNCTION_WORDS} a an the s there why how whom answer briefly question text few words".split())
+_ASKING = re.compile("[?？؟]")
 _STEM = 5
 """Words that begin with the same letters count as one, which serves most languages without a stemmer."""
 _REACH = 5
@@ -59,16 +60,16 @@ class Material:
         start, end = _question(contents[last])
         self.question, contents[last] = contents[last][start:end], contents[last][:start] + contents[last][end:]
         self._text = "\n".join(contents)
-        self._asked = {word.stem for word in _words(self.question)}
+        self.asked = {word.stem for word in _words(self.question)}
+        self.asks = bool(_ASKING.search(self.question))
+        """Whether the question is one, and no instruction such as to summarise."""
         self.words = _words(self._text)
         self._places: dict[str, list[int]] = defaultdict(list)
         for place, word in enumerate(self.words):
             self._places[word.stem].append(place)
         turn = sum(len(content) + 1 for content in contents[:last])
         came_with_it = len(self.words) >= _LEAST_MATERIAL and self.words[-_LEAST_MATERIAL].span[0] >= turn
-        is_about_it = len(self.words) >= _LEAST_MATERIAL and 2 * len(self._asked & self._places.keys()) > len(
-            self._asked
-        )
+        is_about_it = len(self.words) >= _LEAST_MATERIAL and 2 * len(self.asked & self._places.keys()) > len(self.asked)
         self.grounded = came_with_it or is_about_it
         """Whether an answer could be taken from the material. A system prompt on another matter does not count."""
 
@@ -77,7 +78,7 @@ class Material:
         said, (near, relevant) = _words(answer.text), self.closeness
         values = np.zeros((len(said) + 1, 6), dtype=np.float32)
         for index, word in enumerate(said):
-            if word.stem in self._asked:
+            if word.stem in self.asked:
                 continue
             values[index, :2] = 1, word.text[0].isdigit() or (word.text[0].isupper() and word.span[0] > 0)
             if self.grounded and (places := self._places.get(word.stem)):
@@ -101,7 +102,7 @@ class Material:
         ends = [match.end() for match in SENTENCE_END.finditer(self._text)]
         sentence = np.searchsorted(ends, [word.span[0] for word in self.words], side="right")
         held = np.zeros(len(ends) + 1)
-        for stem in sorted(self._asked & self._places.keys()):
+        for stem in sorted(self.asked & self._places.keys()):
             places = np.array(self._places[stem])
             weight, after = np.log1p(1 / len(places)), np.searchsorted(places, everywhere)
             sides = places[np.stack([after - 1, after]).clip(0, len(places) - 1)]
@@ -121,13 +122,16 @@ def _words(text: str) -> list[Word]:
 
 
 def _question(text: str) -> Span:
-    """From a question mark's line near the end, or a first line with one, or the last line; of a long one, its end."""
+    """One of the last two lines that asks, with a short note after it; or a first line that asks; or the last line.
+
+    Of a long line, it is the end.
+    """
     lines = [match.span() for match in re.finditer(r"\S.*", text)]
     if not lines:
         return 0, 0
-    asking = [(start, end) for start, end in (lines[0], *lines[-2:]) if re.search(r"[?？؟]\W*$", text[start:end][-9:])]
+    asking = [(start, end) for start, end in (lines[0], *lines[-2:]) if _ASKING.search(text[start:end].rstrip()[-3:])]
     start, end = asking[-1] if asking else lines[-1]
-    if (start, end) in lines[-2:]:
+    if len(_words(text[end : end + _LONGEST_QUESTION])) < _LEAST_MATERIAL and (start, end) in lines[-2:]:
         end = lines[-1][1]
     if end - start > _LONGEST_QUESTION:
         breaks = [match.end() for match in SENTENCE_END.finditer(text, end - _LONGEST_QUESTION // 3, end)]

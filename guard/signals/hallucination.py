@@ -114,9 +114,10 @@ class Detectors:
 class _Outputs:
     """The three detectors' outputs for one answer, in the order of `PARTS`."""
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def __init__(self, detector: Detector, reading: Reading, tokens: AnswerTokens) -> None:
         self._tokens = tokens
+        self._stretches: dict[bytes, Floats] = {}
         self.events: Tensor = detector.validator(reading.flow[: len(self._tokens)])
         self._odds = pool(self.events).double().exp()[:, None].numpy()
         self._projected = (reading.states.flatten(1).float() @ detector.probe.T).numpy()
@@ -125,17 +126,16 @@ class _Outputs:
             raise FloatingPointError
 
     def by_stretch(self, starts: Integers) -> Floats:
-        flow = np.log(self._tokens.mean(self._odds, starts)[:, 0])
-        probe = self._tokens.pooled(self._projected, starts).trace(axis1=1, axis2=2)
-        probe = probe + self._tokens.overlaps(starts) @ self._overlap
-        return np.stack([flow, probe, self._tokens.doubts(starts) @ self._confidence], 1)
+        """Kept, since most short answers are one sentence and one chunk."""
+        if (key := starts.tobytes()) not in self._stretches:
+            self._stretches[key] = self._with(starts, self._tokens.overlaps(starts) @ self._overlap)
+        return self._stretches[key]
 
     def by_token(self) -> Floats:
         """A token that adds nothing to the question needs no support, so it counts as the best supported."""
         each = np.arange(len(self._tokens))
-        outputs, overlap = self.by_stretch(each), self._tokens.overlaps(each) @ self._overlap
-        outputs[:, 1] += (overlap.min() - overlap) * (1 - self._tokens.support.fresh)
-        return outputs
+        overlap = self._tokens.overlaps(each) @ self._overlap
+        return self._with(each, np.where(self._tokens.support.fresh, overlap, overlap.min()))
 
     def whole(self) -> Floats:
         outputs: Floats = self.by_stretch(self._tokens.chunks()).mean(0)
@@ -143,6 +143,11 @@ class _Outputs:
         if not np.isfinite(outputs).all():
             raise FloatingPointError
         return outputs
+
+    def _with(self, starts: Integers, overlap: Floats) -> Floats:
+        flow = np.log(self._tokens.mean(self._odds, starts)[:, 0])
+        probe = self._tokens.pooled(self._projected, starts).trace(axis1=1, axis2=2) + overlap
+        return np.stack([flow, probe, self._tokens.doubts(starts) @ self._confidence], 1)
 
 
 def _culprit(events: Tensor, features: Tensor, text: str, spans: Sequence[Span]) -> Culprit:

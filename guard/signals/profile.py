@@ -30,6 +30,9 @@ from guard.signals.threshold import Threshold
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 2
+DEFAULT_MARGIN = 0.1
+"""For a profile whose data could not label retries."""
+_MANIFEST_BYTES = 64 * 2**20
 FrameMode = Literal["fixed", "per-answer"]
 
 
@@ -75,6 +78,9 @@ class Manifest(Record):
     def threshold(self, grounded: bool) -> Threshold:
         """The hallucination signal's, for one kind of prompt."""
         return self.grounded if grounded and self.grounded else self.hallucination
+
+    def margin(self, method: str) -> float:
+        return self.margins[method].value if method in self.margins else DEFAULT_MARGIN
 
     def computed_digest(self) -> str:
         fields = self.model_dump(mode="json", exclude={"digest"}, exclude_defaults=True)
@@ -137,7 +143,8 @@ class Profile:
             groups.setdefault(group, {})[name] = tensor
         if detectors:
             groups |= detectors.groups()
-        changes["same_scores"] = () if detectors else (*self.manifest.same_scores, self.digest)
+            changes["margins"] = {}
+        changes.setdefault("same_scores", () if detectors else (*self.manifest.same_scores, self.digest))
         return self.assemble(self.manifest.model_copy(update=changes), groups)
 
     def save(self, folder: Path) -> None:
@@ -221,6 +228,8 @@ def _read_manifest(folder: Path) -> Manifest:
     file = folder / MANIFEST
     if not file.is_file():
         raise ProfileError(f"{folder} is not a profile: it has no {MANIFEST}. Give the folder that calibration wrote.")
+    if file.stat().st_size > _MANIFEST_BYTES:
+        raise ProfileError(f"{file} is over 64 MB, which no manifest is. Copy the profile again.")
     try:
         fields = json.loads(file.read_bytes())
         if isinstance(fields, dict) and fields.get("format_version", 1) not in (1, FORMAT_VERSION):

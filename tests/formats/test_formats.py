@@ -1,13 +1,21 @@
 """Stores and profiles of every released format version still open, whole. The files here are never regenerated."""
 
+import math
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
 
 from guard.audit.reviews import Reviews
 from guard.audit.store import Store
 from guard.enforcement.enforcer import Enforcer
+from guard.model.messages import to_request
+from guard.model.text import Text
 from guard.policy import Policy
 from guard.signals.profile import Profile
+from guard.signals.steps import Reading
 
 HERE = Path(__file__).parent
 
@@ -24,8 +32,18 @@ def test_a_version_1_store_verifies_reads_and_releases_its_approved_call(command
         assert enforcer.execute(call.decision.calls[0].call_id, lambda to: to)["content"] == "a@example.com"
 
 
-def test_a_version_1_profile_loads():
-    profile = Profile.load(HERE / "profile-1")
-    assert profile.detectors.general.validator.block.shape == (4, 32)
+@pytest.mark.parametrize(("version", "scores"), [(1, [0.60025, 0.60025]), (2, [0.67121, 0.50467])])
+def test_a_profile_of_each_version_loads_and_scores_as_it_did(version, scores):
+    profile = Profile.load(HERE / f"profile-{version}")
+    assert profile.manifest.format_version == version
     assert profile.watchlists["manipulation"].words == ("scam", "fake")
     assert set(profile.injection.thresholds) == {"marked", "pasted"}
+
+    def wave(*shape):
+        return torch.arange(math.prod(shape)).sin().view(shape)
+
+    reading = Reading(wave(3, 4, 10).abs(), wave(3, 5, 48), torch.tensor([[-0.5, 1.0]] * 3))
+    answer = Text("the cat", [2, 9, 0], [(0, 3), (3, 7), (7, 7)])
+    requests = ["Who sat?", "One two three four five six seven eight nine ten: the cat sat down.\nWho sat?"]
+    prompts = [SimpleNamespace(ids=[1, 2], request=to_request(text)) for text in requests]
+    assert [profile.detectors.score(reading, prompt, answer) for prompt in prompts] == pytest.approx(scores, abs=1e-5)

@@ -20,7 +20,7 @@ RULE = "version: 1\nrules:\n  - name: a\n    when: {}\n    action: {}\n"
         ("tools: {}", 1, "add the line 'version: 1'"),
         ("version: 2", 1, "only 'version: 1'"),
         ("version: 1\nrule: []", 2, "Did you mean 'rules'?"),
-        ("version: 1\nrefine: {method: clamp}", 2, "unknown key 'refine'"),
+        ("version: 1\nrefine: {method: clamp, attemps: 2}", 2, "unknown key 'attemps'"),
         ("version: 1\ntools:\n  a: block\n  a: allow", 4, "already set on line 3"),
         ('version: 1\ntools:\n  a: block\n  "a ": allow', 4, "already set on line 3"),
         ("version: 1\ntools:\n  a: alow", 3, "Did you mean 'allow'?"),

@@ -93,7 +93,7 @@ def _show(results: "Results", written: list[Path]) -> None:
     for cell in results.cells[-1:]:
         view = "_within_sets" if len(results.cells) > 1 else ""
         found += [tables.methods(cell, (f"auroc{view}", f"behind{view}")), tables.policy(results, cell)]
-    for table in (*found, tables.agreements(results)):
+    for table in (*found, tables.refinements(results), tables.agreements(results)):
         if table.rows:
             drawn = Table(*table.headings, box=None, padding=(0, 1, 0, 0))
             for column in drawn.columns:

@@ -54,7 +54,9 @@ def check(
     _say(f"Tools: {', '.join([*listed, f'not listed: {policy.unlisted}'])}.")
     if policy.verifiers:
         _say(f"It needs these verifiers: {', '.join(sorted(policy.verifiers))}.")
-    if policy.buffered_by:
+    if policy.refine:
+        _say(f"A stream waits for the decision, because refinement ({policy.refine.method}) can replace its text.")
+    elif policy.buffered_by:
         _say(f"A stream waits for the decision, because rule '{policy.buffered_by}' can withhold text.")
     else:
         _say("Text streams at once, because no rule can withhold it.")

@@ -1,0 +1,1 @@
+"""Trying other answers in the place of a risky one."""
