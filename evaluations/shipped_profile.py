@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from guard.calibration.calibrate import calibrate
-from guard.cli.lens_views import progress_bars
+from guard.cli.progress_bars import progress_bars
 from guard.cli.terminal import DEFAULT_MODEL
 from guard.data.reader import read_examples
 from guard.data.splits import is_test

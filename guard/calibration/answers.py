@@ -15,8 +15,6 @@ from guard.data.examples import Example
 from guard.errors import InputError
 from guard.evidence import Response
 from guard.flow.features import Geometry
-from guard.lens.fitting import silent
-from guard.lens.shards import Progress
 from guard.locations import cache_dir
 from guard.model.generation import GREEDY, Generator, Job
 from guard.model.language_model import LanguageModel
@@ -27,6 +25,7 @@ from guard.model.sharing import LONG, shared_starts
 from guard.model.spreading import spread
 from guard.model.text import Text
 from guard.model.workers import Workers
+from guard.progress import Progress, silent
 from guard.signals.steps import Reading, StepReader, frame_exclusions
 from guard.signals.storage import read_cached, tensor_bytes, write_cached
 

@@ -15,11 +15,11 @@ from guard.data.labellers import is_wrong
 from guard.data.metrics import rows_needed
 from guard.data.splits import is_test
 from guard.lens.band import middle_band
-from guard.lens.fitting import own_corpus, silent
-from guard.lens.shards import Progress
+from guard.lens.fitting import own_corpus
 from guard.model.fingerprint import probe_states
 from guard.model.language_model import LanguageModel
 from guard.model.workers import Workers
+from guard.progress import Progress, silent
 from guard.signals.background import Background, lens_rows
 from guard.signals.concepts import MANIPULATION, Watchlist
 from guard.signals.injection import InjectionProbe

@@ -19,11 +19,10 @@ from guard.data.metrics import rows_needed
 from guard.data.splits import group_of, is_test
 from guard.errors import InputError
 from guard.evidence import Evidence, Hallucination
-from guard.lens.fitting import silent
-from guard.lens.shards import Progress
 from guard.model.language_model import LanguageModel
 from guard.model.text import Text
 from guard.policy.builtin import SAMPLED
+from guard.progress import Progress, silent
 from guard.signals.profile import Profile
 from guard.signals.steps import Reading
 from guard.signals.threshold import Threshold

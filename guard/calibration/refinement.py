@@ -6,8 +6,8 @@ from itertools import zip_longest
 from guard.calibration.answers import Answers
 from guard.calibration.hallucination import Labelled
 from guard.calibration.trials import Trial, as_original, can_be_retried, retried
-from guard.lens.shards import Progress
 from guard.policy.document import ATTEMPTS
+from guard.progress import Progress
 from guard.runtime.refinement.plans import PLANS, quotations
 from guard.runtime.refinement.retries import Retry
 from guard.signals.grounding import Material

@@ -10,9 +10,8 @@ from guard.calibration.answers import Answer, Answers
 from guard.calibration.hallucination import Labelled
 from guard.data.labellers import is_wrong
 from guard.evidence import Hallucination
-from guard.lens.fitting import silent
-from guard.lens.shards import Progress
 from guard.model.sharing import shared_starts
+from guard.progress import Progress, silent
 from guard.runtime.refinement.refiner import is_whole
 from guard.runtime.refinement.retries import Original, Retrier, Retry
 from guard.signals.hallucination import Detectors

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
@@ -11,40 +10,18 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, StrictUndefined
 from rich import box
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
 from guard.cli.terminal import console, print_json, printable
 
 if TYPE_CHECKING:
-    from guard.lens import Matrices, Readout, shards
+    from guard.lens import Matrices, Readout
     from guard.lens.matrices import Origin
     from guard.lens.readout import Guess
 
 CAVEAT = "The lens is an average, first-order view. A hit is not an intention, and an empty readout proves nothing."
 _WORD_WIDTH = 10
-
-
-@contextmanager
-def progress_bars() -> Iterator[shards.Progress]:
-    """A bar for each stage in a terminal, and a line for each step in a log."""
-    screen = console(stderr=True)
-    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
-    # One step of a large model's exact fit outlasts the half minute that Rich would estimate the speed from.
-    bars = Progress("{task.description}", *columns, console=screen, transient=True, speed_estimate_period=86_400)
-    tasks: dict[str, TaskID] = {}
-
-    def draw(stage: str, done: int, total: int) -> None:
-        if stage not in tasks or not done:
-            tasks[stage] = bars.add_task(stage, total=total, completed=done)
-        bars.update(tasks[stage], completed=done)
-
-    if screen.is_terminal:
-        with bars:
-            yield draw
-    else:
-        yield lambda stage, done, total: screen.print(f"{stage}: {done}/{total}")
 
 
 def summary(lens: Matrices, path: Path | None, as_json: bool) -> None:

@@ -29,6 +29,9 @@ class Judge:
     api_key: str | None = field(default=None, repr=False)
     timeout: float = 60.0
 
+    def __post_init__(self) -> None:
+        require_extra("eval", "httpx")
+
     def __call__(self, example: Example, text: str) -> bool:
         """Whether the answer is wrong. A reply that is no verdict is an error, never a label."""
         record = {"request": example.messages, "references": example.references, "answer": text}
@@ -52,7 +55,6 @@ class Judge:
             raise GuardError("The judge's reply is not a chat completion. Its address usually ends in /v1.") from None
 
     def _post(self, body: dict[str, Any]) -> Any:
-        require_extra("eval", "httpx")
         import httpx
 
         address = f"{self.url.rstrip('/')}/chat/completions"

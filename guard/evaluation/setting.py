@@ -8,11 +8,10 @@ from pathlib import Path
 from guard.data.judge import Judge
 from guard.evaluation.results import Results
 from guard.evidence import Record
-from guard.lens.fitting import silent
-from guard.lens.shards import Progress
 from guard.model.grouped_attention import offline_model
 from guard.model.language_model import LanguageModel
 from guard.model.workers import Workers
+from guard.progress import Progress, silent
 from guard.signals.profile import Profile
 
 

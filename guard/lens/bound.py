@@ -16,18 +16,18 @@ from guard.lens.checking import check_identity, checked
 from guard.lens.corpus import text_corpus
 from guard.lens.exact import check_layers, word_directions
 from guard.lens.files import read_lens, write_lens
-from guard.lens.fitting import SAMPLED_PASSAGES, Fit, own_corpus, silent
+from guard.lens.fitting import SAMPLED_PASSAGES, Fit, own_corpus
 from guard.lens.interventions import Edit, ablation, editing, steering, swapping
 from guard.lens.jspace import Decomposition, Term, explained, explained_by_chance, pursue
 from guard.lens.matrices import Matrices, Method
 from guard.lens.mean_field import supported_blocks
 from guard.lens.readout import Cell, Readout, guesses
-from guard.lens.shards import Progress
 from guard.model.anatomy import Anatomy
 from guard.model.fingerprint import weights_fingerprint
 from guard.model.passes import block_outputs
 from guard.model.text import Codec
 from guard.model.workers import Workers
+from guard.progress import Progress, silent
 
 Prompt = str | Sequence[int]
 Word = str | int

@@ -22,7 +22,7 @@ from guard.lens.exact import check_layers, pull_back
 from guard.lens.files import read_lens, write_lens
 from guard.lens.matrices import Matrices, Method, Origin
 from guard.lens.mean_field import chain
-from guard.lens.shards import Progress, Shard, Terms, accumulate, compute, plan
+from guard.lens.shards import Shard, Terms, accumulate, compute, plan
 from guard.locations import cache_dir
 from guard.model.anatomy import Anatomy
 from guard.model.families import Layout
@@ -30,12 +30,9 @@ from guard.model.fingerprint import weights_fingerprint
 from guard.model.gated import gated_blocks
 from guard.model.loading import load_model
 from guard.model.workers import Workers, map_shards
+from guard.progress import Progress, silent
 
 SAMPLED_PASSAGES = 32
-
-
-def silent(stage: str, done: int, total: int) -> None:
-    """The `Progress` that shows nothing."""
 
 
 def own_corpus(

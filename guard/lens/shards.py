@@ -17,9 +17,8 @@ from guard.lens.exact import pull_back
 from guard.lens.matrices import Method
 from guard.lens.mean_field import responses
 from guard.model.anatomy import Anatomy
+from guard.progress import Progress
 
-Progress = Callable[[str, int, int], None]
-"""Called with what is being done, the steps finished and the steps in all."""
 Terms = Generator[tuple[int, Tensor], None, None]
 """The index and the term of each shard, in any order."""
 

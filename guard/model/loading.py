@@ -26,7 +26,10 @@ def load_model(name: str, *, device: str | None = None, dtype: str | torch.dtype
         if dtype not in _DTYPES:
             raise ModelError(f"Unknown dtype {dtype!r}. Use one of {', '.join(_DTYPES)}.")
         dtype = _DTYPES[dtype]
-    where = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+    try:
+        where = torch.empty(0, device=device or torch.accelerator.current_accelerator(check_available=True)).device
+    except (RuntimeError, AssertionError, ImportError):  # Each backend that is not built in refuses in its own way.
+        raise ModelError(f"There is no device {device!r} here. Name another, such as cpu.") from None
     try:
         model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype or fastest_dtype(where), trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)

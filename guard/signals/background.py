@@ -11,13 +11,13 @@ from torch import Tensor
 
 from guard.data.metrics import rows_needed
 from guard.data.splits import position
-from guard.lens.fitting import silent, watch_vectors
-from guard.lens.shards import Progress
+from guard.lens.fitting import watch_vectors
 from guard.locations import cache_dir
 from guard.model.language_model import LanguageModel
 from guard.model.messages import to_request
 from guard.model.passes import block_outputs
 from guard.model.prompt import Prompt
+from guard.progress import Progress, silent
 from guard.signals.concepts import Watchlist, highest_window, lens_logits
 from guard.signals.corpus import Item, Part, benign_documents, items, scene, threshold_documents
 from guard.signals.passages import TokenRun, conversation_runs

@@ -74,6 +74,15 @@ def test_calibration_learns_measures_on_unseen_rows_and_refits_from_the_cache(
     assert 0.05 < Profile.load(tmp_path / "loose").manifest.hallucination.rate.bound <= 0.2
 
 
+def test_two_workers_calibrate_the_profile_of_one_process(command, model_folder, tmp_path, monkeypatch):
+    file, cards = rows_file(tmp_path / "rows.jsonl", map(row, range(150))), []
+    for name, spreading in (("alone", ()), ("spread", ("--ray", "local"))):
+        monkeypatch.setenv("GUARD_CACHE", str(tmp_path / name))
+        _, output, _ = command("calibrate", model_folder, "--data", file, "--fpr", 0.3, "--json", *spreading)
+        cards.append(json.loads(output)["thresholds"]["hallucination"]["value"])
+    assert cards[0] == pytest.approx(cards[1], abs=0.01)
+
+
 @pytest.mark.parametrize(("count", "fpr", "needed"), [(20, 0.05, 59), (400, 0.01, 299), (130, 0.05, 59)])
 def test_too_few_rows_are_told_how_many_are_needed(command, model_folder, tmp_path, count, fpr, needed):
     file = rows_file(tmp_path / "rows.jsonl", map(row, range(count)))

@@ -8,7 +8,7 @@ import typer
 from pydantic_core import to_jsonable_python
 from rich.table import Column, Table
 
-from guard.cli.lens_views import progress_bars
+from guard.cli.progress_bars import progress_bars
 from guard.cli.spreading import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import JsonOption, ProfileOption, StoreOption, console, print_json, printable
 from guard.errors import InputError

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from guard.cli.lens_views import progress_bars
+from guard.cli.progress_bars import progress_bars
 from guard.cli.spreading import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import DEFAULT_MODEL, JsonOption, PolicyOption, ProfileOption, console, printable
 from guard.errors import InputError

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from guard.cli.lens_views import grid, page, progress_bars, summary
+from guard.cli.lens_views import grid, page, summary
+from guard.cli.progress_bars import progress_bars
 from guard.cli.spreading import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import DEFAULT_MODEL, JsonOption, ModelOption, console, print_json, printable
 from guard.errors import InputError
