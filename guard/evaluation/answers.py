@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from guard.calibration.answers import Answers
 from guard.calibration.frames import Frames, model_frames
@@ -22,30 +22,27 @@ from guard.evaluation.cells import Scale, measure_cells
 from guard.evaluation.labellers import DEFAULT_NLI, Graders
 from guard.evaluation.outcomes import Decider, load_policy
 from guard.evaluation.results import Case, Results
-from guard.evaluation.setting import Setting, Suite
+from guard.evaluation.setting import Setting, Suite, naming
 from guard.evaluation.sources import Limit, Source, by_hash, chosen, limited, unseen
 from guard.policy import Policy
-from guard.policy.spelling import suggestion
 
 
 class AnswerSuite(Suite):
     sets: Annotated[tuple[Source, ...], Field(min_length=1)]
     rows: Limit = "all"
     """Test rows of each set."""
-    methods: Annotated[tuple[str, ...], Field(min_length=1)] = ("guard", "length", "mean-surprise", "mean-entropy")
+    methods: Annotated[tuple[str, ...], Field(min_length=1), naming(METHODS)] = (
+        "guard",
+        "length",
+        "mean-surprise",
+        "mean-entropy",
+    )
     """The others are compared with the first."""
     train_on: tuple[str, ...] | None = None
     """The sets whose rows outside the test part the trained methods learn from. By default all."""
     training_rows: Limit = "all"
     """Of each of those sets."""
     nli: str = DEFAULT_NLI
-
-    @model_validator(mode="after")
-    def _known_methods(self) -> Self:
-        for name in self.methods:
-            if name not in METHODS:
-                raise ValueError(f"there is no method {name!r}. {suggestion(name, METHODS)}")
-        return self
 
     def run(self, setting: Setting) -> Results:
         policy = load_policy(str(setting.policy)) if setting.policy else None

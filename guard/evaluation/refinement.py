@@ -3,10 +3,10 @@
 import re
 import zlib
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from guard.calibration.answers import Answers
 from guard.calibration.frames import Frames
@@ -16,11 +16,10 @@ from guard.data.bootstrap import estimates, resample
 from guard.data.labellers import is_wrong
 from guard.errors import InputError
 from guard.evaluation.results import ALL, RefinementFigures, Results
-from guard.evaluation.setting import Setting, Suite
+from guard.evaluation.setting import Setting, Suite, naming
 from guard.evaluation.sources import Limit, Source, chosen, limited, unseen
 from guard.model.text import Codec
 from guard.policy.document import ATTEMPTS
-from guard.policy.spelling import suggestion
 from guard.runtime.refinement.plans import PLANS, Plan, alternatives, clamp
 from guard.runtime.refinement.retries import Original, Retry
 from guard.signals.summaries import AnswerTokens
@@ -54,17 +53,10 @@ METHODS: dict[str, Plan] = {
 class RefinementSuite(Suite):
     sets: Annotated[tuple[Source, ...], Field(min_length=1)]
     rows: Limit = "all"
-    methods: Annotated[tuple[str, ...], Field(min_length=1)] = tuple(METHODS)
+    methods: Annotated[tuple[str, ...], Field(min_length=1), naming(METHODS)] = tuple(METHODS)
     attempts: Annotated[int, Field(ge=1, le=8)] = ATTEMPTS
     above: Annotated[tuple[float | Literal["flagged"], ...], Field(min_length=1)] = (0.5, "flagged")
     """Which answers are refined, as in a policy. Each entry gets its own figures."""
-
-    @model_validator(mode="after")
-    def _known_methods(self) -> Self:
-        for name in self.methods:
-            if name not in METHODS:
-                raise ValueError(f"there is no method {name!r}. {suggestion(name, METHODS)}")
-        return self
 
     def run(self, setting: Setting) -> Results:
         read = {source: source.read(setting.data) for source in chosen(self.sets, setting.sets)}

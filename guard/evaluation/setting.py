@@ -1,9 +1,12 @@
 """What a suite is run with, and the shape that every kind of suite has."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from pydantic import AfterValidator
 
 from guard.data.judge import Judge
 from guard.evaluation.results import Results
@@ -11,6 +14,7 @@ from guard.evidence import Record
 from guard.model.grouped_attention import offline_model
 from guard.model.language_model import LanguageModel
 from guard.model.workers import Workers
+from guard.policy.spelling import suggestion
 from guard.progress import Progress, silent
 from guard.signals.profile import Profile
 
@@ -40,6 +44,18 @@ class Setting:
     @cached_property
     def profile(self) -> Profile:
         return Profile.find(self.subject, self.profile_folder)
+
+
+def naming(known: Collection[str]) -> AfterValidator:
+    """For a suite's list of methods."""
+
+    def check(names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in known:
+                raise ValueError(f"there is no method {name!r}. {suggestion(name, known)}")
+        return names
+
+    return AfterValidator(check)
 
 
 class Suite(Record):

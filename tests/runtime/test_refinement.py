@@ -5,7 +5,8 @@ from guard import Guard
 from guard.errors import PolicyError
 from guard.flow.clamp import Clamp
 from guard.model.resuming import around_blocks
-from guard.runtime.refinement.retries import Retrier
+from guard.runtime.refinement.plans import branch
+from guard.runtime.refinement.retries import Original, Retrier
 from guard.signals.profile import Margin
 from tests.guarded import ALWAYS, NEVER, policy_file, random_profile, saying
 from tests.runtime.comparing import assert_same_evidence
@@ -112,6 +113,23 @@ def test_a_quotation_has_the_evidence_of_the_same_words_scored_alone(tmp_path):
     assert {attempt.method for attempt in tried.attempts} == {"quote"}
     assert tried.attempts[0].text == "Osprey"
     assert_same_evidence(result, guard.score(PASSAGE + ASKED, result.text))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "answer", "method"),
+    [
+        (PASSAGE + ASKED, "Heron is.", "quote"),
+        (PASSAGE + ASKED, '{"ferry": "Heron"}', "branch"),
+        (PASSAGE + ASKED, "Heron is. " * 40, "branch"),
+        (PASSAGE + "Summarise.", "Two ferries.", "branch"),
+        (ASKED, "Heron is.", "branch"),
+    ],
+)
+def test_only_a_short_answer_in_prose_to_a_question_about_material_is_quoted(tmp_path, prompt, answer, method):
+    guard = refining(tmp_path)
+    codec, signal = guard.subject.chat.codec, guard.score(prompt, answer).evidence.signals.hallucination
+    plan = branch(codec, Original(guard.prepare(prompt).prompt, codec.ids(answer), signal, 500), 3)
+    assert [retry.method for retry in plan] == [method] * 3
 
 
 def test_retries_read_the_prompt_from_the_cache(tmp_path):

@@ -13,6 +13,8 @@ Plan = Callable[[Codec, Original, int], list[Retry]]
 _OPENINGS = ('According to the text, the answer is "', 'Short answer: "')
 _LONGEST_QUOTED = 64
 """A longer answer says more than a quotation can stand in for."""
+_MARKUP = ("{", "[", "<", "`")
+"""An answer that starts so was probably asked for in that form."""
 
 
 def clamp(_codec: Codec, original: Original, count: int) -> list[Retry]:
@@ -23,11 +25,10 @@ def clamp(_codec: Codec, original: Original, count: int) -> list[Retry]:
 
 def branch(codec: Codec, original: Original, count: int) -> list[Retry]:
     """Quotations where a short answer to a question should come from the material; otherwise `alternatives`."""
-    if len(original.tokens) <= _LONGEST_QUOTED and (
-        found := quotations(codec, Material(original.prompt.request), count)
-    ):
-        return found
-    return alternatives(codec, original, count)
+    is_prose = not codec.decode(original.tokens[:4], codec.special).text.lstrip().startswith(_MARKUP)
+    quotable = is_prose and len(original.tokens) <= _LONGEST_QUOTED
+    found = quotations(codec, Material(original.prompt.request), count) if quotable else []
+    return found or alternatives(codec, original, count)
 
 
 def alternatives(_codec: Codec, original: Original, count: int) -> list[Retry]:
