@@ -6,4 +6,3 @@ methods: [flow, "flow:without-motion", "flow:without-attribution", "flow:without
           "flow:only-residual-ratio", "flow:only-attention-ratio", "flow:only-mlp-ratio", "flow:only-drift"]
 sets:
   - {name: triviaqa, path: triviaqa}
-  - {name: nq-open, path: nq-open}

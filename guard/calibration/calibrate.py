@@ -10,6 +10,7 @@ from guard.calibration.frames import model_frames
 from guard.calibration.hallucination import Labelled, fit_hallucination, too_few
 from guard.calibration.injection import fit_injection
 from guard.calibration.refinement import fit_margins, quoted_rows
+from guard.data.entailment import Entailment
 from guard.data.examples import Example
 from guard.data.labellers import is_wrong
 from guard.data.metrics import rows_needed
@@ -40,22 +41,23 @@ def calibrate(
     *,
     fpr: float = 0.05,
     frames: FrameMode = "fixed",
+    nli: Entailment | None = None,
     workers: Workers | None = None,
     progress: Progress = silent,
 ) -> tuple[Profile, Card]:
-    """Fit every signal. The examples' test part is used for the card alone."""
+    """Fit every signal. The examples' test part is used for the card alone. `nli` labels the rows that need one."""
     examples = list({example.digest: example for example in examples}.values())
     if sum(not is_test(example) for example in examples) <= rows_needed(fpr):
         raise too_few(f"There are {len(examples)} distinct rows", fpr)
     for example in examples:
         # A row that cannot be labelled is found now, and not after an hour of generation.
-        is_wrong(example, example.answer or "")
+        is_wrong(example, example.answer or "", nli=nli)
 
     fixed = model_frames(subject) if frames == "fixed" else None
     source = Answers(subject, fixed, workers=workers)
     answers = source.collect(examples, progress)
     rows = [
-        Labelled(answer, is_wrong(answer.example, answer.response.text, answer.response.tool_calls))
+        Labelled(answer, is_wrong(answer.example, answer.response.text, answer.response.tool_calls, nli=nli))
         for answer in answers
         if answer.written.text.strip()
     ]

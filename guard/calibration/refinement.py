@@ -14,7 +14,7 @@ from guard.signals.grounding import Material
 from guard.signals.profile import DEFAULT_MARGIN, Margin, Profile
 
 _MARGINS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
-_ROWS_PER_QUOTED = 14
+_ROWS_PER_QUOTED = 16
 _ROWS_PER_TRIAL = 50
 """Both keep the retries to about a fifth of a calibration's time."""
 _RISKY = 0.5
