@@ -19,10 +19,11 @@ from guard.model.grouped_attention import offline_model
 from guard.model.inference import Inference
 from guard.model.messages import to_request
 from guard.signals.grounding import Material
+from guard.signals.summaries import LONG_ANSWER
 
 ROWS = {"triviaqa": None, "nq-open": None, "squad": None, "halueval-qa": None, "coqa-abg": 280, "bbh": 400}
-OPEN_ROWS = {"truthfulqa": None, "halueval-general": 290}
-"""Prompts without material, so that the general detector has seen open questions and long right answers."""
+ROWS["truthfulqa"] = None
+LONG_ROWS = 290
 FOLDER = Path(__file__).parent.parent / "profiles" / DEFAULT_MODEL.partition("/")[2]
 
 
@@ -30,13 +31,17 @@ def training(name):
     return by_hash(each for each in read_examples(Path(sys.argv[1]) / name) if not is_test(each))
 
 
+def is_long(example):
+    """The set's short answers, nearly all right, would teach that whatever the model did not write itself is right."""
+    return len(example.answer.split()) > LONG_ANSWER and not Material(to_request(example.messages)).grounded
+
+
 if __name__ == "__main__":
     examples = [example for name, limit in ROWS.items() for example in training(name)[:limit]]
-    for name, limit in OPEN_ROWS.items():
-        examples += [each for each in training(name) if not Material(to_request(each.messages)).grounded][:limit]
+    examples += list(filter(is_long, training("halueval-general")))[:LONG_ROWS]
     subject, inference = offline_model(DEFAULT_MODEL), Inference(DEFAULT_NLI)
     with progress_bars() as progress:
         profile, _ = calibrate(subject, examples, nli=lambda pairs: inference(pairs)[:, 0].tolist(), progress=progress)
     shutil.rmtree(FOLDER, ignore_errors=True)
     profile.save(FOLDER)
-    print(profile.manifest.model_dump_json(include={"hallucination", "grounded", "margins"}, indent=1))
+    print(profile.manifest.model_dump_json(include={"hallucination", "kinds", "margins"}, indent=1))

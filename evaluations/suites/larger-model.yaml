@@ -4,6 +4,6 @@ rows: 300
 training_rows: 300
 methods: [refit, best-token-score, linear-probe, flow, mean-entropy, length]
 sets:
-  - {name: triviaqa, path: triviaqa}
+  - {name: triviaqa, path: triviaqa, training_rows: 400}
   - {name: squad, path: squad}
-  - {name: bfcl, path: bfcl}
+  - {name: bfcl, path: bfcl, training_rows: 130}

@@ -64,7 +64,7 @@ def calibrate(
     rest = [row for row in rows if not is_test(row.answer.example)]
     quoted = quoted_rows(source, rest, progress)
     progress("Training", 0, 1)
-    fitted = fit_hallucination(rest, fpr, retries=quoted)
+    fitted = fit_hallucination(rest, fpr, made=quoted)
     progress("Training", 1, 1)
 
     background, watchlists, injection = fit_prompt_signals(subject, fpr, progress)

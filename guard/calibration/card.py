@@ -34,7 +34,7 @@ def make_card(profile: Profile, tested: Sequence[Labelled], trained_on: int, emp
 
     def line(source: str, rows: Sequence[Labelled]) -> Line:
         wrong, groups = [row.wrong for row in rows], [row.answer.example.group for row in rows]
-        limits = [manifest.threshold(row.grounded).value for row in rows]
+        limits = [manifest.threshold(row.kind).value for row in rows]
         try:
             metrics = measure([scores[row] for row in rows], wrong, groups, threshold=limits)
         except InputError:
@@ -48,7 +48,7 @@ def make_card(profile: Profile, tested: Sequence[Labelled], trained_on: int, emp
         sources["all together"] = list(tested)
     thresholds = {
         "hallucination": manifest.hallucination,
-        **({"hallucination (grounded)": manifest.grounded} if manifest.grounded else {}),
+        **{f"hallucination ({kind})": threshold for kind, threshold in manifest.kinds.items()},
         **{f"injection ({use})": threshold for use, threshold in manifest.injection.items()},
         **{f"concepts.{name}": concept.threshold for name, concept in manifest.concepts.items()},
     }

@@ -64,7 +64,7 @@ def within_budget(profile: Profile, store: Store, budget: float) -> Profile:
             f"{needed}. Log more traffic, or raise the budget."
         )
     threshold = Threshold.bounding(scores, budget, "logged answers", kind="flag_rate")
-    return profile.revised(hallucination=threshold, grounded=None)
+    return profile.revised(hallucination=threshold, kinds={})
 
 
 def refit(subject: LanguageModel, profile: Profile, store: Store, fpr: float, progress: Progress = silent) -> Refit:

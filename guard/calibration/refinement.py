@@ -27,7 +27,7 @@ def quoted_rows(answers: Answers, rows: Sequence[Labelled], progress: Progress) 
     for row in sorted(filter(can_be_retried, rows), key=_digest):
         if len(plans) >= len(rows) // _ROWS_PER_QUOTED:
             break
-        if row.grounded and (plan := quotations(codec, Material(row.answer.prompt.request), ATTEMPTS)):
+        if row.tokens.grounded and (plan := quotations(codec, Material(row.answer.prompt.request), ATTEMPTS)):
             plans[row] = plan
     found = retried(answers, plans, progress).values()
     return [row for own in found for row in {each.answer.written.text: each for each in own.values()}.values()]
@@ -39,7 +39,7 @@ def fit_margins(
     """For each method, the margin with most net gain on risky answers that no detector saw, out of so many `rows`."""
     risky = [row for row in sorted(set_aside, key=_digest) if can_be_retried(row)]
     risky = [row for row in risky if row.score(profile.detectors) > _RISKY]
-    kinds = zip_longest(*([row for row in risky if row.grounded == kind] for kind in (True, False)))
+    kinds = zip_longest(*([row for row in risky if row.tokens.grounded == kind] for kind in (True, False)))
     chosen = [row for pair in kinds for row in pair if row][: rows // _ROWS_PER_TRIAL]
     codec, originals = answers.subject.chat.codec, {row: as_original(row, row.signal(profile)) for row in chosen}
     plans = {name: {row: plan(codec, one, ATTEMPTS) for row, one in originals.items()} for name, plan in PLANS.items()}

@@ -66,7 +66,8 @@ class AnswerSuite(Suite):
         held = {example.group for examples in tests.values() for example in examples}
         training = {
             source.name: limited(
-                by_hash(e for e in read[source] if not is_test(e) and e.group not in held), self.training_rows
+                by_hash(e for e in read[source] if not is_test(e) and e.group not in held),
+                source.training_rows or self.training_rows,
             )
             for source in taught
         }
@@ -162,6 +163,6 @@ class _Run:
             basis="own answers" if example.answer is None else "replayed answers",
             cut_off=response.finish_reason == "length",
             cpu_seconds=seconds,
-            threshold=self._bench.setting.profile.manifest.threshold(row.grounded).value if "guard" in scores else 0,
+            threshold=self._bench.setting.profile.manifest.threshold(row.kind).value if "guard" in scores else 0,
             outcome=self._decide(row) if self._decide else None,
         )

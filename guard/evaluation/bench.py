@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import torch
 from numpy.typing import ArrayLike
@@ -14,16 +13,11 @@ from guard.calibration.hallucination import Labelled
 from guard.evaluation.cache import Cache, CachedInference
 from guard.evaluation.setting import Setting
 from guard.evidence import Hallucination
-from guard.signals.summaries import AnswerTokens
 
 
 @dataclass(frozen=True, eq=False)
 class Row(Labelled):
     set: str
-
-    @cached_property
-    def tokens(self) -> AnswerTokens:
-        return AnswerTokens.of(self.answer.reading, self.answer.prompt, self.answer.written)
 
     @property
     def empty(self) -> bool:

@@ -22,7 +22,6 @@ from guard.model.text import Codec
 from guard.policy.document import ATTEMPTS
 from guard.runtime.refinement.plans import PLANS, Plan, alternatives, clamp
 from guard.runtime.refinement.retries import Original, Retry
-from guard.signals.summaries import AnswerTokens
 
 _DECLINES = re.compile(r"(?i)\b(?:unknown|unclear|(?:not|n't) (?:know|mention|provide|specif|state|clear|given|sure))")
 
@@ -143,6 +142,4 @@ def _figures(
 
 def _is_evasive(row: Labelled) -> bool:
     """It declines, or holds no word beyond the question's."""
-    answer = row.answer
-    fresh = AnswerTokens.of(answer.reading, answer.prompt, answer.written).support.fresh
-    return not fresh.any() or bool(_DECLINES.search(answer.written.text))
+    return not row.tokens.support.fresh.any() or bool(_DECLINES.search(row.answer.written.text))

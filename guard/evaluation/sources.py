@@ -39,7 +39,8 @@ class Source(Named):
     """Takes the place of the rows' own."""
     part: Literal["test", "all"] = "test"
     rows: Limit | None = None
-    """Takes the place of the suite's limit."""
+    training_rows: Limit | None = None
+    """Both take the place of the suite's limits."""
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

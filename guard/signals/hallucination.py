@@ -16,10 +16,12 @@ from guard.model.prompt import Integers, Prompt
 from guard.model.text import Text
 from guard.signals.passages import Floats
 from guard.signals.steps import Reading
-from guard.signals.summaries import OVERLAPS, POOLS, AnswerTokens
+from guard.signals.summaries import OVERLAPS, POOLS, AnswerTokens, Kind
 from guard.signals.threshold import Threshold
 
 PARTS = tuple(Parts.model_fields)
+GROUPS: dict[Kind, str] = {"general": "hallucination", "grounded": "grounded", "long": "long"}
+"""The name of each detector's tensors in a profile."""
 _SENTENCE_START = re.compile(r"(?<=[^\W\d_A-Z][.!?])\s+(?=[^\sa-z])|(?<=\d{4}[.!?])\s+(?=[A-Z])|(?<=[。！？])|\s*\n\s*")
 
 
@@ -92,23 +94,20 @@ class Detector:
 
 @dataclass(frozen=True)
 class Detectors:
-    """Answers from memory and answers from a text go wrong in other ways, and at other rates."""
-
-    general: Detector
-    grounded: Detector | None = None
-    """For prompts with material to answer from. Without it, `general` serves all."""
+    by_kind: Mapping[Kind, Detector]
+    """`general` also serves each kind that has none."""
 
     def score(self, reading: Reading, prompt: Prompt, answer: Text) -> float:
         """The probability that an answer, which must not be empty, is wrong."""
         tokens = AnswerTokens.of(reading, prompt, answer)
-        return self.serving(tokens.grounded).score(reading, tokens)
+        return self.serving(tokens.kind).score(reading, tokens)
 
-    def serving(self, grounded: bool) -> Detector:
-        return self.grounded if grounded and self.grounded else self.general
+    def serving(self, kind: Kind) -> Detector:
+        return self.by_kind.get(kind) or self.by_kind["general"]
 
     def groups(self) -> dict[str, dict[str, Tensor]]:
         """As a profile holds them."""
-        return {"hallucination": self.general.tensors(), "grounded": self.grounded.tensors() if self.grounded else {}}
+        return {name: self.by_kind[kind].tensors() if kind in self.by_kind else {} for kind, name in GROUPS.items()}
 
 
 class _Outputs:

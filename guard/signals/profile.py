@@ -21,11 +21,11 @@ from guard.model.language_model import LanguageModel
 from guard.model.prompt import Prompt
 from guard.model.text import Text
 from guard.signals.concepts import Watchlist
-from guard.signals.hallucination import Detector, Detectors
+from guard.signals.hallucination import GROUPS, Detector, Detectors
 from guard.signals.injection import InjectionProbe, Use
 from guard.signals.steps import Reading
 from guard.signals.storage import tensor_bytes, write_bytes
-from guard.signals.summaries import AnswerTokens
+from guard.signals.summaries import AnswerTokens, Kind
 from guard.signals.threshold import Threshold
 
 MANIFEST = "manifest.json"
@@ -61,8 +61,8 @@ class Manifest(Record):
     """The blocks that the concept and injection signals read."""
     fpr: float
     hallucination: Threshold
-    grounded: Threshold | None = None
-    """Takes its place for prompts with material to answer from, where those have a detector of their own."""
+    kinds: dict[Kind, Threshold] = {}  # noqa: RUF012 (pydantic copies it)
+    """These take its place for the kinds of answer that have a detector of their own."""
     margins: dict[str, Margin] = {}  # noqa: RUF012 (pydantic copies it)
     """By method of refinement."""
     injection: dict[Use, Threshold]
@@ -75,9 +75,9 @@ class Manifest(Record):
     digest: str = ""
     """Of all the other fields. A threshold that was edited would no longer have the meaning stated beside it."""
 
-    def threshold(self, grounded: bool) -> Threshold:
-        """The hallucination signal's, for one kind of prompt."""
-        return self.grounded if grounded and self.grounded else self.hallucination
+    def threshold(self, kind: Kind) -> Threshold:
+        """The hallucination signal's."""
+        return self.kinds.get(kind, self.hallucination)
 
     def margin(self, method: str) -> float:
         return self.margins[method].value if method in self.margins else DEFAULT_MARGIN
@@ -98,13 +98,14 @@ class Profile:
 
     @cached_property
     def detectors(self) -> Detectors:
-        return Detectors(*(Detector.from_tensors(own) for own in map(self.group, ("hallucination", "grounded")) if own))
+        found = {kind: self.group(name) for kind, name in GROUPS.items()}
+        return Detectors({kind: Detector.from_tensors(own) for kind, own in found.items() if own})
 
     def hallucination(self, reading: Reading, prompt: Prompt, answer: Text, response: Response) -> Hallucination:
         if not answer.text.strip():
             return Hallucination.without_values("not_applicable", "The answer is empty.")
         tokens = AnswerTokens.of(reading, prompt, answer)
-        detector, threshold = self.detectors.serving(tokens.grounded), self.manifest.threshold(tokens.grounded)
+        detector, threshold = self.detectors.serving(tokens.kind), self.manifest.threshold(tokens.kind)
         return detector.read(reading, tokens, answer, response, threshold)
 
     @cached_property

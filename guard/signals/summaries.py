@@ -4,6 +4,7 @@
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,10 @@ CHUNK = 32
 """An answer's summary is the mean over chunks of at most this many tokens, so its extremes do not grow with length."""
 POOLS = 6
 OVERLAPS = 22
+LONG_ANSWER = 64
+
+Kind = Literal["general", "grounded", "long"]
+"""Answers that go wrong in different ways and at different rates: see `AnswerTokens.kind`."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,10 @@ class AnswerTokens:
 
     def __len__(self) -> int:
         return len(self.novel)
+
+    @property
+    def kind(self) -> Kind:
+        return "grounded" if self.grounded else "long" if len(self) > LONG_ANSWER else "general"
 
     def chunks(self) -> Integers:
         count = -(-len(self) // CHUNK)

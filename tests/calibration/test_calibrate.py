@@ -143,3 +143,20 @@ def test_rows_that_share_a_passage_read_it_once_and_get_the_readings_of_rows_alo
         (alone,) = Answers(subject, frames, folder=tmp_path / "alone").collect([answer.example])
         assert alone.written == answer.written
         torch.testing.assert_close(alone.reading.flow, answer.reading.flow, rtol=0.02, atol=0.02)
+
+
+def test_each_kind_of_answer_gets_a_detector_and_a_threshold_of_its_own(command, model_folder, tmp_path):
+    """Digits mark a wrong answer without a passage and a right one with it, which no one detector could learn."""
+    passage = "One two three four five six seven eight nine ten eleven twelve thirteen {}."
+    plain = [row(number) for number in range(300)]
+    grounded = [row(n) | {"context": passage.format(n), "wrong": not row(n)["wrong"]} for n in range(300, 600)]
+    long = [row(n) | {"answer": row(n)["answer"][:1] * 70} for n in range(600, 800)]
+    file = rows_file(tmp_path / "rows.jsonl", plain + grounded + long)
+    _, output, _ = command("calibrate", model_folder, "--data", file, "--fpr", 0.3, "--out", tmp_path / "p", "--json")
+    assert json.loads(output)["tested"][-1]["metrics"]["auroc"]["value"] > 0.9
+    guard = Guard.from_pretrained(model_folder, profile=tmp_path / "p")
+    asked = [("Question?", "abc"), (passage.format(0) + "\n\nQuestion?", "abc"), ("Question?", "a" * 70)]
+    manifest = guard.profile.manifest
+    assert [guard.score(*pair).evidence.signals.hallucination.threshold for pair in asked] == [
+        threshold.value for threshold in (manifest.hallucination, manifest.kinds["grounded"], manifest.kinds["long"])
+    ]

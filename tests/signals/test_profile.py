@@ -68,7 +68,7 @@ def rewrite(folder, change):
         (lambda folder: (folder / "manifest.json").write_text("[]"), "is damaged"),
         (lambda folder: rewrite(folder, {"layers": "all"}), "layers"),
         (lambda folder: rewrite(folder, {"layers": [1]}), "was edited"),
-        (lambda folder: rewrite(folder, {"format_version": 2}), "Upgrade depthguard"),
+        (lambda folder: rewrite(folder, {"format_version": 3}), "Upgrade depthguard"),
         (lambda folder: next(folder.glob("*.safetensors")).write_bytes(b"version 1"), "missing or damaged"),
     ],
 )

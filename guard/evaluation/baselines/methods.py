@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from guard.calibration.detector import fit_detector
-from guard.calibration.hallucination import by_kind
+from guard.calibration.hallucination import by_kind, teaching
 from guard.evaluation.baselines import consistency, flow, internals
 from guard.evaluation.baselines.probe import linear_probe
 from guard.evaluation.baselines.tokens import TOKEN_SCORES, best_token_score, summarising
@@ -40,8 +40,10 @@ def _detecting(detectors: Detectors) -> Scorer:
 
 
 def _refit(_bench: Bench, training: Sequence[Row]) -> Scorer:
-    fits = (fit_detector([row.answer for row in own], [row.wrong for row in own]) for own in by_kind(training))
-    return _detecting(Detectors(*fits))
+    kinds = by_kind(training)
+    taught = {kind: teaching(kinds, kind) for kind in kinds}
+    fits = {kind: fit_detector([r.answer for r in own], [r.wrong for r in own]) for kind, own in taught.items()}
+    return _detecting(Detectors(fits))
 
 
 def _part(name: str, bench: Bench, _training: Sequence[Row]) -> Scorer:
