@@ -32,7 +32,7 @@ SINGLE = ("chat", "stream", "watch", "server")
 # Each cell, with the seconds for which it repeats its pairs; 0 is one pair. On two cores the full matrix would take
 # hours, so the long cells of `stream`, `watch` and the server, which share `chat`'s capture, go to the smallest model.
 PLAN = {
-    "360M:chat:128:64": 40,
+    "360M:chat:128:64": 130,
     "360M:control:128:64": 10,
     "360M:control:16:8": 6,
     **{f"360M:{interface}:16:8": 8 for interface in SINGLE},
