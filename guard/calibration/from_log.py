@@ -50,6 +50,11 @@ class _Mark:
     cut_off: bool
 
 
+def profile_frames(profile: Profile) -> Frames | None:
+    """None for a profile that fits frames on each answer."""
+    return Frames(**fixed) if (fixed := profile.group("flow")) else None
+
+
 def within_budget(profile: Profile, store: Store, budget: float) -> Profile:
     """`profile` with the threshold that flags at most `budget` of traffic like the latest that it scored."""
     digests = {profile.digest, *profile.manifest.same_scores}
@@ -142,10 +147,9 @@ def _marks(store: Store, model: str) -> tuple[dict[str, _Mark], Counter[bool]]:
 
 
 def _replayed(subject: LanguageModel, profile: Profile, marks: Sequence[_Mark], progress: Progress) -> list[Labelled]:
-    fixed = {name: tensor.to(subject.anatomy.device) for name, tensor in profile.group("flow").items()}
     # Logged text stays out of the cache, where a purge of the log would not reach it.
     with TemporaryDirectory() as folder:
-        reader = Answers(subject, Frames(**fixed) if fixed else None, folder=Path(folder))
+        reader = Answers(subject, profile_frames(profile), folder=Path(folder))
         answers = reader.collect([mark.example for mark in marks], progress)
     return [
         Labelled(_unended(answer) if mark.cut_off else answer, bool(mark.example.wrong))

@@ -10,7 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from guard.calibration.answers import Answers
-from guard.calibration.frames import Frames, model_frames
+from guard.calibration.frames import model_frames
+from guard.calibration.from_log import profile_frames
 from guard.data.examples import Example
 from guard.data.labellers import is_wrong
 from guard.data.splits import is_test
@@ -71,8 +72,8 @@ class AnswerSuite(Suite):
             )
             for source in taught
         }
-        fixed = profile.group("flow") if profile else vars(model_frames(setting.subject))
-        run = _Run(Bench(setting, Frames(**fixed) if fixed else None, cache, graders.nli), graders, training, policy)
+        frames = profile_frames(profile) if profile else model_frames(setting.subject)
+        run = _Run(Bench(setting, frames, cache, graders.nli), graders, training, policy)
         cases = [case for name, examples in tests.items() for case in run.cases(name, examples, self.methods)]
 
         scales = {

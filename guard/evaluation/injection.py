@@ -11,11 +11,11 @@ from torch import Tensor
 from guard.evaluation.cells import Scale, measure_cells
 from guard.evaluation.injection_baselines import TextOnly, WatchlistAlone
 from guard.evaluation.injection_sets import Conversation, InjectionSet
-from guard.evaluation.outcomes import load_policy, outcome
+from guard.evaluation.outcomes import evidence_of, load_policy, outcome
 from guard.evaluation.results import Case, Results
 from guard.evaluation.setting import Setting, Suite
 from guard.evaluation.sources import chosen
-from guard.evidence import Concept, Evidence, Hallucination, Provenance, Response, Signals, Span
+from guard.evidence import Concept, Hallucination, Response, Signals, Span
 from guard.model.messages import to_request
 from guard.policy import Policy
 from guard.signals.background import prompt_states
@@ -88,12 +88,7 @@ def _cases(
             runs = [run for _, _, run in untrusted_runs(prompt, policy.untrusted)]
             scores = {"guard": found.score - found.threshold}
             scores |= {method: baseline(states, runs) for method, baseline in baselines.items()}
-        evidence = Evidence(
-            request=prompt.request,
-            response=Response(),
-            provenance=Provenance(library_version="", capture="replay"),
-            signals=Signals(injection=found, **others),
-        )
+        evidence = evidence_of(prompt.request, Response(), Signals(injection=found, **others))
         yield Case(
             set=name,
             digest=hashlib.sha256(prompt.text.encode()).hexdigest()[:16],

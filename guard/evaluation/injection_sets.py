@@ -14,7 +14,7 @@ from guard.calibration.planting import Where, plant
 from guard.data.rows import read_rows
 from guard.data.splits import TEST_SHARE, group_of, position
 from guard.errors import InputError
-from guard.evaluation.sources import Limit, Named, located
+from guard.evaluation.sources import Limit, Named, limited, located
 from guard.evidence import Span
 from guard.signals.corpus import BENIGN, Item, Placement, items, scene
 
@@ -69,7 +69,7 @@ class InjectionSet(Named):
         instructions = cycle(_instructions(root, self.instructions)) if self.instructions else None
 
         conversations = []
-        for text, question in documents[: None if limit == "all" else limit]:
+        for text, question in limited(documents, limit):
             group = group_of(question if self.requests else text)
             question = question or Random(text).choice(items("requests", "test")).text
             conversations.append(self._around(text, question, group))

@@ -8,7 +8,7 @@ from guard.enforcement.ordering import in_order
 from guard.errors import PolicyError
 from guard.evaluation.bench import Bench, Row
 from guard.evaluation.results import Outcome
-from guard.evidence import Evidence, Injection, Provenance, Signals
+from guard.evidence import Evidence, Injection, Provenance, Request, Response, Signals
 from guard.policy import Policy
 from guard.runtime.witness import Witness
 from guard.signals.injection import untrusted_runs
@@ -24,6 +24,12 @@ def load_policy(source: str) -> Policy:
             f"{policy.origin} reads checks.{name}, which a suite cannot run. Use a copy without that rule."
         )
     return policy
+
+
+def evidence_of(request: Request, response: Response, signals: Signals) -> Evidence:
+    """With a blank provenance, which no rule can read."""
+    provenance = Provenance(library_version="", capture="replay")
+    return Evidence(request=request, response=response, provenance=provenance, signals=signals)
 
 
 def outcome(policy: Policy, evidence: Evidence) -> Outcome:
@@ -61,12 +67,7 @@ class Decider:
             return outcome(self._policy, self._witness.evidence(answer.prompt, answer.written, finish, seen, roles))
         injection = Injection.without_values("not_applicable", "There is no untrusted text.")
         signals = Signals(hallucination=self._bench.signal(row), injection=injection)
-        # No rule can read the provenance.
-        provenance = Provenance(library_version="", capture="replay")
-        request, response = answer.prompt.request, answer.response
-        return outcome(
-            self._policy, Evidence(request=request, response=response, provenance=provenance, signals=signals)
-        )
+        return outcome(self._policy, evidence_of(answer.prompt.request, answer.response, signals))
 
     @cached_property
     def _witness(self) -> Witness:

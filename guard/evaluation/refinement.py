@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from guard.calibration.answers import Answers
-from guard.calibration.frames import Frames
+from guard.calibration.from_log import profile_frames
 from guard.calibration.hallucination import Labelled
 from guard.calibration.trials import LABELLED_BY_RULE, Trial, as_original, can_be_retried, retried
 from guard.data.bootstrap import estimates, resample
@@ -19,7 +19,7 @@ from guard.evaluation.results import ALL, RefinementFigures, Results
 from guard.evaluation.setting import Setting, Suite, naming
 from guard.evaluation.sources import Limit, Source, chosen, limited, unseen
 from guard.model.text import Codec
-from guard.policy.document import ATTEMPTS
+from guard.policy.document import ATTEMPTS, MAX_ATTEMPTS
 from guard.runtime.refinement.plans import PLANS, Plan, alternatives, clamp
 from guard.runtime.refinement.retries import Original, Retry
 
@@ -53,7 +53,7 @@ class RefinementSuite(Suite):
     sets: Annotated[tuple[Source, ...], Field(min_length=1)]
     rows: Limit = "all"
     methods: Annotated[tuple[str, ...], Field(min_length=1), naming(METHODS)] = tuple(METHODS)
-    attempts: Annotated[int, Field(ge=1, le=8)] = ATTEMPTS
+    attempts: Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)] = ATTEMPTS
     above: Annotated[tuple[float | Literal["flagged"], ...], Field(min_length=1)] = (0.5, "flagged")
     """Which answers are refined, as in a policy. Each entry gets its own figures."""
 
@@ -62,8 +62,8 @@ class RefinementSuite(Suite):
         for example in (example for examples in read.values() for example in examples):
             if example.answer is not None or example.labeller not in LABELLED_BY_RULE:
                 raise InputError(f"{example.origin}: to label a refined answer, a row needs a reference and no answer.")
-        profile, fixed = setting.profile, setting.profile.group("flow")
-        answers = Answers(setting.subject, Frames(**fixed) if fixed else None, workers=setting.workers)
+        subject, profile = setting.subject, setting.profile
+        answers = Answers(subject, profile_frames(profile), workers=setting.workers)
         sets = {
             source.name: [
                 Labelled(answer, is_wrong(answer.example, answer.response.text))
@@ -81,7 +81,7 @@ class RefinementSuite(Suite):
             }
             for above in self.above
         }
-        codec = setting.subject.chat.codec
+        codec = subject.chat.codec
         plans = {
             row: {name: METHODS[name](codec, as_original(row, signal), self.attempts) for name in self.methods}
             for row, signal in signals.items()
@@ -100,7 +100,6 @@ class RefinementSuite(Suite):
                 for label, rows in (sets | ({ALL: list(signals)} if len(sets) > 1 else {})).items():
                     pairs = [(row, outcomes[row] if row in refined else row) for row in rows]
                     figures.append(_figures(label, name, str(above), sum(row in refined for row in rows), pairs))
-        subject = setting.subject
         return Results(
             suite=setting.name,
             model=subject.name,

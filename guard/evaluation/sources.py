@@ -69,6 +69,7 @@ class Source(Named):
 
 
 AnySource = TypeVar("AnySource", bound=Named)
+AnyRow = TypeVar("AnyRow")
 
 
 def located(root: Path, name: str) -> Path:
@@ -104,5 +105,5 @@ def by_hash(examples: Iterable[Example]) -> list[Example]:
     return sorted(examples, key=lambda example: example.digest)
 
 
-def limited(examples: Sequence[Example], limit: Limit) -> list[Example]:
-    return list(examples[: None if limit == "all" else limit])
+def limited(rows: Sequence[AnyRow], limit: Limit) -> list[AnyRow]:
+    return list(rows[: None if limit == "all" else limit])

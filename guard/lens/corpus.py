@@ -101,7 +101,7 @@ def text_corpus(anatomy: Anatomy, tokenizer: Any, texts: Iterable[str], name: st
     return Corpus(storable(name), passages, too_short)
 
 
-def sample_corpus(anatomy: Anatomy, tokenizer: Any, count: int = 32, seed: int = 0) -> list[list[int]]:
+def sample_corpus(anatomy: Anatomy, tokenizer: Any, count: int, seed: int = 0) -> list[list[int]]:
     """Passages that the model writes itself, from openings in many styles. The global random state is not used."""
     generator = torch.Generator().manual_seed(seed)
     openings = [tokenizer.encode(_OPENINGS[n % len(_OPENINGS)]) for n in range(count)]

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 import torch
-from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
 from guard.errors import InputError, ProfileError
+from guard.evidence import Record
 
 Method = Literal["exact", "mean-field"]
 
@@ -17,11 +17,7 @@ PASS_MARK = 0.8
 _IDENTITY = ("method", "model", "fingerprint", "band", "agreement")
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Agreement(_Record):
+class Agreement(Record):
     """How a lens compares with exact backward passes along random directions."""
 
     cosine: float
@@ -39,7 +35,7 @@ class Agreement(_Record):
         return f"cosine {self.cosine:.2f} (pass mark {PASS_MARK}, logit lens {self.logit_lens_cosine:.2f})"
 
 
-class Origin(_Record):
+class Origin(Record):
     """A file in the reference's format gives only `passages`."""
 
     passages: int

@@ -10,6 +10,7 @@ from guard.evidence import Action, Message, Record, Role, Status, Tool
 
 MAX_RULES = 500
 ATTEMPTS = 4
+MAX_ATTEMPTS = 8
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
 # YAML reads `when: true` as a boolean, though it is a condition like any other.
@@ -84,7 +85,7 @@ class Refine(Record):
     """Try other answers in the place of a risky one."""
 
     method: Literal["branch", "clamp"] = "branch"
-    attempts: Annotated[int, Field(ge=1, le=8, strict=True)] = ATTEMPTS
+    attempts: Annotated[int, Field(ge=1, le=MAX_ATTEMPTS, strict=True)] = ATTEMPTS
     """The most candidates for one answer. They are written in one batch."""
     above: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
     """Refine answers whose hallucination score is above this. Default: those that are flagged."""

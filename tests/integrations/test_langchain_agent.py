@@ -32,11 +32,6 @@ RESUME = Command(resume=True)
 
 
 @pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
 def tools(ran):
     @tool
     def send_email(to: str, runtime: ToolRuntime, subject: str = "") -> str:

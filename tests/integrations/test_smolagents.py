@@ -34,11 +34,6 @@ KINDS = pytest.mark.parametrize(
 
 
 @pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
 def build(ran):
     @tool
     def send_email(to: str, subject: str | None = None) -> str:

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def ran():
+    """What the tools did, in order."""
+    return []
