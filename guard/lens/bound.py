@@ -114,7 +114,7 @@ class Lens:
 
     def save(self, path: str | Path) -> None:
         """As `.safetensors`, or as the reference's `.pt`, which has no room for the model's identity or the corpus."""
-        write_lens(self.matrices, Path(path))
+        write_lens(self.matrices, Path(path).expanduser())
 
     @property
     def band(self) -> list[int]:

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -14,12 +15,16 @@ from guard.audit.drafts import replacing
 from guard.errors import InputError, ProfileError
 from guard.lens.matrices import Matrices, Origin
 
+MAX_BYTES = 128 * 2**30
+"""Enough for 127 layers of width 16,384."""
 _METADATA = "depthguard.lens"
 _CHECKSUM = "depthguard.crc32"
+_CHANGED = "it does not match its checksum"
+_INFLATED = "it claims far more numbers than a file of its size holds"
 
 
-class _ChecksumError(Exception):
-    """A file that is well formed, and no longer what was written."""
+class _DamageError(Exception):
+    """What is wrong with a file that could be parsed."""
 
 
 def check_destination(path: Path) -> None:
@@ -48,33 +53,51 @@ def read_lens(source: str | Path) -> Matrices:
     """From a file, a folder with a `lens.pt`, or the hub: `hf://OWNER/REPOSITORY[@REVISION][/FILE]`."""
     path = _download(str(source)) if str(source).startswith("hf://") else Path(source).expanduser()
     path = path / "lens.pt" if path.is_dir() else path
-    if not path.exists():
+    if not path.is_file():
         raise ProfileError(f"There is no lens at {path}. Give a file, or hf://OWNER/REPOSITORY for one on the hub.")
+    if path.stat().st_size > MAX_BYTES:
+        raise ProfileError(f"{path} is over {MAX_BYTES // 2**30} GB, the limit for a lens. Fit one of fewer --layers.")
     try:
         lens = _read_reference(path) if path.suffix.lower() == ".pt" else _read_own(path)
-    except _ChecksumError:
-        raise ProfileError(f"{path} is damaged: it does not match its checksum. Copy or fit it again.") from None
+        _check_contents(lens)
+    except _DamageError as fault:
+        raise ProfileError(f"{path} is damaged: {fault}. Copy or fit it again.") from None
     except Exception as error:  # pickle, zip, safetensors and pydantic each raise types of their own.
         raise ProfileError(
             f"{path} is damaged or is not a lens ({type(error).__name__}). Make one with `guard lens fit`."
         ) from error
-    for fault, found in {
-        "its matrices are not square, one to a layer": lens.values.shape != (len(lens.layers), lens.width, lens.width),
-        "it holds values that are not finite": not lens.values.isfinite().all(),
-        "it was fitted on no passages": lens.origin.passages < 1,
-    }.items():
-        if found:
-            raise ProfileError(f"{path} is damaged: {fault}. Fit it again.")
     return replace(lens, path=path)
 
 
+def _check_contents(lens: Matrices) -> None:
+    if not lens.values.numel() or lens.values.shape != (len(lens.layers), lens.width, lens.width):
+        raise _DamageError("its matrices are not square, one to a layer")
+    if not lens.values.isfinite().all():
+        raise _DamageError("it holds values that are not finite")
+    if lens.origin.passages < 1:
+        raise _DamageError("it was fitted on no passages")
+
+
 def _read_reference(path: Path) -> Matrices:
-    # torch writes a checksum for each tensor, and reads none.
+    size = path.stat().st_size
+
+    def load(device: str) -> Any:
+        contents = torch.load(path, map_location=device, weights_only=True)
+        # A view can repeat one stored number without end, and a fitted number takes a byte even when compressed.
+        if sum(matrix.numel() for matrix in contents["J"].values()) > size:
+            raise _DamageError(_INFLATED)
+        return contents
+
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > torch.float64.itemsize * size:
+                raise _DamageError(_INFLATED)
+            # This reads no tensor, so a model's checkpoint that was given by mistake is refused at once.
+            load("meta")
+            # torch writes a checksum for each tensor, and reads none.
             if any(member.CRC for member in archive.infolist()) and archive.testzip():
-                raise _ChecksumError
-    contents = torch.load(path, map_location="cpu", weights_only=True)
+                raise _DamageError(_CHANGED)
+    contents = load("cpu")
     matrices = {int(layer): matrix.detach().float() for layer, matrix in contents["J"].items()}
     layers = tuple(sorted(matrices))
     return Matrices(layers, torch.stack([matrices[n] for n in layers]), Origin(passages=contents["n_prompts"]))
@@ -85,7 +108,7 @@ def _read_own(path: Path) -> Matrices:
         metadata, tensors = file.metadata(), {name: file.get_tensor(name) for name in ("J", "layers")}
     # Files of version 0.1.0 have none.
     if _CHECKSUM in metadata and metadata[_CHECKSUM] != _checksum(tensors, metadata[_METADATA]):
-        raise _ChecksumError
+        raise _DamageError(_CHANGED)
     origin = Origin.model_validate_json(metadata[_METADATA])
     return Matrices(tuple(tensors["layers"].tolist()), tensors["J"].float(), origin)
 

@@ -56,6 +56,20 @@ def test_the_page_keeps_text_as_text_and_needs_nothing_else(command, tmp_path):
     assert f"a{markup}é" in words
 
 
+def test_a_page_that_cannot_be_written_leaves_the_old_one_whole(command, model, tmp_path, monkeypatch):
+    def full_disk(path, *_):
+        path.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    page = tmp_path / "new" / "page.html"
+    arguments = ("lens", "show", "a cat", "--model", model, "--out", page)
+    command(*arguments)
+    whole = page.read_bytes()
+    monkeypatch.setattr("pathlib.Path.write_text", full_disk)
+    assert "No space left" in command(*arguments)[2]
+    assert (list(page.parent.iterdir()), page.read_bytes()) == ([page], whole)
+
+
 def test_a_model_that_needs_an_exact_lens_is_shown_once_it_has_one(command, tmp_path):
     model = saved(gentle_model("gpt2"), tmp_path)
     status, _, err = command("lens", "show", "a cat", "--model", model)

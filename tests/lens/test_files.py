@@ -1,3 +1,5 @@
+import os
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -87,6 +89,61 @@ def test_a_hub_address_names_a_repository_revision_and_file(lens, tmp_path, monk
 def test_a_file_that_is_not_a_lens_is_refused(lens, tmp_path, changes):
     with pytest.raises(ProfileError, match="damaged"):
         read_lens(published(lens, tmp_path / "lens.pt", **changes))
+
+
+@pytest.mark.parametrize(("values", "layers"), [(torch.tensor(1.0), [1]), (torch.ones(0, 48, 48), [])])
+def test_safetensors_without_a_matrix_are_refused(tmp_path, values, layers):
+    tensors = {"J": values, "layers": torch.tensor(layers)}
+    save_file(tensors, path := tmp_path / "lens.safetensors", {"depthguard.lens": '{"passages": 1}'})
+    with pytest.raises(ProfileError, match="damaged"):
+        read_lens(path)
+
+
+@pytest.mark.parametrize("name", ["lens.safetensors", "lens.pt"])
+def test_a_file_past_the_limit_is_refused(lens, tmp_path, name):
+    lens.save(path := tmp_path / name)
+    os.truncate(path, files.MAX_BYTES + 1)  # A hole, which takes no room.
+    with pytest.raises(ProfileError, match="over 128 GB"):
+        read_lens(path)
+    path.unlink()
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_small_file_that_claims_large_matrices_is_refused(lens, tmp_path, zipped):
+    def written(matrix):
+        torch.save({"J": {1: matrix}, "n_prompts": 1}, tmp_path / "lens.pt", _use_new_zipfile_serialization=zipped)
+        return tmp_path
+
+    assert torch.equal(read_lens(written(lens.matrices[1]))[1], lens.matrices[1])
+    with pytest.raises(ProfileError, match="far more numbers"):
+        read_lens(written(torch.ones(1).expand(2000, 2000)))
+
+
+def test_a_compressed_file_is_read_unless_it_would_swell_beyond_any_lens(lens, tmp_path):
+    def compressed(**changes):
+        plain = published(lens, tmp_path / "plain.pt", **changes)
+        with zipfile.ZipFile(plain) as old, zipfile.ZipFile(tmp_path / "lens.pt", "w", zipfile.ZIP_DEFLATED) as new:
+            for name in old.namelist():
+                new.writestr(name, old.read(name))
+        return tmp_path
+
+    assert torch.equal(read_lens(compressed())[1], lens.matrices[1].half().float())
+    with pytest.raises(ProfileError, match="far more numbers"):
+        read_lens(compressed(d_model=torch.zeros(10**6)))
+
+
+def test_a_models_checkpoint_is_refused_without_reading_its_tensors(tmp_path, monkeypatch):
+    torch.save(gentle_model().state_dict(), path := tmp_path / "model.pt")
+    monkeypatch.setattr(zipfile.ZipFile, "testzip", lambda _: pytest.fail("The whole file was read."))
+    with pytest.raises(ProfileError, match="is not a lens"):
+        read_lens(path)
+
+
+def test_a_lens_is_saved_where_it_is_read_under_the_home_folder(lens, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    lens.save("~/lens.pt")
+    assert read_lens("~/lens.pt").path == tmp_path / "lens.pt"
 
 
 def test_a_failed_write_leaves_the_old_file_whole(lens, tmp_path, monkeypatch):

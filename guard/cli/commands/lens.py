@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from guard.audit.drafts import replacing
 from guard.cli.lens_views import grid, page, summary
 from guard.cli.progress_bars import progress_bars
 from guard.cli.spreading import RayOption, WorkersOption, ray_workers
@@ -87,15 +88,15 @@ def show(
     from guard.model.loading import load_model
 
     chosen = _layers(layers)
-    if out and out.suffix.lower() not in (".html", ".htm"):
+    if out and (out.suffix.lower() not in (".html", ".htm") or out.is_dir()):
         raise InputError(f"Cannot write a page to {out}. Give a file name that ends in .html.")
     loaded = load_model(model, dtype=dtype)
     with progress_bars() as progress:
         readout = Lens.load(*loaded, lens, trust=trust, progress=progress).read(prompt, chosen)
     positions = range(len(readout.tokens))[-(last or 0) :]
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(page(readout, positions, model), "utf-8")
+        with replacing(out) as draft:
+            draft.write_text(page(readout, positions, model), "utf-8")
     if as_json:
         print_json(asdict(readout) | {"lens": readout.lens.model_dump(mode="json")})
     elif out:
