@@ -10,6 +10,7 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from sklearn.metrics import roc_curve
 
+from guard.errors import InputError
 from guard.evaluation import tables
 from guard.evaluation.cells import is_missed
 from guard.evaluation.results import ALL, Case, Cell, Results
@@ -20,13 +21,16 @@ _EXAMPLES = 5
 _BINS = 10
 
 
-def results_path(folder: Path, suite: str) -> Path:
-    return folder / f"{suite}.json"
+def check_destination(folder: Path, suite: str, against: Path | None) -> None:
+    """A run replaces earlier results only, and not those that it is compared with. A data file can have their name."""
+    path = _results_path(folder, suite)
+    if (against and against.resolve() == path.resolve()) or _holds_something_else(path):
+        raise InputError(f"This run's results would overwrite {path}. Give --out another folder.")
 
 
 def write_results(results: Results, folder: Path) -> list[Path]:
     """Only the owner can read the two files that quote the data."""
-    figures = results_path(folder, results.suite)
+    figures = _results_path(folder, results.suite)
     quoting = {figures.with_suffix(".html"): page(results)}
     if results.cases:
         lines = (json.dumps(asdict(case) | {"missed": is_missed(case)}) + "\n" for case in results.cases)
@@ -41,6 +45,20 @@ def page(results: Results) -> str:
     templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
     sections = [_section(results, cell) for cell in results.cells]
     return templates.get_template("report.html").render(results=results, sections=sections, tables=tables)
+
+
+def _results_path(folder: Path, suite: str) -> Path:
+    return folder / f"{suite}.json"
+
+
+def _holds_something_else(path: Path) -> bool:
+    # A shell makes an empty file for `--json > NAME.json`.
+    if path.is_file() and path.stat().st_size:
+        try:
+            Results.load(path)
+        except InputError:
+            return True
+    return False
 
 
 def _section(results: Results, cell: Cell) -> dict[str, Any]:

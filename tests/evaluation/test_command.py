@@ -66,6 +66,15 @@ def test_requirements_and_an_earlier_run_set_the_exit_status(evaluate, tmp_path)
     assert "first:auroc went from 1.0000 to" in worse.error
 
 
+def test_results_never_replace_a_data_file_of_the_suites_name(evaluate, tmp_path):
+    (data := tmp_path / "out" / "suite.json").parent.mkdir()
+    data.write_text(rows := json.dumps([{"prompt": "Q", "answer": "a", "wrong": True}]))
+    for suite in (data, f"sets: [{{name: own, path: {data}, part: all}}]"):
+        run = evaluate(suite)
+        assert (run.status, data.read_text()) == (2, rows)
+        assert "would overwrite" in run.error
+
+
 def test_checks_and_signals_get_their_own_credit_and_the_rest_is_missed(evaluate, tiny, tmp_path):
     random_profile(*tiny.loaded).save(tmp_path / "silent")
     policy = tmp_path / "policy.yaml"

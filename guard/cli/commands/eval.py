@@ -47,14 +47,12 @@ def evaluate(
     if bool(judge) != bool(judge_model):
         raise InputError("A judge needs both --judge URL and --judge-model NAME.")
 
-    from guard.evaluation.report import results_path, write_results
+    from guard.evaluation.report import check_destination, write_results
     from guard.evaluation.setting import Setting
     from guard.evaluation.suites import load_suite
 
     name, loaded, folder = load_suite(suite)
-    for kept in filter(None, (against, Path(suite))):
-        if kept.resolve() == results_path(out, name).resolve():
-            raise InputError(f"This run's results would overwrite {kept}. Give --out another folder.")
+    check_destination(out, name, against)
     out.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
         setting = Setting(
