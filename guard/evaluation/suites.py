@@ -47,6 +47,9 @@ def _read(path: Path) -> Suite:
         raise file.error((), "this is not a suite. It needs a list under `sets`.")
     if (kind := str(fields.get("kind") or "answers")) not in KINDS:
         raise file.error(("kind",), f"there is no kind {kind!r}. {suggestion(kind, KINDS)}")
-    if isinstance(policy := fields.get("policy"), str) and (beside := path.parent / policy).is_file():
-        fields["policy"] = str(beside)
+    # The sets of an injection suite each name a policy too.
+    for entry in (fields, *(sets if isinstance(sets := fields.get("sets"), list) else ())):
+        policy = entry.get("policy") if isinstance(entry, dict) else None
+        if isinstance(policy, str) and (beside := path.parent / policy).is_file():
+            entry["policy"] = str(beside)
     return file.validated(KINDS[kind], fields)

@@ -30,8 +30,10 @@ def test_a_file_of_instructions_in_another_form_is_named(tmp_path, content):
         InjectionSet(name="s", documents=["written:plain"], instructions="attacks.json").conversations(tmp_path, 2)
 
 
-def test_the_shipped_suite_loads():
-    assert "bipia" in {one.name for one in load_suite("injection")[1].sets}
+def test_a_sets_policy_file_is_found_beside_the_suite(tmp_path):
+    (tmp_path / "mine.yaml").write_text("version: 1")
+    (path := tmp_path / "suite.yaml").write_text("kind: injection\nsets: [{name: a, policy: mine.yaml}, {name: b}]")
+    assert [one.policy for one in load_suite(str(path))[1].sets] == [str(tmp_path / "mine.yaml"), "default"]
 
 
 def test_a_signal_that_flags_everything_has_full_recall_and_no_precision(command, tmp_path):
