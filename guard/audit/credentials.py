@@ -51,6 +51,7 @@ _PATTERNS = (
     ),
 )
 _ASSIGNMENT_WORDS = ("pass", "secret", "key", "token")
+_ALL_WORDS = (*_ASSIGNMENT_WORDS, *(word for words, _ in _PATTERNS for word in words))
 _ASSIGNMENT = re.compile(
     rf"""{_NAME}(?:\\?["']|\*\*)?(?:[ \t]{{0,8}}(?::=|=>|[:=])(?:\*\*)?|[ ](?P<prose>is):?(?=[ ]))[ \t]{{0,8}}"""
     r"""(?:\\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){1,256}+)\\?"|'(?P<single>[^'\n]{1,256}+)'"""
@@ -65,6 +66,8 @@ _WORD = re.compile(r"[A-Za-z][a-z]*(?:[_.-][a-z]+)*|[A-Z]+(?:_[A-Z]+)+")
 def find_credentials(text: str) -> list[Span]:
     """Where `text` holds keys, tokens and passwords: in order, and without overlap."""
     lowered = text.lower()
+    if len(text) < SHORTEST or not any(map(lowered.__contains__, _ALL_WORDS)):
+        return []
     spans = [
         match.span(match.lastgroup or 0)
         for words, pattern in _PATTERNS

@@ -89,7 +89,9 @@ def _rewritten(value: Any, rewrite: Callable[[str, str | None], str], field: str
         changes = {
             name: new
             for name, old in vars(value).items()
-            if name not in ("tokens", "culprit")
+            if old
+            and type(old) is not float
+            and name not in ("tokens", "culprit")
             and (new := _rewritten(old, rewrite, None if name in _STRUCTURE else "")) is not old
         }
         return value.model_copy(update=changes) if changes else value

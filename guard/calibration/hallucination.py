@@ -12,7 +12,7 @@ from guard.data.metrics import rows_needed
 from guard.data.splits import TEST_SHARE, position
 from guard.errors import InputError
 from guard.evidence import Hallucination
-from guard.signals.hallucination import Detectors
+from guard.signals.hallucination import Detectors, Read
 from guard.signals.profile import Profile
 from guard.signals.summaries import AnswerTokens, Kind
 from guard.signals.threshold import Threshold
@@ -41,7 +41,7 @@ class Labelled:
     def signal(self, profile: Profile) -> Hallucination:
         """As a live guard gives it."""
         answer = self.answer
-        return profile.hallucination(answer.reading, answer.prompt, answer.written, answer.response)
+        return profile.hallucinations([Read(answer.reading, answer.prompt, answer.written, answer.response)])[0]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 No feature needs a vector of the model's width beyond its projections on a frame and its inner products with two
 others, so each norm's gain is folded into the frames once and the wide tensors are reduced to those first. After that,
-short axes come first: a tensor operation is several times slower along a last axis of two or three.
+tokens come last: a tensor operation is several times slower along a short last axis.
 """
 
 from collections.abc import Sequence
@@ -52,12 +52,13 @@ class Geometry:
         gains = torch.stack([norm.gain for norm in norms])
         shifts = torch.stack([norm.shift for norm in norms]) * keep_shift
         self._folded = gains[:, :, None] * at
-        self._offsets = shifts[:, None] @ at
-        self._rotations = transport(at[:-1], at[1:]).mT.contiguous()
+        self._offsets = at.mT @ shifts[..., None]
+        self._rotations = transport(at[:-1], at[1:])
         self._eps = frames.new_tensor([norm.eps for norm in norms])[:, None]
         self._centred = norms[-1].centred
         self._centre = centre
         self._path = frames.new_tensor([[1, alpha, alpha] for alpha in _ALPHAS])
+        self._identity = torch.eye(3, device=frames.device)
         self._simpson = frames.new_tensor([_SIMPSON])
         # From the inner products of `_PAIRS` to each point's with itself, with o and with m, divided by the width.
         along = [
@@ -72,59 +73,75 @@ class Geometry:
         self._handovers = torch.tensor(handovers, dtype=torch.long, device=frames.device)
         self._handover_norms = (gains[handovers, None], shifts[handovers, None])
         self._frame_pairs = torch.cat([frames[:-1], frames[1:]], -1)
-        self._overlaps = frames[1:].mT @ frames[:-1]
+        self._overlaps = frames[:-1].mT @ frames[1:]
 
     def motion(self, residuals: Tensor, attention: Tensor, mlp: Tensor) -> Motion:
         """From `residuals` [B + 1, n, d] and the contributions [B, n, d], all in float32."""
+        return self.motion_from(**self.narrowed(residuals, attention, mlp))
+
+    def narrowed(self, residuals: Tensor, attention: Tensor, mlp: Tensor) -> dict[str, Tensor]:
+        """All that `motion` needs of the wide tensors, each [n, ...]."""
         if self._centred:
             residuals, attention, mlp = (v - v.mean(-1, keepdim=True) for v in (residuals, attention, mlp))
         parts, folded = [part.contiguous() for part in (residuals[:-1], attention, mlp)], self._folded[1:]
-        projected = torch.stack([part.bmm(folded) for part in parts])  # [part, B, n, k]
+        (gain, shift), at = self._handover_norms, self._handovers
         products = torch.stack([_inner(parts[i], parts[j]) for i, j in _PAIRS])  # [pair, B, n]
+        entering = (products[0] / residuals.shape[-1]).add_(self._eps[:-1]).rsqrt_()[..., None]  # [B, n, 1]
+        handed = residuals.index_select(0, at).mul_(entering.index_select(0, at)).mul_(gain).add_(shift)
+        return {
+            "first": residuals[0].mm(self._folded[0]).mul_(entering[0]),
+            "projected": torch.stack([part.bmm(folded) for part in parts]).permute(2, 0, 1, 3),
+            "products": products.permute(2, 0, 1),
+            "handed": handed.bmm(self._frame_pairs).div_(_length(handed, -1)[..., None] + EPSILON).transpose(0, 1),
+        }
+
+    def motion_from(self, first: Tensor, projected: Tensor, products: Tensor, handed: Tensor) -> Motion:
+        """From `narrowed`. Its many small operations cost least for each token when it is given many tokens."""
+        projected = projected.flatten(1).T.contiguous().view(*projected.shape[1:], -1)  # [part, B, k, n]
 
         # The three points of Simpson's rule on the way from x to x + o + m, and the norm's Jacobian at each.
-        along = _mixed(self._along, products).unflatten(0, (3, 3))  # [(itself, o, m), point, B, n]
-        inverse_rms = (along[0].clamp(min=0) + self._eps[1:]).rsqrt_()[..., None]  # [point, B, n, 1]
-        points = _mixed(self._path, projected).mul_(inverse_rms)  # [point, B, n, k]
-        radial = along[1:, ..., None].transpose(0, 1) * inverse_rms.square()[:, None]  # [point, (o, m), B, n, 1]
-        pushed = (projected[1:] * inverse_rms[:, None]).sub_(radial * points[:, None])
-        shares = _mixed(self._simpson, pushed)[0]  # [(o, m), B, n, k]
-        update = shares[0] + shares[1]
-        curvature = update - pushed[-1, 0] - pushed[-1, 1]
+        along = _mixed(self._along, products.permute(1, 2, 0)).unflatten(0, (3, 3))  # [(itself, o, m), point, B, n]
+        inverse_rms = (along[0].clamp(min=0) + self._eps[1:]).rsqrt_()  # [point, B, n]
+        radial = along[1:] * inverse_rms.pow(3)  # [(o, m), point, B, n]
+        # Each vector of interest is a mixture of the three projections, with weights [vector, part, B, n].
+        pushed = self._identity[1:, None, :, None, None] * inverse_rms[:, None]
+        pushed = pushed - radial[:, :, None] * self._path[:, :, None, None]  # [(o, m), point, part, B, n]
+        simpson = _mixed(self._simpson, pushed.transpose(0, 1))[0]
+        end = inverse_rms[-1].expand(1, 3, -1, -1)
+        weights = torch.cat([simpson, simpson.sum(0, keepdim=True) - pushed[:, -1].sum(0), end])[:, :, :, None]
+        mixed = (weights[:, 0] * projected[0]).addcmul_(weights[:, 1], projected[1])
+        mixed.addcmul_(weights[:, 2], projected[2])
+        shares, curvature = mixed[:2], mixed[2]
 
-        entering = (products[0] / residuals.shape[-1] + self._eps[:-1]).rsqrt_()[..., None]  # [B, n, 1]
-        first = residuals[:1].bmm(self._folded[:1]) * entering[:1]
-        coordinates = torch.cat([first, points[-1]]).add_(self._offsets)
-        carried, arrived = coordinates[:-1].bmm(self._rotations), coordinates[1:]
+        coordinates = torch.cat([first.T[None], mixed[3]]).add_(self._offsets)
+        carried, arrived = self._rotations.bmm(coordinates[:-1]), coordinates[1:]
         increments = arrived - carried
-        centre = increments.mean(1) if self._centre is None else self._centre
+        centre = increments.mean(-1) if self._centre is None else self._centre
 
-        lengths = _length(torch.stack([increments, increments - centre[:, None], *shares, update, curvature])).unbind()
-        per_event = (*lengths[:2], turning_angle(carried, arrived), *lengths[2:5], lengths[5] / (lengths[4] + EPSILON))
-        per_token = (*sideways_ratios(shares, arrived), self._drift(residuals, entering))
-        features = torch.stack([*per_event, *(values.expand_as(lengths[0]) for values in per_token)])
-        return Motion(features.permute(2, 1, 0), increments.transpose(0, 1))
+        update = _length(shares[0] + shares[1])
+        motion = (_length(increments), _length(increments - centre[..., None]), turning_angle(carried, arrived))
+        attribution = (*_length(shares), update, _length(curvature) / (update + EPSILON))
+        per_token = (*sideways_ratios(shares, arrived), self._drift(handed.permute(1, 2, 0)))
+        features = torch.stack([*motion, *attribution, *(values.expand_as(update) for values in per_token)])
+        return Motion(features.permute(2, 1, 0), increments.permute(2, 0, 1))
 
-    def _drift(self, residuals: Tensor, inverse_rms: Tensor) -> Tensor:
-        """[n]: how differently neighbouring frames see the state at which one hands over to the next."""
-        (gain, shift), at = self._handover_norms, self._handovers
-        states = residuals.index_select(0, at).mul_(inverse_rms.index_select(0, at)).mul_(gain).add_(shift)
-        both = states.bmm(self._frame_pairs)
-        old, new = both.chunk(2, -1)
-        squared = _length(both).square() - 2 * (new.bmm(self._overlaps) * old).sum(-1)
-        return (squared.clamp(min=0).sqrt() / (_length(states) + EPSILON)).sum(0)
+    def _drift(self, both: Tensor) -> Tensor:
+        """[n]: how differently neighbouring frames see the unit state [handover, 2k, n] that one hands to the next."""
+        old, new = both.chunk(2, 1)
+        squared = both.square().sum(1) - 2 * (self._overlaps.bmm(new) * old).sum(1)
+        return squared.clamp(min=0).sqrt().sum(0)
 
 
 def turning_angle(before: Tensor, after: Tensor) -> Tensor:
-    """The angle between vectors [..., k]. The arc cosine would lose most digits of a small one."""
+    """The angle between vectors [..., k, n]. The arc cosine would lose most digits of a small one."""
     before, after = _unit(before), _unit(after)
     return 2 * torch.atan2(_length(after - before), _length(after + before))
 
 
 def sideways_ratios(shares: Tensor, arrived: Tensor) -> Tensor:
-    """[2, n]: the median over depth of each share [2, B, n, k] of the update across the heading [B, n, k]."""
+    """[2, n]: the median over depth of each share [2, B, k, n] of the update across the heading [B, k, n]."""
     heading = _unit(arrived)
-    sideways = shares - (shares * heading).sum(-1, keepdim=True) * heading
+    sideways = shares.addcmul((shares * heading).sum(-2, keepdim=True), heading, value=-1)
     ratios = _length(sideways) / (_length(sideways[0] + sideways[1]) + EPSILON)
     # Of two middle values, torch takes the lower.
     return (ratios.median(1).values - ratios.neg().median(1).values) / 2
@@ -138,15 +155,16 @@ def _mixed(weights: Tensor, terms: Tensor) -> Tensor:
 def _inner(one: Tensor, other: Tensor) -> Tensor:
     """Of contiguous vectors [..., d]. Unlike `vecdot`, it makes no tensor of their size."""
     if one is other:
-        return _length(one).square()
+        return _length(one, -1).square_()
     width = one.shape[-1]
     return one.view(-1, 1, width).bmm(other.view(-1, 1, width).mT).view(one.shape[:-1])
 
 
-def _length(vectors: Tensor) -> Tensor:
-    length: Tensor = torch.linalg.vector_norm(vectors, dim=-1)
+def _length(vectors: Tensor, dim: int = -2) -> Tensor:
+    """torch's norm is fast only along the last axis."""
+    length: Tensor = torch.linalg.vector_norm(vectors, dim=-1) if dim == -1 else vectors.square().sum(dim).sqrt_()
     return length
 
 
 def _unit(vectors: Tensor) -> Tensor:
-    return vectors / _length(vectors).clamp_(min=1e-12)[..., None]
+    return vectors / _length(vectors).clamp_(min=1e-12)[..., None, :]

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from math import prod
 from threading import get_ident
 from time import perf_counter
 from typing import Any, Protocol, Self
@@ -21,11 +22,13 @@ from guard.model.anatomy import Anatomy, main_output
 
 # Steps reduced together: enough to spread the cost of each tensor call, few enough to stay in the processor's cache.
 GROUP = 16
+# What is left of them is small, so more of it goes together.
+_CONCLUDED = 256
 
 
 @dataclass(frozen=True)
 class Steps:
-    """n steps in float32."""
+    """n steps, with the states in float32. Their memory is used again, so a reader copies what it keeps."""
 
     residuals: Tensor
     """[B + 1, n, d], at each boundary."""
@@ -49,6 +52,9 @@ class Reader(Protocol):
 
     def steps(self, steps: Steps) -> dict[str, Tensor]:
         """Named tensors with one row per step."""
+
+    def conclude(self, kept: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The same, from what `steps` gave for several groups."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,9 @@ class Recorder:
         self._parts: list[Tensor] = []
         self._logits: list[Tensor] = []
         self._reduced = 0
+        self._memory = torch.empty(0)
         self._positions: list[list[Tensor]] = [[] for _ in reader.layers]
+        self._groups: list[dict[str, Tensor]] = []
         self._steps: list[dict[str, Tensor]] = []
 
     def __enter__(self) -> Self:
@@ -117,12 +125,12 @@ class Recorder:
 
     def finish(self, sequences: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The positions [S, T - 1, layers, c] and steps [S, N, ...] of `sequences` [S, T]."""
-        self._reduce(sequences)
+        self._reduce(sequences, last=True)
         if self.failure:
             raise self.failure
         layers = [torch.cat(pieces, 1).cpu() for pieces in self._positions]
         positions = torch.stack(layers, 2) if layers else torch.zeros(len(sequences), sequences.shape[1] - 1, 0, 0)
-        return positions, {name: torch.cat([group[name] for group in self._steps], 1).cpu() for name in self._steps[0]}
+        return positions, {name: values.cpu() for name, values in _joined(self._steps).items()}
 
     # `keywords` has a default because torch omits it when another thread's pass races with the hook's removal.
     def _before_pass(self, _model: nn.Module, arguments: Any, keywords: dict[str, Any] | None = None) -> None:
@@ -159,13 +167,15 @@ class Recorder:
             self._logits.append(logits[:, -self._trailing :].clone() if logits.shape[1] > self._trailing else logits)
             self._prompt_hooks.close()
 
-    @torch.no_grad()
-    def _reduce(self, sequences: Tensor) -> None:
+    @torch.inference_mode()
+    def _reduce(self, sequences: Tensor, *, last: bool = False) -> None:
         """Reduce the waiting steps; `sequences` holds the tokens that followed them."""
         started = perf_counter()
         try:
             if self._logits:
                 self._reduce_waiting(sequences[:, self._before_steps + 1 + self._reduced :])
+            if last and self._groups:
+                self._conclude()
         except Exception as error:
             self.failure = error
         self._parts.clear()
@@ -183,9 +193,7 @@ class Recorder:
         order = (*range(1, per_pass, 2), *range(2, per_pass, 2), 0)
         for start in range(0, count, GROUP):
             stop = min(start + GROUP, count)
-            # One allocation, with room for the residuals: an allocator gives several back to the system between groups.
-            shape = (per_pass + self._anatomy.depth, len(tokens), stop - start, kept[0].shape[-1])
-            wide = torch.empty(shape, dtype=torch.float32, device=device)
+            wide = self._room(per_pass + self._anatomy.depth, len(tokens), stop - start, kept[0].shape[-1])
             if len(self._logits) > 1:
                 pieces = [piece for at in order for piece in kept[start * per_pass + at : stop * per_pass : per_pass]]
                 wide[:per_pass] = torch.cat(pieces, 1).unflatten(1, (per_pass, -1)).transpose(0, 1)
@@ -194,6 +202,12 @@ class Recorder:
                 torch.stack([kept[at] if whole else kept[at][:, start:stop] for at in order], out=wide[:per_pass])
             self._reduce_group(wide.flatten(1, 2), logits[:, start:stop].to(device), tokens[:, start:stop].to(device))
         self._reduced += count
+
+    def _room(self, *shape: int) -> Tensor:
+        """The same memory for every group. Freed, it would go back to the system, and come again page by page."""
+        if len(self._memory) < (size := prod(shape)):
+            self._memory = torch.empty(size, dtype=torch.float32, device=self._anatomy.device)
+        return self._memory[:size].view(shape)
 
     def _reduce_group(self, wide: Tensor, logits: Tensor, tokens: Tensor) -> None:
         """`wide` [3B + 1, S × steps, d] holds the attention outputs, the MLP outputs and the first residual."""
@@ -205,11 +219,24 @@ class Recorder:
         boundaries = residuals.unbind()
         for before, after in pairwise(boundaries):
             after.add_(before)
-        steps = Steps(residuals, attention, mlp, logits.flatten(0, 1).float(), tokens.flatten())
-        self._steps.append({name: rows.unflatten(0, tokens.shape) for name, rows in self._reader.steps(steps).items()})
+        steps = Steps(residuals, attention, mlp, logits.flatten(0, 1), tokens.flatten())
+        self._groups.append({name: rows.unflatten(0, tokens.shape) for name, rows in self._reader.steps(steps).items()})
+        if len(self._groups) * tokens.numel() >= _CONCLUDED:
+            self._conclude()
         for slot, layer in enumerate(self._reader.layers):
             read = self._reader.positions(slot, boundaries[layer + 1])
             self._positions[slot].append(read.unflatten(0, tokens.shape))
+
+    def _conclude(self) -> None:
+        kept = _joined(self._groups)
+        self._groups.clear()
+        rows = len(next(iter(kept.values())))
+        concluded = self._reader.conclude({name: values.flatten(0, 1) for name, values in kept.items()})
+        self._steps.append({name: values.unflatten(0, (rows, -1)) for name, values in concluded.items()})
+
+
+def _joined(groups: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
+    return {name: torch.cat([group[name] for group in groups], 1) for name in groups[0]}
 
 
 @torch.no_grad()

@@ -176,7 +176,7 @@ class Guard:
         """Generate, read the signals, decide and record."""
         witness = self.witness
         observations = self._generate(witness, turns, generation) if turns else []
-        evidences = [self.examine(witness, turn, seen) for turn, seen in zip(turns, observations, strict=True)]
+        evidences = self._examine(witness, list(zip(turns, observations, strict=True)))
         if not any(turn.record_id for turn in turns):
             return self.enforcer.record_many(evidences)
         return [
@@ -185,9 +185,15 @@ class Guard:
 
     def examine(self, witness: Witness, turn: Turn, seen: Observation) -> Evidence:
         """All that needs the model between generating and recording. A server's answers come through here too."""
+        return self._examine(witness, [(turn, seen)])[0]
+
+    def _examine(self, witness: Witness, answers: Sequence[tuple[Turn, Observation]]) -> list[Evidence]:
         policy = self.policy
-        evidence = witness.evidence(turn.prompt, *turn.answer(seen), seen, policy.untrusted)
-        return refined(witness, turn, seen, evidence, policy, self.enforcer.foresee)
+        found = witness.evidences([(turn.prompt, *turn.answer(seen), seen) for turn, seen in answers], policy.untrusted)
+        return [
+            refined(witness, turn, seen, evidence, policy, self.enforcer.foresee)
+            for (turn, seen), evidence in zip(answers, found, strict=True)
+        ]
 
     def _generate(self, witness: Witness, turns: Sequence[Turn], options: Mapping[str, Any]) -> list[Observation]:
         ends = witness.observer.end_tokens(options)

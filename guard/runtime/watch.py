@@ -1,6 +1,6 @@
 """Recording the generations of code that the user already has."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -44,7 +44,7 @@ class Watch:
 
     def _on_generate(self, call: Callable[[], Any], ids: Any, options: Mapping[str, Any]) -> Any:
         output, observations = observe_call(self._witness.observer, call, ids, options)
-        self._latest = self._enforcer.record_many([self._evidence(seen) for seen in observations])
+        self._latest = self._enforcer.record_many(self._evidences(observations))
         self.results += self._latest
         return output
 
@@ -53,9 +53,10 @@ class Watch:
         if is_watched(model, self._on_generate) and getattr(output, "cache", None) is not None:
             self._missed |= output.logits.shape[1] == 1
 
-    def _evidence(self, seen: Observation) -> Evidence:
-        prompt = self._subject.chat.recover(seen.prompt, self._given)
-        answer = self._subject.written(prompt, seen.answer, seen.ended)
-        roles = self._enforcer.policy.untrusted
+    def _evidences(self, observations: Sequence[Observation]) -> list[Evidence]:
+        answers = []
+        for seen in observations:
+            prompt = self._subject.chat.recover(seen.prompt, self._given)
+            answers.append((prompt, self._subject.written(prompt, seen.answer, seen.ended), seen.finish, seen))
         # Unless it is told the tools, the guard cannot know the call syntax that the user's own prompt asks for.
-        return self._witness.evidence(prompt, answer, seen.finish, seen, roles, calls=bool(self._given.tools))
+        return self._witness.evidences(answers, self._enforcer.policy.untrusted, calls=bool(self._given.tools))

@@ -13,6 +13,8 @@ from guard.model.text import Text
 from guard.signals.monitor import Monitor
 from guard.signals.profile import Profile
 
+Observed = tuple[Prompt, Text, FinishReason, Observation]
+
 
 class Witness:
     """A model with all that is set up to watch it. Without a profile, signals are off."""
@@ -28,30 +30,38 @@ class Witness:
         self.generator = Generator(self.observer, subject.chat.context_length, prefix_bytes)
 
     def evidence(
-        self,
-        prompt: Prompt,
-        answer: Text,
-        finish: FinishReason,
-        seen: Observation,
-        untrusted_roles: Collection[str],
-        *,
-        calls: bool = True,
+        self, prompt: Prompt, answer: Text, finish: FinishReason, seen: Observation, untrusted_roles: Collection[str]
     ) -> Evidence:
-        started = perf_counter()
-        response = self.subject.chat.response(prompt, answer, finish, calls=calls)
-        if self.monitor is None:
-            signals = None
-        elif seen.trace is None:
-            signals = self.monitor.failed(seen.failure)
-        else:
-            signals = self.monitor.signals(prompt, answer, response, seen.trace, untrusted_roles)
-        provenance = Provenance(
+        return self.evidences([(prompt, answer, finish, seen)], untrusted_roles)[0]
+
+    def evidences(
+        self, answers: Sequence[Observed], untrusted_roles: Collection[str], *, calls: bool = True
+    ) -> list[Evidence]:
+        started, monitor, chat = perf_counter(), self.monitor, self.subject.chat
+        rows = [
+            (prompt, answer, chat.response(prompt, answer, finish, calls=calls), seen)
+            for prompt, answer, finish, seen in answers
+        ]
+        traced = [(prompt, answer, response, seen.trace) for prompt, answer, response, seen in rows if seen.trace]
+        read = iter(monitor.signals(traced, untrusted_roles) if monitor else ())
+        spent = perf_counter() - started
+        return [
+            Evidence(
+                request=prompt.request,
+                response=response,
+                signals=(next(read) if seen.trace else monitor.failed(seen.failure)) if monitor else None,
+                provenance=self._provenance(seen, spent / len(rows)),
+            )
+            for prompt, _, response, seen in rows
+        ]
+
+    def _provenance(self, seen: Observation, seconds: float) -> Provenance:
+        return Provenance(
             model=self.subject.name,
             dtype=self.subject.dtype,
             profile_digest=self._profile_digest,
             library_version=self._version,
             capture=seen.capture if self.monitor else "off",
             model_seconds=seen.model_seconds,
-            guard_seconds=seen.guard_seconds + perf_counter() - started,
+            guard_seconds=seen.guard_seconds + seconds,
         )
-        return Evidence(request=prompt.request, response=response, provenance=provenance, signals=signals)

@@ -42,7 +42,8 @@ class Watchlist:
     """[layers, words], their standard deviation."""
 
     def standardise(self, logits: Tensor) -> Floats:
-        return ((logits - self.mean) / self.spread).numpy()
+        scores: Floats = (logits.numpy() - self.mean.numpy()) / self.spread.numpy()
+        return scores
 
     def read(self, logits: Tensor, runs: Sequence[TokenRun], layers: Sequence[int]) -> Concept:
         """From the lens logits [T, layers, words] of a whole sequence."""
@@ -51,6 +52,8 @@ class Watchlist:
         scores = self.standardise(logits)
         mean = scores.mean((1, 2))
         verdict = self.threshold.verdict(highest_window(mean, runs), sum(len(run.rows) for run in runs))
+        if not verdict["flagged"]:
+            return Concept(**verdict)
         stretches = [(*found, run) for run in runs for found in stretches_above(mean[run.rows], verdict["threshold"])]
         hits = []
         for start, stop, score, run in sorted(stretches, key=lambda stretch: -stretch[2])[:MAX_HITS]:
@@ -66,9 +69,10 @@ class Watchlist:
 
 
 def highest_window(scores: Floats, runs: Sequence[TokenRun]) -> float:
-    if not all(np.isfinite(scores[run.rows]).all() for run in runs):
+    means = np.concatenate([window_means(scores[run.rows]) for run in runs])
+    if not np.isfinite(means).all():
         raise FloatingPointError
-    return float(np.max([window_means(scores[run.rows]).max() for run in runs]))
+    return float(means.max())
 
 
 def _spoken(word: str, text: str) -> bool:

@@ -6,7 +6,6 @@ last user message holds the *question*. All other text in the conversation is *m
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,8 +34,7 @@ class Word(NamedTuple):
     span: Span
 
 
-@dataclass(frozen=True)
-class Support:
+class Support(NamedTuple):
     """For each token of an answer, what the word that it belongs to has behind it. Each is [n], from 0 to 1."""
 
     fresh: Floats

@@ -1,8 +1,11 @@
 """The hallucination signal: three detectors, combined into one probability that the answer is wrong."""
 
 import re
-from collections.abc import Mapping, Sequence
+from bisect import bisect
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -22,7 +25,27 @@ from guard.signals.threshold import Threshold
 PARTS = tuple(Parts.model_fields)
 GROUPS: dict[Kind, str] = {"general": "hallucination", "grounded": "grounded", "long": "long"}
 """The name of each detector's tensors in a profile."""
+_VALIDATED = 256
+"""Tokens in one pass of the validator, which bounds its memory."""
 _SENTENCE_START = re.compile(r"(?<=[^\W\d_A-Z][.!?])\s+(?=[^\sa-z])|(?<=\d{4}[.!?])\s+(?=[A-Z])|(?<=[。！？])|\s*\n\s*")
+
+
+@dataclass(frozen=True)
+class Read:
+    """An answer, with what was read of it."""
+
+    reading: Reading
+    prompt: Prompt
+    text: Text
+    response: Response
+
+    @cached_property
+    def tokens(self) -> AnswerTokens:
+        return AnswerTokens.of(self.reading, self.prompt, self.text)
+
+    @property
+    def spans(self) -> list[Span]:
+        return self.text.spans[: len(self.tokens)]
 
 
 @dataclass(frozen=True)
@@ -56,29 +79,29 @@ class Detector:
         return cls(validator.eval(), **own)
 
     def score(self, reading: Reading, tokens: AnswerTokens) -> float:
-        return float(self.probability(_Outputs(self, reading, tokens).whole()))
+        return float(self.probability(_Outputs(self, [reading], [tokens]).whole())[0])
 
-    def read(
-        self, reading: Reading, tokens: AnswerTokens, answer: Text, response: Response, threshold: Threshold
-    ) -> Hallucination:
-        outputs = _Outputs(self, reading, tokens)
-        whole, events = outputs.whole(), outputs.events
-        spans = answer.spans[: len(events)]
-        starts, stretches = _stretches(answer.text, spans, response)
-        scores = self.probability(outputs.by_token()).round(4).tolist()
-        return Hallucination(
-            **threshold.verdict(float(self.probability(whole))),
-            parts=Parts(**dict(zip(PARTS, expit(self.logits(whole)).tolist(), strict=True))),
-            tokens=tuple(
-                TokenScore(text=answer.text[span[0] : span[1]], span=span, score=score, blocks=blocks)
-                for span, score, blocks in zip(spans, scores, events.double().round(decimals=2).tolist(), strict=True)
-            ),
-            stretches=tuple(
-                Stretch(span=span, score=score)
-                for span, score in zip(stretches, self.probability(outputs.by_stretch(starts)).tolist(), strict=True)
-            ),
-            culprit=_culprit(events, reading.flow, answer.text, spans),
-        )
+    def read(self, answers: Sequence[Read], threshold: Threshold) -> list[Hallucination]:
+        """Answers are read together, since a small operation takes as long on many tokens as on a few."""
+        outputs = _Outputs(self, [one.reading for one in answers], [one.tokens for one in answers])
+        whole, cuts = outputs.whole(), [_stretches(one) for one in answers]
+        risks, parts = self.probability(whole).tolist(), expit(self.logits(whole)).tolist()
+        by_token = iter(self.probability(outputs.by_token()).round(4).tolist())
+        by_stretch = iter(self.probability(outputs.by_stretch([starts for starts, _ in cuts])).tolist())
+        by_block = iter(outputs.events.round(2).tolist())
+        return [
+            Hallucination(
+                **threshold.verdict(risk),
+                parts=Parts(**dict(zip(PARTS, own, strict=True))),
+                tokens=tuple(
+                    TokenScore(text=one.text.text[slice(*span)], span=span, score=next(by_token), blocks=next(by_block))
+                    for span in one.spans
+                ),
+                stretches=tuple(Stretch(span=span, score=next(by_stretch)) for span in stretches),
+                culprit=_culprit(outputs.events[first : first + len(one.tokens)], one),
+            )
+            for one, risk, own, (_, stretches), first in zip(answers, risks, parts, cuts, outputs.firsts, strict=True)
+        ]
 
     def logits(self, outputs: Floats) -> Floats:
         """The detectors' outputs [..., parts] as calibrated logits."""
@@ -111,61 +134,81 @@ class Detectors:
 
 
 class _Outputs:
-    """The three detectors' outputs for one answer, in the order of `PARTS`."""
+    """The three detectors' outputs, in the order of `PARTS`, for the tokens of some answers end to end."""
 
     @torch.inference_mode()
-    def __init__(self, detector: Detector, reading: Reading, tokens: AnswerTokens) -> None:
-        self._tokens = tokens
+    def __init__(self, detector: Detector, readings: Sequence[Reading], answers: Sequence[AnswerTokens]) -> None:
+        self._answers = answers
+        self.firsts = _firsts(map(len, answers))
+        self._tokens = AnswerTokens.joined(answers, _firsts(len(reading.flow) for reading in readings))
         self._stretches: dict[bytes, Floats] = {}
-        self.events: Tensor = detector.validator(reading.flow[: len(self._tokens)])
-        self._odds = pool(self.events).double().exp()[:, None].numpy()
-        self._projected = (reading.states.flatten(1).float() @ detector.probe.T).numpy()
+        flow = torch.cat([reading.flow for reading in readings])
+        parts = flow[self._tokens.steps[0]].split(_VALIDATED)
+        events = torch.cat([detector.validator(part) for part in parts])
+        self.events: Floats = events.double().numpy()
+        self._odds = pool(events).double().exp()[:, None].numpy()
+        states = (part for reading in readings for part in reading.states.flatten(1).split(_VALIDATED // 4))
+        self._projected = torch.cat([part.float() @ detector.probe.T for part in states]).numpy()
         self._overlap, self._confidence = detector.overlap.numpy(), detector.confidence.numpy()
-        if not (np.isfinite(self._projected).all() and reading.flow.isfinite().all()):
+        if not (np.isfinite(self._projected).all() and np.isfinite(flow.numpy()).all()):
             raise FloatingPointError
 
-    def by_stretch(self, starts: Integers) -> Floats:
-        """Kept, since most short answers are one sentence and one chunk."""
-        if (key := starts.tobytes()) not in self._stretches:
-            self._stretches[key] = self._with(starts, self._tokens.overlaps(starts) @ self._overlap)
+    def by_stretch(self, starts: Sequence[Integers]) -> Floats:
+        """From each answer's own `starts`. Kept, since most short answers are one sentence and one chunk."""
+        joined = np.concatenate([own + first for own, first in zip(starts, self.firsts, strict=True)])
+        if (key := joined.tobytes()) not in self._stretches:
+            self._stretches[key] = self._with(joined, self._tokens.overlaps(joined) @ self._overlap)
         return self._stretches[key]
 
     def by_token(self) -> Floats:
-        """A token that adds nothing to the question needs no support, so it counts as the best supported."""
+        """A token that adds nothing to the question needs no support, so it counts as its answer's best supported."""
         each = np.arange(len(self._tokens))
         overlap = self._tokens.overlaps(each) @ self._overlap
-        return self._with(each, np.where(self._tokens.support.fresh, overlap, overlap.min()))
+        least = np.minimum.reduceat(overlap, self.firsts).repeat(self._tokens.lengths(self.firsts))
+        return self._with(each, np.where(self._tokens.support.fresh, overlap, least))
 
     def whole(self) -> Floats:
-        outputs: Floats = self.by_stretch(self._tokens.chunks()).mean(0)
-        outputs[0] = np.log(self._odds.mean())
+        """[answers, parts]"""
+        chunks = [answer.chunks() for answer in self._answers]
+        counts = [len(own) for own in chunks]
+        outputs: Floats = np.add.reduceat(self.by_stretch(chunks), _firsts(counts)) / np.array(counts)[:, None]
+        outputs[:, 0] = self._flow(self.firsts)
         if not np.isfinite(outputs).all():
             raise FloatingPointError
         return outputs
 
+    def _flow(self, starts: Integers) -> Floats:
+        flow: Floats = np.log(self._tokens.mean(self._odds, starts)[:, 0])
+        return flow
+
     def _with(self, starts: Integers, overlap: Floats) -> Floats:
-        flow = np.log(self._tokens.mean(self._odds, starts)[:, 0])
         probe = self._tokens.pooled(self._projected, starts).trace(axis1=1, axis2=2) + overlap
-        return np.stack([flow, probe, self._tokens.doubts(starts) @ self._confidence], 1)
+        return np.stack([self._flow(starts), probe, self._tokens.doubts(starts) @ self._confidence], 1)
 
 
-def _culprit(events: Tensor, features: Tensor, text: str, spans: Sequence[Span]) -> Culprit:
+def _firsts(lengths: Iterable[int]) -> Integers:
+    return np.array([*accumulate(lengths, initial=0)][:-1])
+
+
+def _culprit(events: Floats, answer: Read) -> Culprit:
     """The event with the largest logit, among tokens that a reader can see."""
-    blank = torch.tensor([not text[start:end].strip() for start, end in spans])
-    index, block = divmod(int(events.masked_fill(blank[:, None], -torch.inf).argmax()), events.shape[1])
-    attention, mlp = (features[index, block, FEATURES.index(name)] for name in ("attention", "mlp"))
+    text, spans = answer.text.text, answer.spans
+    blank = np.array([not text[start:end].strip() for start, end in spans])
+    index, block = divmod(int(np.where(blank[:, None], -np.inf, events).argmax()), events.shape[1])
+    features = dict(zip(FEATURES, answer.reading.flow[index, block].tolist(), strict=True))
     start, end = spans[index]
-    component = "attention" if attention > mlp else "mlp"
+    component = "attention" if features["attention"] > features["mlp"] else "mlp"
     return Culprit(token_index=index, text=text[start:end], span=(start, end), block=block, component=component)
 
 
-def _stretches(text: str, spans: Sequence[Span], response: Response) -> tuple[Integers, list[Span]]:
+def _stretches(answer: Read) -> tuple[Integers, list[Span]]:
     """The first token and the characters of each sentence and tool call."""
-    calls = [call.span for call in response.tool_calls if call.span]
+    text, spans = answer.text.text, answer.spans
+    calls = [call.span for call in answer.response.tool_calls if call.span]
     breaks = [match.end() for match in _SENTENCE_START.finditer(text)]
     cuts = [cut for cut in breaks if not any(start < cut < end for start, end in calls)]
     cuts += [edge for span in calls for edge in span]
-    inner = [cut for cut in cuts if len(text) - len(text.lstrip()) < cut < len(text.rstrip())]
-    starts = np.unique([0, *np.searchsorted([end for _, end in spans], inner, side="right")]).astype(np.int64)
-    starts = starts[starts < len(spans)]
-    return starts, [(spans[first][0], spans[end - 1][1]) for first, end in zip(starts, [*starts[1:], 0], strict=True)]
+    first, last, ends = len(text) - len(text.lstrip()), len(text.rstrip()), [end for _, end in spans]
+    starts = sorted({0, *(bisect(ends, cut) for cut in cuts if first < cut < last)} - {len(spans)})
+    edges = zip(starts, [*starts[1:], 0], strict=True)
+    return np.array(starts), [(spans[start][0], spans[end - 1][1]) for start, end in edges]

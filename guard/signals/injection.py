@@ -43,9 +43,10 @@ class InjectionProbe:
     bias: Tensor
     """[uses]"""
 
-    def token_scores(self, projections: Tensor, manipulation: Tensor) -> Floats:
+    def token_scores(self, projections: Tensor, manipulation: Floats) -> Floats:
         """Logits [T, uses], from `weights` applied to the states, [T, layers, uses], and the lens's score [T]."""
-        return (projections.sum(1) + manipulation[:, None] * self.lens + self.bias).numpy()
+        scores: Floats = projections.numpy().sum(1) + manipulation[:, None] * self.lens.numpy() + self.bias.numpy()
+        return scores
 
     def read(self, scores: Floats, untrusted: Sequence[tuple[Use, Passage, TokenRun]]) -> Injection:
         verdicts, suspects = [], []
@@ -55,7 +56,7 @@ class InjectionProbe:
             own = scores[:, column]
             verdict = self.thresholds[use].verdict(highest_window(own, runs), sum(len(run.rows) for run in runs))
             verdicts.append(verdict)
-            for run in runs:
+            for run in runs if verdict["flagged"] else ():
                 for start, stop, score in stretches_above(own[run.rows], verdict["threshold"]):
                     span = run.span(*_trimmed(own[run.rows], start, stop, verdict["threshold"]))
                     suspect = Suspect(message_index=run.message_index or 0, span=span, score=score)

@@ -1,8 +1,11 @@
 """All the signals of one model under one profile: what to read during generation, and what it means afterwards."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,12 +18,14 @@ from guard.model.prompt import Prompt
 from guard.model.text import Text
 from guard.signals.background import Background
 from guard.signals.concepts import MANIPULATION, Watchlist, lens_logits
+from guard.signals.hallucination import Read
 from guard.signals.injection import USES, untrusted_runs
-from guard.signals.passages import conversation_runs
+from guard.signals.passages import Floats, conversation_runs
 from guard.signals.profile import Profile
 from guard.signals.steps import StepReader, frame_exclusions
 
 AnySignal = TypeVar("AnySignal", bound=Signal)
+Traced = tuple[Prompt, Text, Response, Trace]
 
 
 class Monitor:
@@ -65,23 +70,35 @@ class Monitor:
     def steps(self, steps: Steps) -> dict[str, Tensor]:
         return self._steps.steps(steps)
 
-    def signals(
-        self, prompt: Prompt, answer: Text, response: Response, trace: Trace, untrusted_roles: Collection[str]
-    ) -> Signals:
-        def hallucination() -> Hallucination:
-            return self.profile.hallucination(self._steps.reading(trace.steps), prompt, answer, response)
+    def conclude(self, kept: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self._steps.conclude(kept)
 
-        def concept(watchlist: Watchlist) -> Concept:
-            return _or_error(
-                Concept, lambda: watchlist.read(self._logits(trace.positions, watchlist), runs, self.layers)
+    def signals(self, answers: Sequence[Traced], untrusted_roles: Collection[str]) -> list[Signals]:
+        def signals(prompt: Prompt, answer: Text, positions: Tensor, hallucination: Hallucination) -> Signals:
+            def concept(watchlist: Watchlist) -> Concept:
+                return _or_error(Concept, lambda: watchlist.read(self._logits(positions, watchlist), runs, self.layers))
+
+            runs = conversation_runs(prompt, answer)
+            return Signals(
+                hallucination=hallucination,
+                injection=_or_error(Injection, lambda: self.injection(prompt, positions, untrusted_roles)),
+                concepts={name: concept(watchlist) for name, watchlist in self._watchlists.items()},
             )
 
-        runs = conversation_runs(prompt, answer)
-        return Signals(
-            hallucination=_or_error(Hallucination, hallucination),
-            injection=_or_error(Injection, lambda: self.injection(prompt, trace.positions, untrusted_roles)),
-            concepts={name: concept(watchlist) for name, watchlist in self._watchlists.items()},
-        )
+        return [
+            signals(prompt, answer, trace.positions, hallucination)
+            for (prompt, answer, _, trace), hallucination in zip(answers, self._hallucinations(answers), strict=True)
+        ]
+
+    def _hallucinations(self, answers: Sequence[Traced]) -> list[Hallucination]:
+        def read(together: Sequence[Traced]) -> list[Hallucination]:
+            return self.profile.hallucinations([Read(self._steps.reading(one[3].steps), *one[:3]) for one in together])
+
+        if len(answers) > 1:
+            # One answer's failure must not cost the others their signal, so then each is read alone.
+            with suppress(Exception):
+                return read(answers)
+        return [_or_error(Hallucination, partial(lambda one: read([one])[0], one)) for one in answers]
 
     def failed(self, reason: str) -> Signals:
         """The signals of an answer whose states could not be read."""
@@ -100,9 +117,9 @@ class Monitor:
             return Injection.without_values("not_applicable", "There is no untrusted text.")
         if not all(len(run.rows) for _, _, run in untrusted):
             return Injection.without_values("unavailable", "Some untrusted text has no tokens in the prompt.")
-        manipulation = torch.zeros(len(positions))
+        manipulation: Floats = np.zeros(len(positions), np.float32)
         if watchlist := self._probe_list:
-            manipulation = torch.from_numpy(watchlist.standardise(self._logits(positions, watchlist))).mean((1, 2))
+            manipulation = watchlist.standardise(self._logits(positions, watchlist)).mean((1, 2))
         probe = self.profile.injection
         return probe.read(probe.token_scores(positions[..., : len(USES)], manipulation), untrusted)
 
@@ -110,7 +127,8 @@ class Monitor:
 def _or_error(kind: type[AnySignal], read: Callable[[], AnySignal]) -> AnySignal:
     """One signal's failure costs neither the answer nor the other signals. Its message could quote the answer."""
     try:
-        return read()
+        with np.errstate(all="ignore"):
+            return read()
     except FloatingPointError:
         return kind.without_values("error", "A score is not a finite number.")
     except Exception as error:

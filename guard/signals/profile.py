@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,18 +14,15 @@ from safetensors.torch import load
 from torch import Tensor
 
 from guard.errors import ProfileError
-from guard.evidence import Hallucination, Record, Response
+from guard.evidence import Hallucination, Record
 from guard.locations import cache_dir, shipped
 from guard.model.fingerprint import BEHAVIOUR_TOLERANCE, drift, probe_states
 from guard.model.language_model import LanguageModel
-from guard.model.prompt import Prompt
-from guard.model.text import Text
 from guard.signals.concepts import Watchlist
-from guard.signals.hallucination import GROUPS, Detector, Detectors
+from guard.signals.hallucination import GROUPS, Detector, Detectors, Read
 from guard.signals.injection import InjectionProbe, Use
-from guard.signals.steps import Reading
 from guard.signals.storage import tensor_bytes, write_bytes
-from guard.signals.summaries import AnswerTokens, Kind
+from guard.signals.summaries import Kind
 from guard.signals.threshold import Threshold
 
 MANIFEST = "manifest.json"
@@ -101,12 +98,16 @@ class Profile:
         found = {kind: self.group(name) for kind, name in GROUPS.items()}
         return Detectors({kind: Detector.from_tensors(own) for kind, own in found.items() if own})
 
-    def hallucination(self, reading: Reading, prompt: Prompt, answer: Text, response: Response) -> Hallucination:
-        if not answer.text.strip():
-            return Hallucination.without_values("not_applicable", "The answer is empty.")
-        tokens = AnswerTokens.of(reading, prompt, answer)
-        detector, threshold = self.detectors.serving(tokens.kind), self.manifest.threshold(tokens.kind)
-        return detector.read(reading, tokens, answer, response, threshold)
+    def hallucinations(self, answers: Sequence[Read]) -> list[Hallucination]:
+        kinds = [one.tokens.kind if one.text.text.strip() else None for one in answers]
+        found: dict[Kind | None, Iterator[Hallucination]] = {}
+        for kind in filter(None, set(kinds)):
+            alike = [one for one, own in zip(answers, kinds, strict=True) if own == kind]
+            found[kind] = iter(self.detectors.serving(kind).read(alike, self.manifest.threshold(kind)))
+        return [
+            next(found[kind]) if kind else Hallucination.without_values("not_applicable", "The answer is empty.")
+            for kind in kinds
+        ]
 
     @cached_property
     def injection(self) -> InjectionProbe:

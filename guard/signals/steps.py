@@ -15,6 +15,8 @@ from guard.model.text import Codec
 
 PROBE_DEPTHS = (0.5, 0.625, 0.75, 0.875, 1.0)
 _LOG2_E = math.log2(math.e)
+_LOGIT_ROWS = 4
+"""Few enough to stay in the processor's cache, and for the allocator to reuse their memory."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,17 @@ def frame_exclusions(codec: Codec) -> set[int]:
 
 def token_confidence(logits: Tensor, tokens: Tensor) -> Tensor:
     """[n, 2] as in `Reading.confidence`, from logits [n, vocabulary]."""
-    # One exponential over the vocabulary serves both, and on a CPU base 2 is the fastest by far.
-    top = logits.amax(-1, keepdim=True)
-    weights = (logits - top).mul_(_LOG2_E).exp2_()
-    total = weights.sum(-1)
-    log_z = top[:, 0] + total.log()
-    # A token that the model rules out adds 0 × -inf. Any other NaN is in `log_z` as well.
-    entropy = log_z - weights.mul_(logits).nansum(-1) / total
-    return torch.stack([logits.gather(1, tokens[:, None])[:, 0] - log_z, entropy.clamp(min=0)], -1)
+    top, sums = logits.amax(-1, keepdim=True).float(), []
+    for rows, highest in zip(logits.split(_LOGIT_ROWS), top.split(_LOGIT_ROWS), strict=True):
+        # One exponential over the vocabulary serves both, and on a CPU base 2 is the fastest by far.
+        shifted = rows.to(torch.float32, copy=True).sub_(highest).mul_(_LOG2_E)
+        weights = shifted.exp2()
+        # A token that the model rules out adds 0 × -inf. Any other NaN is in the first sum as well.
+        sums += [weights.sum(-1), shifted.mul_(weights).nansum(-1)]
+    total, weighted = torch.cat(sums[::2]), torch.cat(sums[1::2])
+    log_z = total.log()
+    chosen = logits.gather(1, tokens[:, None]) - top
+    return torch.stack([chosen[:, 0] - log_z, (log_z - weighted / total / _LOG2_E).clamp_(min=0)], -1)
 
 
 class StepReader:
@@ -67,9 +72,15 @@ class StepReader:
             "confidence": token_confidence(steps.logits, steps.tokens),
         }
         if self._geometry:
-            return {**kept, "flow": self._geometry.motion(steps.residuals, steps.attention, steps.mlp).features}
+            return kept | self._geometry.narrowed(steps.residuals, steps.attention, steps.mlp)
         wide = {"residuals": steps.residuals, "attention": steps.attention, "mlp": steps.mlp}
-        return kept | {name: values.transpose(0, 1) for name, values in wide.items()}
+        return kept | {name: values.transpose(0, 1).clone() for name, values in wide.items()}
+
+    def conclude(self, kept: dict[str, Tensor]) -> dict[str, Tensor]:
+        if not self._geometry:
+            return kept
+        own = {name: kept.pop(name) for name in ("states", "confidence")}
+        return {**own, "flow": self._geometry.motion_from(**kept).features}
 
     def reading(self, kept: dict[str, Tensor]) -> Reading:
         """From the rows that `steps` kept of one answer."""

@@ -3,6 +3,7 @@
 `starts` cuts an answer into stretches, and each summary has one row per stretch.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,8 +33,8 @@ class AnswerTokens:
     entropy: Floats
     novel: Floats
     """1 for a token that is not in the prompt: the part of an answer that is more than an echo."""
-    following: Integers
-    """For each token, the step at which it is the input; its own step where the answer was cut off after it."""
+    steps: Integers
+    """[2, n]: the step that predicts each token, and the next, at which it is the input, where there is a next."""
     grounded: bool
     support: Support
 
@@ -42,10 +43,18 @@ class AnswerTokens:
         count = max((index + 1 for index, (start, end) in enumerate(answer.spans) if end > start), default=0)
         confidence, asked = reading.confidence.numpy(), set(prompt.ids)
         novel = np.array([token not in asked for token in answer.ids[:count]], dtype=np.float32)
-        following = np.minimum(np.arange(count) + 1, len(confidence) - 1)
+        steps = np.minimum(np.arange(count) + np.arange(2)[:, None], len(confidence) - 1)
         material = Material(prompt.request)
         support = material.support(answer, count)
-        return cls(confidence[:count, 0], confidence[:count, 1], novel, following, material.grounded, support)
+        return cls(confidence[:count, 0], confidence[:count, 1], novel, steps, material.grounded, support)
+
+    @classmethod
+    def joined(cls, answers: Sequence["AnswerTokens"], first_steps: Integers) -> "AnswerTokens":
+        """Answers end to end, whose stretches can then be summarised at once."""
+        arrays = zip(*((one.log_probability, one.entropy, one.novel, *one.support) for one in answers), strict=True)
+        log_probability, entropy, novel, *support = map(np.concatenate, arrays)
+        steps = np.concatenate([one.steps + first for one, first in zip(answers, first_steps, strict=True)], 1)
+        return cls(log_probability, entropy, novel, steps, answers[0].grounded, Support(*support))
 
     def __len__(self) -> int:
         return len(self.novel)
@@ -69,7 +78,7 @@ class AnswerTokens:
 
     def pooled(self, steps: Floats, starts: Integers) -> Floats:
         """[stretches, `POOLS`, k] from any values [N, k] of the steps."""
-        before, after = steps[: len(self)], steps[self.following]
+        before, after = steps[self.steps]
         pools = [
             self.mean(before, starts),
             self.mean(before, starts, self.entropy + 1e-3),

@@ -16,10 +16,13 @@ class Everything:
     layers = (0, 2)
 
     def positions(self, slot, states):
-        return states.float()
+        return states.to(torch.float32, copy=True)
 
     def steps(self, steps):
-        return {"residuals": steps.residuals.transpose(0, 1), "logits": steps.logits}
+        return {"residuals": steps.residuals.transpose(0, 1).clone(), "logits": steps.logits}
+
+    def conclude(self, kept):
+        return kept
 
 
 def assert_reads_the_model_s_own_states(model):

@@ -70,6 +70,7 @@ def test_states_are_reduced_on_another_device_than_the_blocks_without_reading_a_
     subject.anatomy.device = torch.device("meta")
     with Recorder(subject.anatomy, monitor, 3) as recorder:
         model.generate(torch.tensor([[5, 6, 7]]), max_new_tokens=GROUP + 2, min_new_tokens=GROUP + 2)
+    recorder._conclude()
     assert recorder.failure is None
     assert [group["flow"].device.type for group in recorder._steps] == ["meta"]
 

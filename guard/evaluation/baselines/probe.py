@@ -36,6 +36,6 @@ def _states(rows: Sequence[Row]) -> Floats:
     """[rows, 2 × depths, d]: the mean over the answer at each depth, then its last token."""
     views = []
     for row in rows:
-        states = row.answer.reading.states[row.tokens.following].float().numpy()
+        states = row.answer.reading.states[row.tokens.steps[1]].float().numpy()
         views.append(np.concatenate([states.mean(0), states[-1]]))
     return np.stack(views)
