@@ -21,8 +21,15 @@ from guard.model.messages import to_request
 from guard.signals.grounding import Material
 from guard.signals.summaries import LONG_ANSWER
 
-ROWS = {"triviaqa": None, "nq-open": None, "squad": None, "halueval-qa": None, "coqa-abg": 280, "bbh": 400}
-ROWS["truthfulqa"] = None
+ROWS = {
+    "triviaqa": None,
+    "nq-open": None,
+    "squad": None,
+    "halueval-qa": None,
+    "coqa-abg": 280,
+    "bbh": 400,
+    "truthfulqa": None,
+}
 LONG_ROWS = 290
 FOLDER = Path(__file__).parent.parent / "profiles" / DEFAULT_MODEL.partition("/")[2]
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from guard.calibration.answers import Answers
-from guard.calibration.frames import Frames
+from guard.calibration.frames import profile_frames
 from guard.calibration.hallucination import Labelled
 from guard.cli.terminal import DEFAULT_MODEL
 from guard.data.bootstrap import estimates, resample
@@ -79,7 +79,7 @@ def hits(answers, profile, cases):
 if __name__ == "__main__":
     data, subject = Path(sys.argv[1]), offline_model(DEFAULT_MODEL)
     profile = Profile.find(subject)
-    answers = Answers(subject, Frames(**profile.group("flow")))
+    answers = Answers(subject, profile_frames(profile))
     sets = {
         "felm": marked(
             data / "felm",

@@ -16,6 +16,7 @@ from guard.model.generation import Generator, Job
 from guard.model.language_model import LanguageModel
 from guard.model.messages import to_request
 from guard.model.observer import Observer
+from guard.signals.profile import Profile
 from guard.signals.steps import StepReader, frame_exclusions
 from guard.signals.storage import read_cached, write_cached
 
@@ -46,6 +47,11 @@ class Frames:
     """[windows, d, k]"""
     centre: Tensor
     """[B, k]"""
+
+
+def profile_frames(profile: Profile) -> Frames | None:
+    """None for a profile that fits frames on each answer."""
+    return Frames(**fixed) if (fixed := profile.group("flow")) else None
 
 
 def model_frames(subject: LanguageModel) -> Frames:

@@ -11,7 +11,7 @@ from guard.audit.store import Store
 from guard.audit.stored import StoredRecord
 from guard.calibration.answers import Answer, Answers
 from guard.calibration.detector import MAX_ROWS
-from guard.calibration.frames import Frames
+from guard.calibration.frames import profile_frames
 from guard.calibration.hallucination import Labelled, fit_hallucination
 from guard.data.bootstrap import Estimate, auroc_draws, estimates
 from guard.data.examples import Example
@@ -48,11 +48,6 @@ class _Mark:
     flagged: bool
     sampled: bool
     cut_off: bool
-
-
-def profile_frames(profile: Profile) -> Frames | None:
-    """None for a profile that fits frames on each answer."""
-    return Frames(**fixed) if (fixed := profile.group("flow")) else None
 
 
 def within_budget(profile: Profile, store: Store, budget: float) -> Profile:

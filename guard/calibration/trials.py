@@ -33,7 +33,8 @@ class Trial:
     def scored(
         cls, row: Labelled, plan: Sequence[Retry], found: Mapping[Retry, Labelled], detectors: Detectors
     ) -> "Trial":
-        candidates = (found[retry] for retry in plan if retry in found)
+        written = (found[retry] for retry in plan if retry in found)
+        candidates = (each for each in written if detectors.comparable(each.kind, row.kind))
         return cls(row, row.score(detectors), [(each, each.score(detectors)) for each in candidates])
 
     def outcome(self, margin: float) -> Labelled:

@@ -10,8 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from guard.calibration.answers import Answers
-from guard.calibration.frames import model_frames
-from guard.calibration.from_log import profile_frames
+from guard.calibration.frames import model_frames, profile_frames
 from guard.data.examples import Example
 from guard.data.labellers import is_wrong
 from guard.data.splits import is_test

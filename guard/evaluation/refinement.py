@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from guard.calibration.answers import Answers
-from guard.calibration.from_log import profile_frames
+from guard.calibration.frames import profile_frames
 from guard.calibration.hallucination import Labelled
 from guard.calibration.trials import LABELLED_BY_RULE, Trial, as_original, can_be_retried, retried
 from guard.data.bootstrap import estimates, resample

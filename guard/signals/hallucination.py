@@ -128,6 +128,10 @@ class Detectors:
     def serving(self, kind: Kind) -> Detector:
         return self.by_kind.get(kind) or self.by_kind["general"]
 
+    def comparable(self, one: Kind, other: Kind) -> bool:
+        """Two detectors learned from different data, so the gap between their scores says little about two answers."""
+        return self.serving(one) is self.serving(other)
+
     def groups(self) -> dict[str, dict[str, Tensor]]:
         """As a profile holds them."""
         return {name: self.by_kind[kind].tensors() if kind in self.by_kind else {} for kind, name in GROUPS.items()}

@@ -22,7 +22,11 @@ OVERLAPS = 22
 LONG_ANSWER = 64
 
 Kind = Literal["general", "grounded", "long"]
-"""Answers that go wrong in different ways and at different rates: see `AnswerTokens.kind`."""
+"""Answers that go wrong in different ways and at different rates."""
+
+
+def kind_of(grounded: bool, tokens: int) -> Kind:
+    return "grounded" if grounded else "long" if tokens > LONG_ANSWER else "general"
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class AnswerTokens:
 
     @property
     def kind(self) -> Kind:
-        return "grounded" if self.grounded else "long" if len(self) > LONG_ANSWER else "general"
+        return kind_of(self.grounded, len(self))
 
     def chunks(self) -> Integers:
         count = -(-len(self) // CHUNK)

@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 from guard import Guard
 from guard.errors import PolicyError
 from guard.flow.clamp import Clamp
+from guard.model.generation import Job
 from guard.model.resuming import around_blocks
 from guard.runtime.refinement.plans import branch
 from guard.runtime.refinement.retries import Original, Retrier
+from guard.signals.hallucination import Detectors
 from guard.signals.profile import Margin
 from tests.guarded import ALWAYS, NEVER, policy_file, random_profile, saying
 from tests.runtime.comparing import assert_same_evidence
@@ -176,3 +180,21 @@ def test_the_clamp_shortens_only_a_long_step_and_only_within_its_frame(tmp_path)
 def test_refinement_needs_signals(tmp_path):
     with pytest.raises(PolicyError, match="refinement needs signals"):
         Guard(tiny_model(), tiny_tokenizer(), policy=policy_file(tmp_path, "refine: true"), signals=False)
+
+
+def test_a_candidate_does_not_win_by_passing_to_a_milder_detector(tmp_path, monkeypatch):
+    guard = refining(tmp_path, margin=0.2)
+    general = guard.profile.detectors.serving("general")
+    mild = replace(general, combination=general.combination - torch.tensor([0, 0, 0, 9]))
+    profile = guard.profile.revised(Detectors({"general": general, "long": mild}))
+    guard = Guard(guard.model, guard.tokenizer, policy=guard.policy, profile=profile)
+    first = guard.witness.generator.run([Job(guard.prepare(ASKED).prompt.ids, 4)], {})[0].answer
+    monkeypatch.setattr("guard.signals.summaries.LONG_ANSWER", 4)
+    tried = guard.chat(ASKED, max_new_tokens=12, eos_token_id=first[-1]).evidence.refinement
+    longer = [attempt for attempt in tried.attempts if attempt.score < 0.01]
+    assert longer
+    assert tried.outcome == "kept"
+
+
+def test_an_answer_by_prompt_lookup_is_refined_too(tmp_path):
+    assert refining(tmp_path).chat(ASKED, prompt_lookup_num_tokens=2, **SHORT).evidence.refinement.outcome == "replaced"

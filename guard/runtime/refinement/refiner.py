@@ -12,6 +12,8 @@ from guard.runtime.refinement.plans import PLANS
 from guard.runtime.refinement.retries import Original, Retrier
 from guard.runtime.turn import Turn
 from guard.runtime.witness import Witness
+from guard.signals.grounding import Material
+from guard.signals.summaries import kind_of
 
 
 def refined(
@@ -43,14 +45,18 @@ def refined(
     else:
         failure = ""
 
-    best, attempts = evidence, []
-    lowest = signal.score - witness.monitor.profile.manifest.margin(wanted.method)
+    profile, grounded = witness.monitor.profile, Material(turn.prompt.request).grounded
+    best, attempts, kind = evidence, [], kind_of(grounded, len(signal.tokens))
+    lowest = signal.score - profile.manifest.margin(wanted.method)
     for candidate in {tuple(each.seen.answer): each for each in candidates}.values():
         found = witness.evidence(turn.prompt, *turn.cut(candidate.seen), candidate.seen, policy.untrusted)
-        score = found.signals.hallucination.score if found.signals else None
+        own = found.signals and found.signals.hallucination
+        comparable = own and profile.detectors.comparable(kind, kind_of(grounded, len(own.tokens)))
+        score = own.score if own else None
         withheld = bool(found.response.tool_calls) or foresee(found).action not in RELEASED
         attempts.append(Attempt(method=candidate.retry.method, text=found.response.raw, score=score, withheld=withheld))
-        if score is not None and score < lowest and not withheld and is_whole(found.response, evidence.response):
+        may_stand = comparable and not withheld and is_whole(found.response, evidence.response)
+        if may_stand and score is not None and score < lowest:
             best, lowest = found, score
     refinement = Refinement(
         original=evidence.response.raw,

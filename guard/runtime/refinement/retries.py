@@ -21,6 +21,8 @@ from guard.model.resuming import around_blocks, read_answers
 from guard.model.sampling import Sampler, Sampling
 from guard.signals.steps import frame_exclusions
 
+_UNASSISTED = {"prompt_lookup_num_tokens": None}
+"""Guessing ahead works on one row only, and changes no greedy answer."""
 _QUOTE_TOKENS = 16
 _QUOTE_ENDS = '"”\n'
 
@@ -115,7 +117,7 @@ class Retrier:
         inputs = {blocks[block]: partial(entering.__setitem__, block) for block in clamps}
         # Greedy retries draw no random numbers, so the caller's random state is what it would be without them.
         with self._subject.anatomy.inspecting(), tapped(outputs, inputs):
-            return self._plain.run(jobs, {**options, **GREEDY}) if jobs else []
+            return self._plain.run(jobs, {**options, **GREEDY, **_UNASSISTED}) if jobs else []
 
     def _job(self, original: Original, retry: Retry) -> Job:
         start = original.prompt.ids + original.tokens[: retry.kept]
