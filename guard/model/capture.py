@@ -5,7 +5,7 @@ so memory does not grow with prompt length times depth. A *step* is a position t
 every block and reduced in small groups.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +22,8 @@ from guard.model.anatomy import Anatomy, main_output
 
 # Steps reduced together: enough to spread the cost of each tensor call, few enough to stay in the processor's cache.
 GROUP = 16
+# A pass of the model empties that cache, so a large batch's groups wait for each other.
+_PASSES = 4
 # What is left of them is small, so more of it goes together.
 _CONCLUDED = 256
 
@@ -85,7 +87,12 @@ class Recorder:
         self._leading = self._trailing = 0
         """The columns of the current pass that come before the steps, and those that are steps."""
         self._parts: list[Tensor] = []
+        self._many: Tensor | None = None
+        """[2B + 1, S, steps, d] in the order of `_order`: the parts of a pass over many steps, as in a replay."""
+        self._places: Iterator[Tensor] = iter(())
         self._logits: list[Tensor] = []
+        parts = 2 * anatomy.depth + 1
+        self._order = (*range(1, parts, 2), *range(2, parts, 2), 0)
         self._reduced = 0
         self._memory = torch.empty(0)
         self._positions: list[list[Tensor]] = [[] for _ in reader.layers]
@@ -99,7 +106,10 @@ class Recorder:
         def keep(_module: nn.Module, _arguments: Any, output: Any) -> None:
             if get_ident() == thread and self._trailing:
                 states = output[0] if type(output) is tuple else output
-                append(states[:, self._leading :].clone() if self._leading else states)
+                if self._trailing > 1:
+                    self._keep_many(states[:, self._leading :])
+                else:
+                    append(states[:, self._leading :].clone() if self._leading else states)
 
         with ExitStack() as hooks, ExitStack() as prompt_hooks:
             hooks.enter_context(anatomy.model.register_forward_pre_hook(self._before_pass, with_kwargs=True))
@@ -138,17 +148,24 @@ class Recorder:
             return
         ids: Any = keywords.get("input_ids", arguments[0] if arguments else None)
         self._leading = self._trailing = 0
-        if ids is None or (self._fed and len(ids) != len(self._fed[0])):
+        after_steps = self._columns > self._before_steps
+        if ids is None or (self._fed and len(ids) != len(self._fed[0])) or (after_steps and ids.shape[1] > 1):
             self.failure = RuntimeError("the model's passes do not continue one batch of tokens")
         if self.failure or ids is None:
             return
         self._fed.append(ids)
-        if len(self._logits) * len(ids) >= GROUP:
+        if len(self._logits) >= max(_PASSES, GROUP / len(ids)):
             self._fed[:] = [torch.cat(self._fed, 1)]
             self._reduce(self._fed[0])
         self._leading = min(ids.shape[1], max(0, self._before_steps - self._columns))
         self._trailing = ids.shape[1] - self._leading
         self._columns += ids.shape[1]
+
+    def _keep_many(self, states: Tensor) -> None:
+        if self._many is None:
+            self._many = states.new_empty(len(self._order), *states.shape, device=self._anatomy.device)
+            self._places = iter([place for _, place in sorted(zip(self._order, self._many.unbind(), strict=True))])
+        next(self._places).copy_(states)
 
     def _on_prompt(self, slot: int, _block: nn.Module, _arguments: Any, output: Any) -> None:
         if get_ident() != self._thread or not self._leading:
@@ -180,27 +197,28 @@ class Recorder:
             self.failure = error
         self._parts.clear()
         self._logits.clear()
+        self._many, self._places = None, iter(())
         self.seconds += perf_counter() - started
 
     def _reduce_waiting(self, tokens: Tensor) -> None:
         """What waits is several passes of one step each or, in a replay, one pass of many."""
-        device, per_pass = self._anatomy.device, 2 * self._anatomy.depth + 1
-        kept, logits = self._parts, torch.cat(self._logits, 1) if len(self._logits) > 1 else self._logits[0]
-        if any(part.device != device for part in kept[:per_pass]):
-            kept = [part.to(device) for part in kept]
+        anatomy, parts = self._anatomy, len(self._order)
         # Some devices run one step past the end; it has no token.
-        count = min(logits.shape[1], tokens.shape[1])
-        order = (*range(1, per_pass, 2), *range(2, per_pass, 2), 0)
-        for start in range(0, count, GROUP):
-            stop = min(start + GROUP, count)
-            wide = self._room(per_pass + self._anatomy.depth, len(tokens), stop - start, kept[0].shape[-1])
-            if len(self._logits) > 1:
-                pieces = [piece for at in order for piece in kept[start * per_pass + at : stop * per_pass : per_pass]]
-                wide[:per_pass] = torch.cat(pieces, 1).unflatten(1, (per_pass, -1)).transpose(0, 1)
+        count = min(sum(logits.shape[1] for logits in self._logits), tokens.shape[1])
+        columns = max(1, GROUP // len(tokens))
+        for start in range(0, count, columns):
+            stop = min(start + columns, count)
+            wide = self._room(parts + anatomy.depth, len(tokens), stop - start, anatomy.width)
+            if self._many is None:
+                passes = self._parts[start * parts : stop * parts]
+                if any(part.device != anatomy.device for part in passes[:parts]):
+                    passes = [part.to(anatomy.device) for part in passes]
+                pieces = [piece for at in self._order for piece in passes[at::parts]]
+                wide[:parts] = torch.cat(pieces).view(parts, stop - start, len(tokens), -1).transpose(1, 2)
+                logits = torch.cat(self._logits[start:stop], 1) if stop - start > 1 else self._logits[start]
             else:
-                whole = logits.shape[1] == stop - start
-                torch.stack([kept[at] if whole else kept[at][:, start:stop] for at in order], out=wide[:per_pass])
-            self._reduce_group(wide.flatten(1, 2), logits[:, start:stop].to(device), tokens[:, start:stop].to(device))
+                wide[:parts], logits = self._many[:, :, start:stop], self._logits[0][:, start:stop]
+            self._reduce_group(wide.flatten(1, 2), logits.to(anatomy.device), tokens[:, start:stop].to(anatomy.device))
         self._reduced += count
 
     def _room(self, *shape: int) -> Tensor:
