@@ -1,7 +1,9 @@
 """How the time grows with ten times the tokens, rows or records."""
 
-import statistics
+import gc
 from time import perf_counter
+
+import numpy as np
 
 from speed.footprint import exactly
 
@@ -30,6 +32,7 @@ def measure(subject, grown):
     with guard.store:
         guard.chat(subject.conversation(16), **exactly(8))
         run, size = recording if grown == "records" else answering, SIZES[grown]
-        small = map(statistics.median, zip(*(run(size) for _ in range(_REPEATS)), strict=True))
-        whole, own = ([round(seconds, 4) for seconds in both] for both in zip(small, run(10 * size), strict=True))
+        gc.collect()
+        seconds = np.median([[run(size), run(10 * size)] for _ in range(_REPEATS)], 0)
+    whole, own = seconds.T.round(4).tolist()
     return {"sizes": [size, 10 * size], "whole_seconds": whole, "own_seconds": own}

@@ -1,6 +1,7 @@
 """One cell of the matrix: an interface against the same work unguarded."""
 
 import asyncio
+import gc
 import statistics
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -68,6 +69,8 @@ def _pairs(subject, guard, interface, prompt_tokens, new_tokens, seconds, reques
 
     # The warm-up has the cell's own shapes where that is cheap.
     pair(min(prompt_tokens, 128), new_tokens if interface == "score" and prompt_tokens <= 128 else 2, False)
+    # Loading leaves Python owing one full collection, which would fall on either side. Later ones count.
+    gc.collect()
     pairs, own = [], []
     while sum(each.sum() for each in pairs) < seconds or not pairs:
         pairs.append(pair(prompt_tokens, new_tokens, len(pairs) % 2 == 1))
