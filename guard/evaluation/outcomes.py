@@ -10,6 +10,7 @@ from guard.evaluation.bench import Bench, Row
 from guard.evaluation.results import Outcome
 from guard.evidence import Evidence, Injection, Provenance, Request, Response, Signals
 from guard.policy import Policy
+from guard.policy.builtin import MISSING_EVIDENCE
 from guard.runtime.witness import Witness
 from guard.signals.injection import untrusted_runs
 
@@ -37,7 +38,7 @@ def outcome(policy: Policy, evidence: Evidence) -> Outcome:
     response = evidence.response
     own = policy.decide(evidence.model_copy(update={"checks": run_checks(evidence.request, response)}))
     decision, rules = in_order(own), tuple(dict.fromkeys(rule.name for rule in own.rules))
-    fallible = {"missing-evidence", *(rule.match.name for rule in policy.rules if rule.needs_signals)}
+    fallible = {MISSING_EVIDENCE, *(rule.match.name for rule in policy.rules if rule.needs_signals)}
     running = [call for call in decision.calls if call.action != "block"]
     about_text = decision.text_action in _ASKING and bool(response.text.strip() or not running)
     return Outcome(

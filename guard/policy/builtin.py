@@ -15,10 +15,10 @@ _INVALID = RuleMatch(name="invalid-arguments", action="block", reason="The argum
 _UNCHECKED = RuleMatch(name="unchecked-arguments", action="hold", reason="The arguments could not be checked.")
 REFINED = RuleMatch(name="refined", action="review", reason="Refinement was tried on this answer.")
 SAMPLED = RuleMatch(name="random-sample", action="review", reason="Picked at random, to measure what signals miss.")
-_MISSING = "missing-evidence"
+MISSING_EVIDENCE = "missing-evidence"
 
 RESERVED_NAMES = frozenset(
-    {UNLISTED_TOOL, _LISTED_TOOL, _MISSING}
+    {UNLISTED_TOOL, _LISTED_TOOL, MISSING_EVIDENCE}
     | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, REFINED, SAMPLED)}
 )
 
@@ -30,13 +30,18 @@ def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatc
         missing += [f"signals.{name} ({signal.status})" for name, signal in named.items() if signal.status in FAILED]
         missing += [f"signals.concepts.{name} (unavailable)" for name in concepts if name not in signals.concepts]
     if missing:
-        yield RuleMatch(name=_MISSING, action="review", reason=f"No result from {', '.join(dict.fromkeys(missing))}.")
+        yield RuleMatch(
+            name=MISSING_EVIDENCE, action="review", reason=f"No result from {', '.join(dict.fromkeys(missing))}."
+        )
     if evidence.refinement is not None:
         yield REFINED
 
 
 def for_sample(evidence: Evidence, share: float) -> Iterator[RuleMatch]:
-    """The draw is a hash of the model's running time: unrelated to the answer's worth, and the same on replay."""
+    """The draw is a hash of the model's running time: unrelated to the answer's worth, and the same on replay.
+
+    The rows of a batch are given times that differ, so each has a draw of its own.
+    """
     if share and evidence.request and (seconds := evidence.provenance.model_seconds):
         draw = int.from_bytes(hashlib.sha256(seconds.hex().encode()).digest()[:6]) / 2**48
         if draw < share:
