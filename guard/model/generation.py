@@ -9,8 +9,9 @@ from torch import Tensor
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from guard.errors import InputError
-from guard.model.observer import Batch, Observation, Observer, answer_length
-from guard.model.prefixes import Prefix, Prefixes, batch_cache, can_reuse, row_layers
+from guard.model.endings import Endings
+from guard.model.observer import Batch, Observation, Observer
+from guard.model.prefixes import Prefix, Prefixes, batch_cache, can_reuse, row_layers, steady_length
 
 GREEDY = {"do_sample": False, "num_beams": 1}
 
@@ -38,21 +39,29 @@ class Generator:
         self.observer = observer
         self._model = observer.model
         self._context_length = context_length
+        self._shared_length = min(filter(None, (context_length, steady_length(self._model.config))), default=None)
         self._reusable = can_reuse(self._model.config)
         self.prefixes = Prefixes(prefix_bytes) if prefix_bytes and self._reusable else None
 
+    def together(self, jobs: Sequence[Job]) -> bool:
+        """Whether `jobs` can share a batch and each still get the answer that it would alone.
+
+        Padding must not use up the room that a shorter prompt has, and a rotary embedding rescales by the longest row.
+        """
+        if len(jobs) < 2 or self._shared_length is None:
+            return True
+        return max(len(job.prompt) for job in jobs) + max(job.max_new_tokens for job in jobs) <= self._shared_length
+
     def run(self, jobs: Sequence[Job], options: Mapping[str, Any]) -> list[Observation]:
-        """Answer `jobs` in one left-padded batch. `options` are those of `generate`."""
+        """Answer `jobs` in one left-padded batch, or else one by one. `options` are those of `generate`."""
+        if not self.together(jobs):
+            return [self.run([job], options)[0] for job in jobs]
         observer = self.observer
         width, longest = max(len(job.prompt) for job in jobs), max(job.max_new_tokens for job in jobs)
-        if self._context_length and width + longest > self._context_length:
-            if len(jobs) > 1:
-                # Padding must not use up the room that a shorter prompt would have on its own.
-                return [self.run([job], options)[0] for job in jobs]
-            longest = self._context_length - width
-        ends = observer.end_tokens(options)
-        pad = observer.setting("pad_token_id", options)
-        pad = (ends[0] if ends else 0) if pad is None else int(pad)
+        if self._context_length:
+            longest = min(longest, self._context_length - width)
+        endings = Endings(observer, options, len(jobs))
+        ends, pad, options = endings.ends, endings.pad, {**options, **endings.changes}
         padding = [width - len(job.prompt) for job in jobs]
         device = self._model.device
         ids = torch.tensor([[pad] * n + job.prompt for n, job in zip(padding, jobs, strict=True)], device=device)
@@ -72,8 +81,8 @@ class Generator:
 
         batch = observer.generate(call, ids, mask, options, cached)
         lengths = [
-            stopped or answer_length(tokens, ends, pad if len(jobs) > 1 and pad not in ends else None)
-            for stopped, tokens in zip(rows.lengths, batch.sequences[:, width:].tolist(), strict=True)
+            min(length, stopped or length)
+            for stopped, length in zip(rows.lengths, endings.lengths(batch.sequences, width), strict=True)
         ]
         observations = observer.split(batch, lengths, ends, [p.positions if p else None for p in prefixes])
         if prefixes:

@@ -6,14 +6,19 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
 from threading import Lock
+from time import perf_counter
 from typing import Any
 
 import torch
 
-from guard.model.observer import Observation, Observer, answer_length
+from guard.model.endings import Endings
+from guard.model.observer import Observation, Observer, row_seconds
 
-Handler = Callable[[Callable[[], Any], Any, Mapping[str, Any]], Any]
-"""Given a function that generates, the prompt's ids and the options, it returns what that function returned."""
+Handler = Callable[[Callable[..., Any], Any, Mapping[str, Any]], Any]
+"""Given a function that generates, the prompt's ids and the options, it returns what that function returned.
+
+The function takes options that replace the caller's.
+"""
 
 _HANDLERS: ContextVar[Mapping[Any, Handler | None] | None] = ContextVar("guard_generate", default=None)
 _LOCK = Lock()
@@ -68,29 +73,41 @@ def _dispatcher(model: Any, generate: Callable[..., Any]) -> Callable[..., Any]:
             return generate(*arguments, **keywords)
         options = dict(zip(_POSITIONAL, arguments, strict=False)) | keywords
         ids = options.get("input_ids") if options.get("inputs") is None else options["inputs"]
+
+        def call(**changes: Any) -> Any:
+            named = [changes.pop(name, value) for name, value in zip(_POSITIONAL, arguments, strict=False)]
+            return generate(*named, *arguments[len(named) :], **keywords | changes)
+
         with unwatched(model):
-            return handler(partial(generate, *arguments, **keywords), ids, options)
+            return handler(call, ids, options)
 
     return dispatch
 
 
 def observe_call(
-    observer: Observer, call: Callable[[], Any], ids: Any, options: Mapping[str, Any]
+    observer: Observer, call: Callable[..., Any], ids: Any, options: Mapping[str, Any]
 ) -> tuple[Any, list[Observation]]:
     """Run someone else's call to `generate`; gives what it returned and an observation per sequence."""
-    ends, pad = observer.end_tokens(options), observer.setting("pad_token_id", options)
+    prompts = options.get("inputs_embeds") if ids is None else ids
+    endings = Endings(observer, options, 1 if prompts is None else len(prompts))
+    ends, pad, call = endings.ends, observer.setting("pad_token_id", options), partial(call, **endings.changes)
     mask = options.get("attention_mask")
     beyond_tokens = any(value is not None for name, value in options.items() if name.startswith(("pixel", "inputs_e")))
     if ids is None or beyond_tokens or (mask is not None and mask.shape != ids.shape):
+        started = perf_counter()
         output = call()
+        seconds = perf_counter() - started
         failure = "The prompt was not given as whole rows of tokens, so its states cannot be read."
-        rows = getattr(output, "sequences", output)[:, 0 if ids is None else ids.shape[1] :].tolist()
-        answers = [row[: answer_length(row, ends, pad)] for row in rows]
-        return output, [Observation([], answer, answer[-1] in ends, "live", failure=failure) for answer in answers]
+        sequences, width = getattr(output, "sequences", output), 0 if ids is None else ids.shape[1]
+        answers = [
+            row[:n] for row, n in zip(sequences[:, width:].tolist(), endings.lengths(sequences, width), strict=True)
+        ]
+        return output, [
+            Observation([], answer, answer[-1] in ends, "live", None, failure, row_seconds(seconds, row))
+            for row, answer in enumerate(answers)
+        ]
     if mask is None:
         # As `generate` infers it.
         mask = torch.ones_like(ids) if pad is None or pad in ends else ids != pad
     batch = observer.generate(call, ids, mask, options)
-    answers = batch.sequences[:, ids.shape[1] :].tolist()
-    lengths = [answer_length(answer, ends, pad if len(answers) > 1 else None) for answer in answers]
-    return batch.output, observer.split(batch, lengths, ends)
+    return batch.output, observer.split(batch, endings.lengths(batch.sequences, ids.shape[1]), ends)

@@ -125,8 +125,9 @@ class Observer:
         for row, (mask, length) in enumerate(zip(batch.mask, lengths, strict=True)):
             prompt, answer = rows[row, :width][mask].tolist(), rows[row, width : width + length].tolist()
             ended = bool(answer) and answer[-1] in ends
+            seconds = row_seconds(batch.seconds, row)
             if read is None or recorder is None:
-                observations.append(self.replay(prompt, answer, ended, batch.seconds))
+                observations.append(self.replay(prompt, answer, ended, seconds))
                 continue
             fed = torch.cat([mask, torch.ones(length, dtype=torch.bool)])[cached:-1]
             positions = read[0][row, : len(fed)][fed]
@@ -134,7 +135,7 @@ class Observer:
                 positions = torch.cat([before, positions])
             trace = Trace(positions, {name: values[row, :length] for name, values in read[1].items()})
             share = recorder.seconds / len(rows)
-            observations.append(Observation(prompt, answer, ended, "live", trace, "", batch.seconds, share))
+            observations.append(Observation(prompt, answer, ended, "live", trace, "", seconds, share))
         return observations
 
     def replay(self, prompt: list[int], answer: list[int], ended: bool, generating: float | None = None) -> Observation:
@@ -151,12 +152,6 @@ class Observer:
         return Observation(prompt, answer, ended, "replay", trace, failure, *seconds)
 
 
-def answer_length(tokens: Sequence[int], ends: Sequence[int], pad: int | None) -> int:
-    """How many of a row's new tokens are its answer, with its end token and without the padding after it."""
-    for index, token in enumerate(tokens):
-        if token in ends:
-            return index + 1
-    length = len(tokens)
-    while length > 1 and tokens[length - 1] == pad:
-        length -= 1
-    return length
+def row_seconds(seconds: float, row: int) -> float:
+    """A batch's time, a nanosecond apart for each row, since a policy's `sample` draws by a hash of it."""
+    return seconds + row * 1e-9

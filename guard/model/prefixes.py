@@ -65,7 +65,19 @@ def _starts(ids: list[int], start: list[int]) -> bool:
 
 def rescales(config: Any) -> bool:
     """Whether the rotary embedding changes with the sequence's length, which outdates cached keys."""
-    return any(kind in str(getattr(config, "rope_parameters", "")) for kind in ("dynamic", "longrope"))
+    rope = getattr(config.get_text_config(), "rope_parameters", "")
+    return any(kind in str(rope) for kind in ("dynamic", "longrope"))
+
+
+def steady_length(config: Any) -> int | None:
+    """The length up to which a rotary embedding that rescales stays as it is. None for any other."""
+    if not rescales(config):
+        return None
+    config = config.get_text_config()
+    # Some families have one set of parameters for each type of layer.
+    places = [vars(config), config.rope_parameters, *config.rope_parameters.values()]
+    trained = [place.get("original_max_position_embeddings") for place in places if isinstance(place, dict)]
+    return int(min(filter(None, [*trained, config.max_position_embeddings])))
 
 
 def can_reuse(config: Any) -> bool:

@@ -246,8 +246,8 @@ class WholeBatch:
 
     def step(self) -> Finished:
         jobs, self._jobs = self._jobs, []
-        # Rotary embeddings that rescale do so by the longest row, which would tie an answer to its batch mates.
-        groups = [[job] for job in jobs] if rescales(self._generator.observer.model.config) else [jobs]
+        # What would run one by one anyway also fails one by one.
+        groups = [jobs] if self._generator.together(jobs) else [[job] for job in jobs]
         return [finished for group in groups if group for finished in self._run(group)]
 
     def _run(self, jobs: list[Job]) -> Finished:

@@ -1,7 +1,7 @@
 """The way in for Python programs."""
 
 import asyncio
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from contextvars import copy_context
@@ -109,6 +109,8 @@ class Guard:
         if isinstance(conversations, str):
             raise InputError("chat_batch takes a list of conversations. For one, use chat.")
         own, generation = _split(options)
+        if isinstance(own.get("tools"), Iterator):
+            own["tools"] = list(own["tools"])
         return self.answer([self.prepare(messages, **own) for messages in conversations], **generation)
 
     async def achat(self, messages: Messages, **options: Any) -> Result:

@@ -42,7 +42,7 @@ class Watch:
                     message = f"Record {result.id} is under {action} by: {rules}. Do not use what generate returned."
                     raise error(message, result, result.decision.review_id)
 
-    def _on_generate(self, call: Callable[[], Any], ids: Any, options: Mapping[str, Any]) -> Any:
+    def _on_generate(self, call: Callable[..., Any], ids: Any, options: Mapping[str, Any]) -> Any:
         output, observations = observe_call(self._witness.observer, call, ids, options)
         self._latest = self._enforcer.record_many(self._evidences(observations))
         self.results += self._latest
