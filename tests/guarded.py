@@ -6,7 +6,7 @@ from guard import Guard
 from guard.evidence import Rate
 from guard.flow.frames import RANK, windows
 from guard.flow.validator import Validator
-from guard.model.fingerprint import probe_states
+from guard.model.fingerprint import probes
 from guard.model.language_model import LanguageModel
 from guard.signals.hallucination import Detector
 from guard.signals.profile import Concept, Manifest, Profile
@@ -69,7 +69,7 @@ def random_profile(
         )
         fixed = {"frames": torch.linalg.qr(torch.randn(len(windows(depth)), width, RANK)).Q}
         groups = {
-            "model": {"probe_states": probe_states(subject.anatomy, list(manifest.probe_ids))},
+            "model": probes(subject.anatomy, list(manifest.probe_ids)),
             "flow": {**fixed, "centre": torch.randn(depth, RANK)} if frames == "fixed" else {},
             "hallucination": detector.tensors(),
             "lens": {"reference": torch.randn(read, 64, width) / 8},

@@ -17,7 +17,7 @@ from guard.data.metrics import rows_needed
 from guard.data.splits import is_test
 from guard.lens.band import middle_band
 from guard.lens.fitting import own_corpus
-from guard.model.fingerprint import probe_states
+from guard.model.fingerprint import probes
 from guard.model.language_model import LanguageModel
 from guard.model.workers import Workers
 from guard.progress import Progress, silent
@@ -82,7 +82,7 @@ def calibrate(
         fitted_rows=tuple(sorted(example.digest for example in examples if not is_test(example))),
     )
     groups = {
-        "model": {"probe_states": probe_states(subject.anatomy, probe_ids)},
+        "model": probes(subject.anatomy, probe_ids),
         "flow": vars(fixed) if fixed else {},
         **fitted.detectors.groups(),
         "lens": {"reference": background.reference},

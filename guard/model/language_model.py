@@ -8,7 +8,8 @@ from guard.audit.masking import storable
 from guard.errors import InputError
 from guard.model.anatomy import Anatomy, generator_in
 from guard.model.families import Layout
-from guard.model.fingerprint import weights_fingerprint
+from guard.model.fingerprint import head_fingerprint, weights_fingerprint
+from guard.model.passes import context_length
 from guard.model.prompt import ChatFormat, Prompt
 from guard.model.text import Text
 
@@ -18,7 +19,7 @@ class LanguageModel:
         self.model = generator_in(model)
         self.tokenizer = tokenizer
         self.name: str = self.model.config.name_or_path or type(self.model).__name__
-        self.chat = ChatFormat(tokenizer, getattr(self.model.config.get_text_config(), "max_position_embeddings", None))
+        self.chat = ChatFormat(tokenizer, context_length(self.model))
         self._layout = layout
 
     @cached_property
@@ -33,7 +34,13 @@ class LanguageModel:
     @cached_property
     def identity(self) -> str:
         """Names the weights, with any adapter, and the dtype: what cached results depend on."""
-        return f"{self.fingerprint[:24]}-{self.dtype}"
+        head = head_fingerprint(self.anatomy)
+        return "-".join([self.fingerprint[:24], *([head[:12]] if head else []), self.dtype])
+
+    @property
+    def end_token(self) -> int:
+        """Closes an answer that the model did not write here."""
+        return int(self.tokenizer.eos_token_id or 0)
 
     @property
     def dtype(self) -> str:
@@ -51,4 +58,4 @@ class LanguageModel:
         encoded = self.chat.codec.encode(storable(answer))
         self.chat.require_room(len(prompt.ids) + len(encoded.ids))
         end = len(encoded.text)
-        return Text(encoded.text, [*encoded.ids, self.tokenizer.eos_token_id or 0], [*encoded.spans, (end, end)])
+        return Text(encoded.text, [*encoded.ids, self.end_token], [*encoded.spans, (end, end)])

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from guard.errors import InputError, ModelError
 from guard.model.anatomy import Anatomy, main_output
@@ -53,9 +54,9 @@ def differentiating(anatomy: Anatomy) -> Iterator[None]:
         yield
 
 
-def context_length(anatomy: Anatomy) -> int | None:
+def context_length(model: Anatomy | PreTrainedModel) -> int | None:
     """The most tokens that the model reads at once, where it says."""
-    return getattr(anatomy.config, "max_position_embeddings", None)
+    return getattr(model.config.get_text_config(), "max_position_embeddings", None)
 
 
 def run_blocks(anatomy: Anatomy, passages: Sequence[Sequence[int]]) -> None:

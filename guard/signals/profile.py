@@ -16,7 +16,7 @@ from torch import Tensor
 from guard.errors import ProfileError
 from guard.evidence import Hallucination, Record
 from guard.locations import cache_dir, shipped
-from guard.model.fingerprint import BEHAVIOUR_TOLERANCE, drift, probe_states
+from guard.model.fingerprint import BEHAVIOUR_TOLERANCE, drift, probe_logits, probe_states
 from guard.model.language_model import LanguageModel
 from guard.signals.concepts import Watchlist
 from guard.signals.hallucination import GROUPS, Detector, Detectors, Read
@@ -192,10 +192,17 @@ class Profile:
                 f"The profile was made for {manifest.model}, and {subject.name} has other weights. {_remedy(subject)}"
             )
         states, recorded = probe_states(subject.anatomy, list(manifest.probe_ids)), self.tensors["model.probe_states"]
-        if not (moved := drift(states, recorded) if states.shape == recorded.shape else 1) <= BEHAVIOUR_TOLERANCE:
+        if not (moved := drift(states, recorded)) <= BEHAVIOUR_TOLERANCE:
             raise ProfileError(
                 f"{subject.name} does not compute what it did when its profile was made (states moved by {moved:.0%}), "
                 f"as after an adapter or quantisation. {_remedy(subject)}"
+            )
+        # Profiles from version 0.2.0 and before have none.
+        logits = self.tensors.get("model.probe_logits")
+        if logits is not None and not (moved := drift(probe_logits(subject.anatomy), logits)) <= BEHAVIOUR_TOLERANCE:
+            raise ProfileError(
+                f"{subject.name} has another output head than when its profile was made (logits moved by {moved:.0%}). "
+                f"{_remedy(subject)}"
             )
 
 
