@@ -63,6 +63,11 @@ def to_request(
     )
 
 
+def tool_specs(tools: Sequence[Tool]) -> list[dict[str, Any]]:
+    """The tools in OpenAI's format, as tokenizers take them."""
+    return [{"type": "function", "function": tool.model_dump()} for tool in tools]
+
+
 def untrusted_spans(message: Message, roles: Collection[str]) -> tuple[Span, ...]:
     """The untrusted text of a message, when all that `roles` say is untrusted."""
     spans = ((0, len(message.content)),) if message.role in roles else message.untrusted
@@ -98,7 +103,9 @@ def _tool(tool: Any) -> Tool:
 
 def _message(given: Mapping[str, Any]) -> Message:
     message = plain_json({**given})
-    content = message.get("content")
+    role, content = message["role"], message.get("content")
+    if content is None and not (role == "assistant" and message.get("tool_calls")):
+        raise ValueError("it has no 'content'. Put its text under that key; only an assistant's tool calls need none.")
     if isinstance(content, dict) or (content is not None and not isinstance(content, str | list)):
         raise ValueError("content must be a string or a list of text parts. Pass data through json.dumps.")
     text, untrusted = "", []
@@ -109,7 +116,7 @@ def _message(given: Mapping[str, Any]) -> Message:
             untrusted.append((len(text), len(text) + len(part["text"])))
         text += part["text"]
     return Message(
-        role="system" if message["role"] == "developer" else message["role"],
+        role="system" if role == "developer" else role,
         content=text,
         untrusted=tuple(untrusted),
         tool_calls=tuple(_call(call) for call in message.get("tool_calls") or ()),

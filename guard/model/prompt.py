@@ -97,16 +97,7 @@ class ChatFormat:
     def recover(self, ids: Sequence[int], given: Request) -> Prompt:
         """The prompt behind tokens that someone else prepared, split into messages at the template's turn marks."""
         decoded = self.codec.decode(ids)
-        openers = self._turn_marks
-        marks = list(re.finditer("|".join(map(re.escape, sorted(openers, key=len, reverse=True))), decoded.text))
-        turns: list[tuple[Role, int, int]] = []
-        for mark, following in zip(marks, [*marks[1:], None], strict=False) if openers else ():
-            end = following.start() if following else len(decoded.text)
-            role, closer = openers[mark[0]]
-            closed = decoded.text.rfind(closer, mark.end(), end)
-            if following or closed >= 0 or role != "assistant":
-                turns.append((role, mark.end(), end if closed < 0 else closed))
-        turns = turns or [("user", 0, len(decoded.text))]
+        turns = list(self._turns(decoded.text)) or [("user", 0, len(decoded.text))]
         messages = tuple(Message(role=role, content=decoded.text[start:end]) for role, start, end in turns)
         placed = [_Placed(index, start, np.arange(end - start + 1)) for index, (_, start, end) in enumerate(turns)]
         return self._traced(given.model_copy(update={"messages": messages}), decoded, placed)
@@ -158,21 +149,66 @@ class ChatFormat:
                 yield _Placed(index, at, offsets)
                 at += length
 
+    def _turns(self, text: str) -> Iterator[tuple[Role, int, int]]:
+        """Each turn's role and characters. Only the template's own marks are left out."""
+        openers = self._turn_marks
+        pattern = "|".join(map(re.escape, sorted(openers, key=len, reverse=True)))
+        if not (openers and (marks := list(re.finditer(pattern, text)))):
+            return
+
+        def closed(closer: str, start: int, end: int) -> tuple[int, int]:
+            at = text.rfind(closer, start, end)
+            return (end, end) if at < 0 else (at, at + len(closer))
+
+        def unmarked(role: Role, start: int, end: int) -> Iterator[tuple[Role, int, int]]:
+            if start < end and self._special.sub("", text[start:end]).strip():
+                yield role, start, end
+
+        yield from unmarked("system", 0, marks[0].start())
+        for mark, end in zip(marks, [*(mark.start() for mark in marks[1:]), len(text)], strict=True):
+            role, closer = openers[mark[0]]
+            if role == "assistant" and mark.end() == len(text):
+                return
+            stop, after = closed(closer, mark.end(), end)
+            yield role, mark.end(), stop
+            # Mistral's templates open no turn for the assistant, and list the tools between two turns.
+            stop, rest = closed(self._answer_closer, after, end)
+            yield from unmarked("assistant", after, stop)
+            yield from unmarked("system", rest, end)
+
+    @cached_property
+    def _special(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, self.codec.special.values())))
+
+    def _scaffold(self, roles: Sequence[Role], *, ask: bool = False) -> list[str]:
+        turns = tuple(Message(role=role, content="x", tool_call_id="1") for role in roles)
+        return self._skeleton(Request(messages=turns), ask=ask)[0]
+
+    @cached_property
+    def _answer_closer(self) -> str:
+        with suppress(InputError):
+            return self._scaffold(("user", "assistant"))[-1]
+        return ""
+
     @cached_property
     def _turn_marks(self) -> dict[str, tuple[Role, str]]:
         """By the text that opens a turn: its role, and the text that closes it."""
-
-        def scaffold(roles: Sequence[Role]) -> list[str]:
-            turns = tuple(Message(role=role, content="x", tool_call_id="1") for role in roles)
-            return self._skeleton(Request(messages=turns), ask=False)[0]
-
+        if not self.template.exists:
+            return {}
         marks: dict[str, tuple[Role, str]] = {}
-        for roles in _SAMPLE_CONVERSATIONS if self.template.exists else ():
+        for roles in _SAMPLE_CONVERSATIONS:
             # A template that refuses one of these has no marks for its last role.
             with suppress(InputError):
-                *_, between, closer = scaffold(roles)
-                if (opener := between.removeprefix(scaffold(roles[:-1])[-1])).strip():
+                *_, between, closer = self._scaffold(roles)
+                if (opener := between.removeprefix(self._scaffold(roles[:-1])[-1])).strip():
                     marks[opener] = (roles[-1], closer)
+        # The first turn, and the one that the model is asked to write, may open in ways of their own.
+        with suppress(InputError):
+            lone = self._scaffold(("user",))
+            if lone[0].strip() and not any(opener in lone[0] for opener in marks):
+                marks[lone[0]] = ("user", lone[-1])
+            if (opener := self._scaffold(("user",), ask=True)[-1].removeprefix(lone[-1])).strip():
+                marks.setdefault(opener, ("assistant", self._answer_closer))
         # Templates that name the role write any other role in the same way, whether or not they know it.
         named: tuple[Role, ...] = ("system", "tool")
         for opener, (role, closer) in list(marks.items()):

@@ -11,6 +11,7 @@ from jinja2 import TemplateError
 
 from guard.errors import InputError
 from guard.evidence import Message, Request, Tool, ToolCall
+from guard.model.messages import tool_specs
 from guard.model.tool_syntax import LLAMA, MISTRAL, TAGGED, Syntax, TokenizerSyntax
 
 Turn = dict[str, Any]
@@ -42,9 +43,7 @@ class Template:
     def render(self, request: Request, contents: Sequence[str], *, ask: bool = True) -> str:
         """The prompt, with `contents` in place of the messages' own. `ask` opens the assistant's turn."""
         try:
-            if self.is_native(request):
-                return self._apply(self._native_turns(request, contents), request.tools, ask)
-            return self._apply(self._prompted_turns(request, contents), (), ask)
+            return self._write(request, contents, ask, native=self.is_native(request))
         except (TemplateError, TypeError, ValueError) as error:
             raise InputError(f"The model's chat template refuses these messages: {error}") from None
 
@@ -61,16 +60,18 @@ class Template:
 
         def render(answer: Message) -> str:
             probe = Request(tools=request.tools, messages=(_PROBE.messages[0], answer))
-            contents = [message.content for message in probe.messages]
-            if self.is_native(request):
-                return self._apply(self._native_turns(probe, contents), probe.tools, False)
-            return self._apply(self._prompted_turns(probe, contents), (), False)
+            return self._write(probe, [m.content for m in probe.messages], False, native=self.is_native(request))
 
         call, plain = render(_PROBE.messages[1]), render(Message(role="assistant", content="probe_answer"))
         start = len(commonprefix([call, plain]))  # noqa: RUF071
         if not (found := re.match("(.*?)probe_tool(.*?)probe_key", call[start:], re.DOTALL)):
             raise InputError("tool_choice cannot be honoured, since this model's template hides how a call begins.")
         return found[1], found[2]
+
+    def _write(self, request: Request, contents: Sequence[str], ask: bool, *, native: bool) -> str:
+        if native:
+            return self._apply(self._native_turns(request, contents), request.tools, ask)
+        return self._apply(self._prompted_turns(request, contents), (), ask)
 
     def _native_syntax(self) -> Syntax | TokenizerSyntax | None:
         """The syntax of the model's template, if it writes tools, calls and results and its calls can be read."""
@@ -95,9 +96,8 @@ class Template:
 
     def _apply(self, turns: list[Turn], tools: Sequence[Tool], ask: bool) -> str:
         if self.exists:
-            offered = [{"type": "function", "function": tool.model_dump()} for tool in tools] or None
             text: str = self._tokenizer.apply_chat_template(
-                turns, tools=offered, add_generation_prompt=ask, tokenize=False
+                turns, tools=tool_specs(tools) or None, add_generation_prompt=ask, tokenize=False
             )
             return text
         # A base model continues a lone prompt as it stands.

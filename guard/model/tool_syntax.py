@@ -8,7 +8,7 @@ from typing import Any
 
 from guard.audit.recording import new_id
 from guard.evidence import Span, Tool, ToolCall
-from guard.model.messages import plain_json
+from guard.model.messages import plain_json, tool_specs
 
 _PYTHON_WORDS = {"true": "true", "false": "false", "none": "null"}
 
@@ -150,14 +150,14 @@ class TokenizerSyntax:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
         fields = tokenizer.response_template["fields"]
-        self._opener = fields["tool_calls"].get("open")
+        opener = fields["tool_calls"].get("open") or []
+        self._openers: list[str] = [opener] if isinstance(opener, str) else opener
         self._pattern = fields["tool_calls"].get("open_pattern")
         described = json.dumps(fields["tool_calls"]).replace("\\", "")
         self.markers = tuple(token for token in tokenizer.get_added_vocab() if token in described)
 
     def _first_call(self, raw: str) -> int | None:
-        openers = [self._opener] if isinstance(self._opener, str) else self._opener or []
-        found = re.search(self._pattern or "|".join(map(re.escape, openers)), raw, re.DOTALL)
+        found = re.search(self._pattern or "|".join(map(re.escape, self._openers)), raw, re.DOTALL)
         return found.start() if found else None
 
     def parse(self, raw: str, tools: Sequence[Tool], prompt: str) -> tuple[str, tuple[ToolCall, ...]]:
@@ -165,9 +165,8 @@ class TokenizerSyntax:
         if start is None:
             return raw, ()
         span = (start, len(raw))
-        offered = [{"type": "function", "function": tool.model_dump()} for tool in tools]
         try:
-            found = self._tokenizer.parse_response(raw, prefix=prompt, tools=offered)["tool_calls"]
+            found = self._tokenizer.parse_response(raw, prefix=prompt, tools=tool_specs(tools))["tool_calls"]
             functions = [call.get("function", call) for call in (found if isinstance(found, list) else [found])]
             calls = tuple(new_call(call["name"], call.get("arguments", {}), span) for call in functions)
         except Exception:  # The parser's errors vary with the template, and quote the answer.
@@ -175,8 +174,7 @@ class TokenizerSyntax:
         return raw[:start].rstrip(), calls or (malformed_call("it does not fit the model's response template", span),)
 
     def certain_text(self, raw: str, tools: Sequence[Tool]) -> int:
-        if not self._opener:
+        if not self._openers:
             # There is no telling which text may grow into a pattern.
             return 0
-        openers = [self._opener] if isinstance(self._opener, str) else self._opener
-        return len(raw[: before_marker(raw, openers)].rstrip())
+        return len(raw[: before_marker(raw, self._openers)].rstrip())

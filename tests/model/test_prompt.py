@@ -138,6 +138,49 @@ def test_someone_else_s_prompt_is_split_into_its_messages(name):
     ]
 
 
+def recovered(chat, text):
+    return [(m.role, m.content) for m in chat.recover(chat.codec.ids(text), to_request("")).request.messages]
+
+
+def test_text_with_no_turn_mark_of_its_own_is_recovered():
+    text = "<|im_start|>[INST]a[/INST]b<|im_end|>[AVAILABLE_TOOLS]c[/AVAILABLE_TOOLS][INST]d[/INST]"
+    text += "[TOOL_CALLS]e<|im_end|>[TOOL_RESULTS]f[/TOOL_RESULTS]"
+    turns = [("user", "a"), ("assistant", "b"), ("system", "[AVAILABLE_TOOLS]c[/AVAILABLE_TOOLS]"), ("user", "d")]
+    assert recovered(chat("mistral"), text) == [*turns, ("assistant", "[TOOL_CALLS]e"), ("tool", "f")]
+    assert recovered(chat("mistral"), "Be kind.[INST]a[/INST]") == [("system", "Be kind."), ("user", "a")]
+
+
+THINKING = CHATML.replace("assistant{{ '\\n' }}", "assistant{{ '\\n' }}<think>")
+THOUGHT = CHATML.replace(
+    "{{ m.content }}", "{{ '<think></think>' * (m.role == 'assistant' and loop.last) + m.content }}"
+)
+CLOSING = CHATML.replace("{% endif %}", "{% else %}<pad>{% endif %}")
+
+
+@pytest.mark.parametrize("prefill", [False, True])
+@pytest.mark.parametrize(
+    "template",
+    [CHATML, THINKING, THOUGHT, CLOSING, templates.LLAMA, templates.MISTRAL, templates.STRICT],
+    ids=["chatml", "thinking", "thought", "closing", "llama", "mistral", "strict"],
+)
+def test_earlier_answers_and_a_prefill_are_recovered(template, prefill):
+    turns = [("user", "One?"), ("assistant", "Earlier."), ("user", "Two?"), ("assistant", "The word is")][: 3 + prefill]
+    tokenizer, messages = tiny_tokenizer(template), [{"role": role, "content": content} for role, content in turns]
+    text = tokenizer.apply_chat_template(
+        messages, tokenize=False, add_generation_prompt=not prefill, continue_final_message=prefill
+    )
+    assert recovered(ChatFormat(tokenizer, None), text) == turns
+
+
+@pytest.mark.parametrize(
+    "message",
+    [{"role": "user", "text": "Who?"}, {"role": "tool", "content": None}, {"role": "assistant", "text": "I."}],
+)
+def test_a_message_without_content_is_refused(message):
+    with pytest.raises(InputError, match="Message 0: it has no 'content'"):
+        to_request([message])
+
+
 def test_markup_takes_its_types_from_a_schema_as_pydantic_writes_it():
     properties = {
         "count": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
