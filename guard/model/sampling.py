@@ -17,6 +17,8 @@ UNLIKELY = -9999.0
 """Stands for a log-probability that is not finite, which JSON cannot hold."""
 # The nucleus is nearly always among this many tokens, and finding them is much cheaper than sorting the vocabulary.
 _LEADERS = 256
+# What `generate` keeps when it samples and the settings have no top_k.
+_TOP_K = 50
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Sampling:
         samples = settings.do_sample or varied or self.top_p not in (None, 1) or self.top_k or self.min_p
         own = {name: getattr(settings, name) for name in ("top_p", "top_k", "min_p", "repetition_penalty")}
         own["temperature"] = (settings.temperature or 1.0) if samples else 0.0
+        if own["top_k"] is None and (own["temperature"] if self.temperature is None else self.temperature):
+            own["top_k"] = _TOP_K
         return replace(self, **{name: value for name, value in own.items() if getattr(self, name) is None})
 
 

@@ -33,6 +33,8 @@ class Order:
     turn: Turn
     sampler: Sampler
     cancel: Event
+    asked: Sampling
+    """The request's own settings, before the model's filled the gaps."""
     result: Future[Result] = field(default_factory=Future)
     """Set once the answer is recorded."""
 
@@ -68,7 +70,7 @@ def prepare_orders(
 ) -> list[Order]:
     """`n` orders for one request. `tool_name` picks the tool of a required call; `options` are `Guard.prepare`'s."""
     model = guard.subject.model
-    sampling, orders = sampling.completed(model.generation_config, varied=n > 1), []
+    asked, sampling, orders = sampling, sampling.completed(model.generation_config, varied=n > 1), []
     for index in range(n):
         # Under `none` no tool is offered, so a call that the model writes anyway is never released.
         turn = guard.prepare(messages, tools=None if call == "none" else tools, **options)
@@ -80,7 +82,7 @@ def prepare_orders(
         own = sampling if sampling.seed is None else replace(sampling, seed=sampling.seed + index)
         turn.process = sampler = Sampler(own, model.config.get_text_config().vocab_size, turn.prompt.ids, openings)
         turn.cancel, turn.constrained = Event(), bool(openings or sampling.logit_bias)
-        orders.append(Order(turn, sampler, turn.cancel))
+        orders.append(Order(turn, sampler, turn.cancel, asked))
     return orders
 
 

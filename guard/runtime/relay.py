@@ -24,7 +24,7 @@ class Relay(Scheduler):
         self._readers = ThreadPoolExecutor(limits.batch, "guard-upstream")
 
     def submit(self, orders: Sequence[Order], emit: Callable[[int, str], None] | None = None) -> None:
-        sampling, settings = orders[0].sampler.sampling, self.guard.subject.model.generation_config
+        sampling, settings = orders[0].asked, self.guard.subject.model.generation_config
         for name in ("logprobs", "top_k", "min_p", "repetition_penalty"):
             if getattr(sampling, name) not in (None, getattr(settings, name, None)):
                 raise InputError(f"{name} is not supported with an upstream engine. Leave it out.")
@@ -53,7 +53,7 @@ class Relay(Scheduler):
         turn, witness = order.turn, self.guard.witness
         prompt, answer = turn.prompt.ids, turn.so_far().ids
         if ending.ended or not answer:
-            answer = [*answer, self.guard.tokenizer.eos_token_id or 0]
+            answer = [*answer, self.guard.subject.end_token]
         sent = len(prompt) + len(order.sampler.opening)
         if ending.prompt_tokens in (None, sent):
             seen = witness.observer.replay(prompt, answer, ending.ended, seconds)
