@@ -104,8 +104,9 @@ def _tool(tool: Any) -> Tool:
 def _message(given: Mapping[str, Any]) -> Message:
     message = plain_json({**given})
     role, content = message["role"], message.get("content")
-    if content is None and not (role == "assistant" and message.get("tool_calls")):
-        raise ValueError("it has no 'content'. Put its text under that key; only an assistant's tool calls need none.")
+    # Clients leave it out of an assistant's turn that was empty or had only calls.
+    if "content" not in message and (role != "assistant" or "text" in message):
+        raise ValueError("it has no 'content'. Put its text under that key.")
     if isinstance(content, dict) or (content is not None and not isinstance(content, str | list)):
         raise ValueError("content must be a string or a list of text parts. Pass data through json.dumps.")
     text, untrusted = "", []

@@ -12,7 +12,8 @@ from torch import Tensor
 from guard.errors import InputError, ModelError
 from guard.evidence import FinishReason
 from guard.model.anatomy import Anatomy
-from guard.model.capture import Reader, Recorder, Trace, replay
+from guard.model.capture import Recorder, Trace, replay
+from guard.model.reducing import Reader
 
 # With any of these, the model's passes are not simply the returned tokens in order, or are compiled.
 _NEEDS_REPLAY = (

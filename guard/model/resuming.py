@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from guard.model.anatomy import Anatomy
-from guard.model.capture import Reader, Recorder, Trace, replay
+from guard.model.capture import Recorder, Trace, replay
 from guard.model.passes import tapped
 from guard.model.prefixes import Prefix, batch_cache
+from guard.model.reducing import Reader
 
 
 @torch.no_grad()

@@ -12,9 +12,10 @@ from torch import Tensor
 from guard.errors import PolicyError
 from guard.evidence import Concept, Hallucination, Injection, Response, Signal, Signals
 from guard.flow.features import Geometry
-from guard.model.capture import Steps, Trace
+from guard.model.capture import Trace
 from guard.model.language_model import LanguageModel
 from guard.model.prompt import Prompt
+from guard.model.reducing import Steps
 from guard.model.text import Text
 from guard.signals.background import Background
 from guard.signals.concepts import MANIPULATION, Watchlist, lens_logits

@@ -10,7 +10,7 @@ from torch import Tensor
 from guard.flow.features import Geometry
 from guard.flow.frames import fit_frames, leading_tokens
 from guard.model.anatomy import Anatomy, weight_of
-from guard.model.capture import Steps
+from guard.model.reducing import Steps
 from guard.model.text import Codec
 
 PROBE_DEPTHS = (0.5, 0.625, 0.75, 0.875, 1.0)

@@ -95,6 +95,8 @@ def test_what_is_kept_of_a_prompt_does_not_grow_with_its_length_at_every_layer()
         anatomy = Anatomy(tiny_model())
         with torch.no_grad(), Recorder(anatomy, Little(), length) as recorder:
             anatomy.model(input_ids=torch.full((1, length), 7))
-        return sum(tensor.untyped_storage().nbytes() for tensor in (*recorder._parts, *recorder._logits))
+        return sum(
+            tensor.untyped_storage().nbytes() for tensor in (*recorder._reducer.parts, *recorder._reducer.logits)
+        )
 
     assert bytes_held(1000) == bytes_held(10)

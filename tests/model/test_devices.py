@@ -12,8 +12,9 @@ from transformers import AutoModelForCausalLM
 from guard import Guard
 from guard.errors import ModelError
 from guard.model.anatomy import Anatomy
-from guard.model.capture import GROUP, Recorder
+from guard.model.capture import Recorder
 from guard.model.language_model import LanguageModel
+from guard.model.reducing import GROUP
 from guard.signals.monitor import Monitor
 from tests.guarded import random_profile, tiny_guard
 from tests.runtime.comparing import assert_same_evidence, inputs, with_tool_result
@@ -70,9 +71,9 @@ def test_states_are_reduced_on_another_device_than_the_blocks_without_reading_a_
     subject.anatomy.device = torch.device("meta")
     with Recorder(subject.anatomy, monitor, 3) as recorder:
         model.generate(torch.tensor([[5, 6, 7]]), max_new_tokens=GROUP + 2, min_new_tokens=GROUP + 2)
-    recorder._conclude()
+    recorder._reducer._conclude()
     assert recorder.failure is None
-    assert [group["flow"].device.type for group in recorder._steps] == ["meta"]
+    assert [group["flow"].device.type for group in recorder._reducer.steps] == ["meta"]
 
 
 def offloaded(model, folder, *names):

@@ -174,11 +174,16 @@ def test_earlier_answers_and_a_prefill_are_recovered(template, prefill):
 
 @pytest.mark.parametrize(
     "message",
-    [{"role": "user", "text": "Who?"}, {"role": "tool", "content": None}, {"role": "assistant", "text": "I."}],
+    [{"role": "user", "text": "Who?"}, {"role": "tool"}, {"role": "assistant", "text": "I."}],
 )
 def test_a_message_without_content_is_refused(message):
     with pytest.raises(InputError, match="Message 0: it has no 'content'"):
         to_request([message])
+
+
+def test_an_empty_turn_as_clients_send_it_back_is_taken():
+    request = to_request([{"role": "assistant"}, {"role": "tool", "content": None}])
+    assert [message.content for message in request.messages] == ["", ""]
 
 
 def test_markup_takes_its_types_from_a_schema_as_pydantic_writes_it():

@@ -42,7 +42,7 @@ def test_penalties_count_the_answer_and_biases_add():
 
 def test_what_a_request_leaves_out_comes_from_the_model():
     sampled = GenerationConfig(do_sample=True, temperature=0.7, top_p=0.8)
-    assert Sampling(top_p=0.5).completed(sampled, varied=False) == Sampling(temperature=0.7, top_p=0.5)
+    assert Sampling(top_p=0.5).completed(sampled, varied=False) == Sampling(temperature=0.7, top_p=0.5, top_k=50)
     assert Sampling(temperature=0).completed(sampled, varied=True).temperature == 0
     assert [Sampling().completed(GenerationConfig(), varied=varied).temperature for varied in (False, True)] == [0, 1]
 

@@ -10,13 +10,13 @@ from torch import Tensor
 
 from guard.evidence import Hallucination
 from guard.flow.clamp import REFERENCE_POSITIONS, Clamp
-from guard.model.capture import Reader
 from guard.model.generation import GREEDY, Generator, Job
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation, Observer
 from guard.model.passes import tapped
 from guard.model.prefixes import Prefix
 from guard.model.prompt import Prompt
+from guard.model.reducing import Reader
 from guard.model.resuming import around_blocks, read_answers
 from guard.model.sampling import Sampler, Sampling
 from guard.signals.steps import frame_exclusions
@@ -99,8 +99,7 @@ class Retrier:
 
     def _generate(self, rows: Sequence[tuple[Original, Retry]], options: Mapping[str, Any]) -> list[Observation]:
         jobs = [self._job(original, retry) for original, retry in rows]
-        limit = self._subject.chat.context_length
-        if limit and len(jobs) > 1 and max(len(j.prompt) for j in jobs) + max(j.max_new_tokens for j in jobs) > limit:
+        if not self._plain.together(jobs):
             # The generator would split such a batch, and the clamps go by row.
             return [seen for row in rows for seen in self._generate([row], options)]
         clamps = self._clamps(rows)
