@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from os.path import commonprefix
 from threading import get_ident
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import DynamicCache, PreTrainedModel
 
 from guard.errors import InputError, ModelError
 from guard.model.anatomy import Anatomy, main_output
+from guard.model.prefixes import can_reuse
 
 Tap = Callable[[Tensor], Tensor | None]
 """Sees a module's hidden states, and may return others to take their place."""
+_SHARE_WORTH_CACHING = 0.1
 
 
 @contextmanager
@@ -59,15 +62,18 @@ def context_length(model: Anatomy | PreTrainedModel) -> int | None:
     return getattr(model.config.get_text_config(), "max_position_embeddings", None)
 
 
-def run_blocks(anatomy: Anatomy, passages: Sequence[Sequence[int]]) -> None:
+def run_blocks(anatomy: Anatomy, passages: Sequence[Sequence[int]], cache: Any = None) -> None:
     """Run the decoder for the sake of its hooks. Passages are padded on the right, where no real token can see it."""
     longest, limit = max(map(len, passages)), context_length(anatomy)
-    if limit and longest > limit:
-        raise InputError(f"The text has {longest} tokens, but the model reads at most {limit}. Shorten it.")
+    whole = longest + (0 if cache is None else cache.get_seq_length())
+    if limit and whole > limit:
+        raise InputError(f"The text has {whole} tokens, but the model reads at most {limit}. Shorten it.")
     ids = torch.tensor([[*passage, *[0] * (longest - len(passage))] for passage in passages])
     ids = ids.to(anatomy.model.device)
     with anatomy.inspecting():
-        anatomy.decoder(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
+        anatomy.decoder(
+            input_ids=ids, attention_mask=ids.new_ones(len(ids), whole), cache=cache, use_cache=cache is not None
+        )
 
 
 class _Seen(Exception):
@@ -77,6 +83,18 @@ class _Seen(Exception):
 @torch.no_grad()
 def block_outputs(anatomy: Anatomy, passages: Sequence[Sequence[int]], layers: Sequence[int]) -> Tensor:
     """The outputs [layers, passages, tokens, d] of the given blocks, in the model's dtype."""
+    shared = len(commonprefix([list(passage[:-1]) for passage in passages]))  # noqa: RUF071
+    # A start that all have is read once. Attention from a cache is slower, so a short one is not worth it.
+    if len(passages) < 2 or shared < _SHARE_WORTH_CACHING * max(map(len, passages)) or not can_reuse(anatomy.config):
+        return _outputs(anatomy, passages, layers)
+    cache = DynamicCache(config=anatomy.config)
+    start = _outputs(anatomy, [passages[0][:shared]], layers, cache)
+    cache.batch_repeat_interleave(len(passages))
+    rest = _outputs(anatomy, [passage[shared:] for passage in passages], layers, cache)
+    return torch.cat([start.expand(-1, len(passages), -1, -1), rest], 2)
+
+
+def _outputs(anatomy: Anatomy, passages: Sequence[Sequence[int]], layers: Sequence[int], cache: Any = None) -> Tensor:
     seen: dict[int, Tensor] = {}
 
     def keep(layer: int, states: Tensor) -> None:
@@ -85,7 +103,7 @@ def block_outputs(anatomy: Anatomy, passages: Sequence[Sequence[int]], layers: S
             raise _Seen
 
     with suppress(_Seen), tapped({anatomy.blocks[layer]: partial(keep, layer) for layer in layers}):
-        run_blocks(anatomy, passages)
+        run_blocks(anatomy, passages, cache)
     return torch.stack([seen[layer] for layer in layers])
 
 

@@ -1,9 +1,11 @@
 """Making a watchlist from words: its lens vectors, its benign background and its threshold."""
 
 import hashlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from random import Random
 
 import torch
@@ -27,6 +29,8 @@ from guard.signals.words import watched_directions
 
 _BACKGROUND_DOCUMENTS = 64
 _BATCH_TOKENS = 2048
+_OPENING = 16
+_FREQUENT = 32
 
 
 def prompt_states(
@@ -37,17 +41,30 @@ def prompt_states(
     paths = [folder / hashlib.sha256(str((list(layers), prompt.ids)).encode()).hexdigest()[:24] for prompt in prompts]
     states = {path: kept["states"] for path in paths if (kept := read_cached(path))}
     missing = {path: prompt.ids for path, prompt in zip(paths, prompts, strict=True) if path not in states}
-    waiting = sorted(missing, key=lambda path: -len(missing[path]))
-    while waiting:
-        progress("Reading documents", len(missing) - len(waiting), len(missing))
-        count = max(1, _BATCH_TOKENS // len(missing[waiting[0]]))
-        batch, waiting = waiting[:count], waiting[count:]
+    done = 0
+    for batch in _batches(missing):
+        progress("Reading documents", done, len(missing))
+        done += len(batch)
         outputs = block_outputs(subject.anatomy, [missing[path] for path in batch], layers).permute(1, 2, 0, 3).float()
         for path, row in zip(batch, torch.nn.functional.rms_norm(outputs, outputs.shape[-1:]), strict=True):
             states[path] = row[: len(missing[path])].half().cpu()
             write_cached(path, {"states": states[path]})
     progress("Reading documents", len(missing), len(missing))
     return [states[path] for path in paths]
+
+
+def _batches(prompts: Mapping[Path, list[int]]) -> Iterator[list[Path]]:
+    """Prompts of like length. Those with a frequent opening, such as a system prompt, stay together to share it."""
+    counts = Counter(tuple(ids[:_OPENING]) for ids in prompts.values())
+    groups: dict[tuple[int, ...], list[Path]] = {}
+    for path in sorted(prompts, key=lambda path: -len(prompts[path])):
+        opening = tuple(prompts[path][:_OPENING])
+        groups.setdefault(opening if counts[opening] >= _FREQUENT else (), []).append(path)
+    for waiting in groups.values():
+        while waiting:
+            count = max(1, _BATCH_TOKENS // len(prompts[waiting[0]]))
+            yield waiting[:count]
+            del waiting[:count]
 
 
 def lens_rows(subject: LanguageModel, directions: Tensor, layers: Sequence[int]) -> Tensor:
