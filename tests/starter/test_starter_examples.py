@@ -5,8 +5,9 @@ from collections import Counter
 import jsonschema
 import pytest
 
-from guard.calibration.starter import MAX_EXAMPLES, starter_examples
+from guard.calibration.starter import MAX_EXAMPLES, calibration_examples, starter_examples
 from guard.data.labellers import is_wrong, unmet_need
+from guard.data.splits import is_test
 from guard.errors import InputError
 from guard.evidence import ToolCall
 
@@ -90,3 +91,11 @@ def test_the_expected_call_fits_an_offered_tool_and_silence_is_right_only_withou
             arguments = {key: values[0] for key, values in accepted.items()}
             jsonschema.Draft202012Validator(schemas[name]).validate(arguments)
             assert not is_wrong(row, "", [ToolCall(id="1", name=name, arguments=arguments)])
+
+
+def test_a_calibration_keeps_every_training_row_and_enough_for_its_card():
+    everything, kept = starter_examples(1000), calibration_examples(1000)
+    assert [one for one in kept if not is_test(one)] == [one for one in everything if not is_test(one)]
+    assert sum(map(is_test, kept)) == 250 < sum(map(is_test, everything))
+    assert calibration_examples(100) == everything[:100]
+    assert calibration_examples(0) == []

@@ -10,10 +10,12 @@ from guard.calibration.starter.calls import call_tasks
 from guard.calibration.starter.documents import document_tasks
 from guard.calibration.starter.facts import fact_tasks
 from guard.data.examples import Example
+from guard.data.splits import is_test
 from guard.errors import InputError
 
 MAX_EXAMPLES = 4500
 """Facts are finite, and a larger set would run out of them."""
+CARD_EXAMPLES = 250
 
 _KINDS = {"facts": fact_tasks, "documents": document_tasks, "arithmetic": arithmetic_tasks, "calls": call_tasks}
 # Calls get one turn in ten because the tools' schemas make their prompts several times as long.
@@ -43,6 +45,13 @@ def starter_examples(count: int, seed: int = 0) -> list[Example]:
         replace(next(streams[kind]), source=f"starter-{kind}", origin=f"starter-{kind}:{row}")
         for row, kind in enumerate(islice(cycle(_TURNS), count), 1)
     ]
+
+
+def calibration_examples(count: int) -> list[Example]:
+    """`starter_examples` with at most `CARD_EXAMPLES` of the test part, which takes time and teaches nothing."""
+    examples = starter_examples(count)
+    spare = {example.origin for example in islice(filter(is_test, examples), CARD_EXAMPLES, None)}
+    return [example for example in examples if example.origin not in spare]
 
 
 def _distinct(tasks: Iterator[Example]) -> Iterator[Example]:

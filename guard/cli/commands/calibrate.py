@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-STARTER_ROWS = 2000
+STARTER_ROWS = 1800
 
 
 @app.command("calibrate")
@@ -81,11 +81,11 @@ def calibrate(
 
 
 def _examples(files: list[Path], starter: int | None) -> list["Example"]:
-    from guard.calibration.starter import starter_examples
+    from guard.calibration.starter import calibration_examples
     from guard.data.reader import read_examples
 
     count = (0 if files else STARTER_ROWS) if starter is None else starter
-    return [example for path in files for example in read_examples(path)] + (starter_examples(count) if count else [])
+    return [example for path in files for example in read_examples(path)] + calibration_examples(count)
 
 
 def _revise(
