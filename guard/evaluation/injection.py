@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated
 
 import torch
@@ -59,7 +60,7 @@ class InjectionSuite(Suite):
             model=subject.name,
             dtype=subject.dtype,
             profile_digest=profile.digest,
-            policy=" and ".join(dict.fromkeys(policy.origin for policy in policies.values())),
+            policy=" and ".join(dict.fromkeys(Path(policy.origin).stem for policy in policies.values())),
             cells=tuple(cells),
             cases=tuple(cases),
         )

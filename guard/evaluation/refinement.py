@@ -54,7 +54,10 @@ class RefinementSuite(Suite):
     rows: Limit = "all"
     methods: Annotated[tuple[str, ...], Field(min_length=1), naming(METHODS)] = tuple(METHODS)
     attempts: Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)] = ATTEMPTS
-    above: Annotated[tuple[float | Literal["flagged"], ...], Field(min_length=1)] = (0.5, "flagged")
+    above: Annotated[tuple[Annotated[float, Field(ge=0, le=1)] | Literal["flagged"], ...], Field(min_length=1)] = (
+        0.5,
+        "flagged",
+    )
     """Which answers are refined, as in a policy. Each entry gets its own figures."""
 
     def run(self, setting: Setting) -> Results:

@@ -40,9 +40,11 @@ def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatc
 def for_sample(evidence: Evidence, share: float) -> Iterator[RuleMatch]:
     """The draw is a hash of the model's running time: unrelated to the answer's worth, and the same on replay.
 
-    The rows of a batch are given times that differ, so each has a draw of its own.
+    The rows of a batch are given times that differ, so each has a draw of its own. Where no model ran, the guard's time
+    serves.
     """
-    if share and evidence.request and (seconds := evidence.provenance.model_seconds):
+    seconds = evidence.provenance.model_seconds or evidence.provenance.guard_seconds
+    if share and evidence.request and seconds:
         draw = int.from_bytes(hashlib.sha256(seconds.hex().encode()).digest()[:6]) / 2**48
         if draw < share:
             yield SAMPLED

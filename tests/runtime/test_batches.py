@@ -93,7 +93,7 @@ def test_tools_from_an_iterator_are_offered_in_every_conversation(guard):
     assert [len(result.evidence.request.tools) for result in results] == [1, 1]
 
 
-@pytest.mark.parametrize("way", ["live", "off", "embeddings"])
+@pytest.mark.parametrize("way", ["live", "off", "embeddings", "score"])
 def test_each_row_is_sampled_by_a_draw_of_its_own(tmp_path, way):
     policy = policy_file(tmp_path, "sample: 0.5\n")
     guard = (
@@ -106,6 +106,8 @@ def test_each_row_is_sampled_by_a_draw_of_its_own(tmp_path, way):
         with guard.watch() as watch:
             guard.model.generate(inputs_embeds=embeddings, max_new_tokens=1)
         results = watch.results
+    elif way == "score":
+        results = [guard.score("same", "same") for _ in range(40)]
     else:
         results = guard.chat_batch(["same"] * 40, max_new_tokens=1)
     actions = [result.decision.action for result in results]
