@@ -5,5 +5,5 @@ training_rows: 100
 methods: [refit, best-token-score, linear-probe, llm-check, hallushift, p-true, selfcheckgpt, semantic-entropy, inside]
 sets:
   - {name: triviaqa, path: triviaqa}
-  - {name: squad, path: squad}
-  - {name: bfcl, path: bfcl, rows: 120, training_rows: 80}
+  - {name: squad, path: squad, rows: 150}
+  - {name: bfcl, path: bfcl, rows: 100, training_rows: 80}
