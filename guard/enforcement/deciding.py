@@ -6,7 +6,9 @@ from guard.audit.recording import Draft, cleared_spans, draft, new_id, passage_d
 from guard.audit.store import Store
 from guard.enforcement.checks import Verifier, run_checks
 from guard.enforcement.ordering import in_order
-from guard.evidence import Decision, Evidence, Passage
+from guard.evidence import Decision, Evidence, Passage, Response
+
+ASKING = ("review", "hold")
 
 
 def completed(evidence: Evidence, store: Store, verifiers: Sequence[Verifier]) -> Evidence:
@@ -31,6 +33,12 @@ def completed(evidence: Evidence, store: Store, verifiers: Sequence[Verifier]) -
     return evidence.model_copy(update={"signals": signals.model_copy(update={"injection": injection})})
 
 
+def text_is_in_doubt(decision: Decision, response: Response) -> bool:
+    """Whether the text needs a case. Where there are only calls, their own cases ask the question."""
+    has_text = bool(response.text.strip()) or all(call.action == "block" for call in decision.calls)
+    return has_text and decision.text_action in ASKING
+
+
 def with_cases(
     store: Store, record_id: str, evidence: Evidence, decided: Decision, *, ask_about_text: bool = True
 ) -> Draft:
@@ -38,15 +46,13 @@ def with_cases(
     decision = in_order(decided)
     held: dict[str, bool] = {}
     text_case = None
-    # Where there are only calls, their own cases ask the question.
-    has_text = evidence.response.text.strip() or all(call.action == "block" for call in decision.calls)
-    if ask_about_text and has_text and decision.text_action in ("review", "hold"):
+    if ask_about_text and text_is_in_doubt(decision, evidence.response):
         text_case = new_id("rev")
         held[text_case] = decision.text_action == "hold"
     calls, waiting_for = [], None
     for own, call in zip(decided.calls, decision.calls, strict=True):
         review_id = waiting_for if call.action == "hold" else None
-        if own.action in ("review", "hold") and call.action != "block":
+        if own.action in ASKING and call.action != "block":
             review_id = new_id("rev")
             held[review_id] = own.action == "hold"
             waiting_for = review_id if held[review_id] else waiting_for

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import cached_property
 
 from guard.enforcement.checks import run_checks
+from guard.enforcement.deciding import ASKING, text_is_in_doubt
 from guard.enforcement.ordering import in_order
 from guard.errors import PolicyError
 from guard.evaluation.bench import Bench, Row
@@ -13,8 +14,6 @@ from guard.policy import Policy
 from guard.policy.builtin import MISSING_EVIDENCE
 from guard.runtime.witness import Witness
 from guard.signals.injection import untrusted_runs
-
-_ASKING = ("review", "hold")
 
 
 def load_policy(source: str) -> Policy:
@@ -39,13 +38,11 @@ def outcome(policy: Policy, evidence: Evidence) -> Outcome:
     own = policy.decide(evidence.model_copy(update={"checks": run_checks(evidence.request, response)}))
     decision, rules = in_order(own), tuple(dict.fromkeys(rule.name for rule in own.rules))
     fallible = {MISSING_EVIDENCE, *(rule.match.name for rule in policy.rules if rule.needs_signals)}
-    running = [call for call in decision.calls if call.action != "block"]
-    about_text = decision.text_action in _ASKING and bool(response.text.strip() or not running)
     return Outcome(
         action=decision.action,
         rules=rules,
         by_checks=not fallible.issuperset(rules),
-        asks_person=about_text or any(call.action in _ASKING for call in running),
+        asks_person=text_is_in_doubt(decision, response) or any(call.action in ASKING for call in decision.calls),
         any_signal=bool(evidence.signals and any(signal.flagged for signal in evidence.signals.named().values())),
     )
 
