@@ -46,7 +46,7 @@ class Database:
         self.is_sqlite = url.drivername == "sqlite"
         self.name = url.difference_update_query(["password"]).render_as_string(hide_password=True)
         """The URL without its password."""
-        self._timeout = timeout
+        self.timeout = timeout
         self._writer = threading.Lock()
         self._process = os.getpid()
         self.file = Path(str(url.database)) if self.is_sqlite else None
@@ -92,7 +92,7 @@ class Database:
         """The only open write transaction, over all processes. It is on disk when the block ends."""
         with self.connect("write") as connection:
             # Threads queue here, because SQLite's own waiting polls and is not fair.
-            if not self._writer.acquire(timeout=self._timeout):
+            if not self._writer.acquire(timeout=self.timeout):
                 raise self._failure("write", "it is locked")
             try:
                 if self.is_sqlite:

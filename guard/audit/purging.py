@@ -1,12 +1,14 @@
 """Erasing the content of records while the chain stays verifiable."""
 
+import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, text
 
 from guard.audit.chain import Writer, key_text
+from guard.audit.database import Database
 from guard.audit.docket import Docket
 from guard.audit.reviews import reviewer_name
 from guard.audit.schema import cases, contents, entries, items, payloads, repeats
@@ -15,6 +17,7 @@ from guard.errors import InputError, StoreError
 from guard.evidence import Record
 
 _BATCH = 200
+_RETRY_SECONDS = 0.5
 
 
 class Purged(Record):
@@ -47,7 +50,7 @@ def purge(
             still_open = set() if force else _open(writer.connection, batch)
             erased += _erase(writer, [record_id for record_id in batch if record_id not in still_open], by)
         skipped += len(still_open)
-    _scrub(store)
+    _scrub(store.database)
     return Purged(records=erased, skipped=skipped)
 
 
@@ -96,14 +99,36 @@ def _erase(writer: Writer, ids: Sequence[str], by: str) -> int:
     return len({row.subject for row in rows})
 
 
-def _scrub(store: Store) -> None:
+def _scrub(database: Database) -> None:
     """Rewrite the files, so that no free page or old row version keeps what was erased."""
-    with store.database.connect("compact") as connection:
-        if not store.database.is_sqlite:
-            connection.exec_driver_sql(f"VACUUM FULL {contents.name}, {payloads.name}, {repeats.name}")
-            return
-        connection.exec_driver_sql("VACUUM")
-        if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
-            raise StoreError(
-                "The records are purged, but a reader keeps old pages in the journal. Purge again when it ends."
-            )
+    with database.connect("compact") as connection:
+        clean = _scrub_sqlite(connection) if database.is_sqlite else _scrub_postgresql(connection, database.timeout)
+    if not clean:
+        raise StoreError(
+            "The records are purged, but their bytes are still on disk. Purge again when older transactions have "
+            "ended, and on PostgreSQL as the owner of the tables."
+        )
+
+
+def _scrub_sqlite(connection: Connection) -> bool:
+    connection.exec_driver_sql("VACUUM")
+    return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+
+
+def _scrub_postgresql(connection: Connection, timeout: float) -> bool:
+    """A rewrite silently copies the rows that any open transaction might see, even one that reads other tables.
+
+    It leaves the oldest such transaction in `relfrozenxid`, which must not be older than the erasing.
+    """
+    erased_by = connection.scalar(text("SELECT xid(pg_current_xact_id())"))
+    caught_up = text("SELECT age(relfrozenxid) <= age(CAST(:xid AS xid)) FROM pg_class WHERE oid = to_regclass(:name)")
+    deadline = time.monotonic() + timeout
+    for table in (contents, payloads, repeats):
+        while True:
+            connection.exec_driver_sql(f"VACUUM FULL {table.name}")
+            if connection.scalar(caught_up, {"xid": erased_by, "name": table.name}):
+                break
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_RETRY_SECONDS)
+    return True

@@ -53,7 +53,7 @@ class Store:
     """An audit log in SQLite or PostgreSQL, safe to share between threads and processes.
 
     `url` is a URL or a file; the default is GUARD_STORE, then a file in the user's data folder. `timeout` is how many
-    seconds a write waits for another. With `redact` false, credentials are stored as they are.
+    seconds a write or a purge waits for others. With `redact` false, credentials are stored as they are.
     """
 
     def __init__(

@@ -1,12 +1,13 @@
 """Verifying and purging."""
 
+import threading
 from datetime import UTC, datetime
 
 import pytest
 
 from guard.audit.overview import overview
 from guard.audit.purging import purge
-from guard.audit.store import Filter
+from guard.audit.store import Filter, Store
 from guard.audit.verification import verify
 from guard.errors import Held, InputError, ReviewError, StoreError
 from tests.audit.records import KEY, answer, on_disk, sql
@@ -80,6 +81,29 @@ def test_a_cut_tail_shows_only_against_an_earlier_head(log, guard, store):
     guard.record(answer())
     assert verify(store).problem is None
     assert "tail was cut" in verify(store, head).problem
+
+
+def test_a_purge_outlasts_an_older_reader_or_says_that_traces_remain(guard, store, url):
+    record, reading, done = guard.record(answer()).id, threading.Event(), threading.Event()
+    with store.database.read() as connection:
+        salt = connection.exec_driver_sql("SELECT salt FROM guard_contents WHERE seq = 2").scalar()
+
+    def read():
+        with store.database.read() as connection:
+            connection.exec_driver_sql("SELECT count(*) FROM guard_entries").all()
+            reading.set()
+            done.wait(60)
+
+    threading.Thread(target=read).start()
+    reading.wait(60)
+    try:
+        with Store(url, timeout=0.5) as impatient, pytest.raises(StoreError, match="Purge again"):
+            purge(impatient, [record], by="ada")
+        assert salt in on_disk(store)
+    finally:
+        threading.Timer(0.5, done.set).start()
+    purge(store, [record], by="ada")
+    assert salt not in on_disk(store)
 
 
 def test_a_purge_leaves_no_trace_of_content_and_a_sound_chain(guard, store, reviews):
