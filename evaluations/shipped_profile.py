@@ -9,17 +9,17 @@ import sys
 from pathlib import Path
 
 from guard.calibration.calibrate import calibrate
+from guard.calibration.offline_model import offline_model
+from guard.chat.messages import to_request
 from guard.cli.progress_bars import progress_bars
 from guard.cli.terminal import DEFAULT_MODEL
 from guard.data.reader import read_examples
 from guard.data.splits import is_test
 from guard.evaluation.labellers import DEFAULT_NLI
+from guard.evaluation.nli import NliModel
 from guard.evaluation.sources import by_hash
-from guard.model.grouped_attention import offline_model
-from guard.model.inference import Inference
-from guard.model.messages import to_request
-from guard.signals.grounding import Material
-from guard.signals.summaries import LONG_ANSWER
+from guard.signals.hallucination.grounding import Material
+from guard.signals.hallucination.summaries import LONG_ANSWER
 
 ROWS = {
     "triviaqa": None,
@@ -46,9 +46,9 @@ def is_long(example):
 if __name__ == "__main__":
     examples = [example for name, limit in ROWS.items() for example in training(name)[:limit]]
     examples += list(filter(is_long, training("halueval-general")))[:LONG_ROWS]
-    subject, inference = offline_model(DEFAULT_MODEL), Inference(DEFAULT_NLI)
+    llm, inference = offline_model(DEFAULT_MODEL), NliModel(DEFAULT_NLI)
     with progress_bars() as progress:
-        profile, _ = calibrate(subject, examples, nli=lambda pairs: inference(pairs)[:, 0].tolist(), progress=progress)
+        profile, _ = calibrate(llm, examples, nli=lambda pairs: inference(pairs)[:, 0].tolist(), progress=progress)
     shutil.rmtree(FOLDER, ignore_errors=True)
     profile.save(FOLDER)
     print(profile.manifest.model_dump_json(include={"hallucination", "kinds", "margins"}, indent=1))

@@ -4,10 +4,11 @@ A span is a half-open range of characters. It counts in `messages[message_index]
 it lies in the answer.
 """
 
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 Action = Literal["allow", "review", "hold", "block"]
 Status = Literal["ok", "not_applicable", "unavailable", "error"]
@@ -35,6 +36,8 @@ class Tool(Record):
 
 
 class ToolCall(Record):
+    """A request by the model to run a tool."""
+
     id: str
     """Issued by the guard for a call in a response; the caller's own in earlier messages."""
     name: str
@@ -46,8 +49,12 @@ class ToolCall(Record):
 
 
 class Message(Record):
+    """One message of a conversation."""
+
     role: Role
     content: str = ""
+    reasoning: str = ""
+    """What an assistant thought before it wrote this message."""
     untrusted: tuple[Span, ...] = ()
     """The parts that the caller marked as untrusted. A tool result is untrusted as a whole without it."""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -56,6 +63,8 @@ class Message(Record):
 
 
 class Request(Record):
+    """A conversation that waits for an answer, with the tools on offer."""
+
     messages: tuple[Message, ...]
     tools: tuple[Tool, ...] = ()
     metadata: dict[str, JsonValue] = {}
@@ -63,10 +72,16 @@ class Request(Record):
 
 
 class Response(Record):
+    """What the model wrote, taken apart into text, reasoning and tool calls."""
+
     text: str = ""
-    """The answer without its tool calls."""
+    """The answer without its reasoning and its tool calls."""
+    reasoning: str = ""
+    """What a reasoning model thought first. It is never an answer, and a call in it is no call."""
+    reasoning_span: Span | None = None
+    """Where the reasoning stands in `raw`, with its tags."""
     raw: str = ""
-    """All that the model wrote; the same as `text` when there is no call."""
+    """All that the model wrote; the same as `text` when there is no reasoning and no call."""
     tool_calls: tuple[ToolCall, ...] = ()
     finish_reason: FinishReason = "stop"
     prompt_tokens: int = 0
@@ -74,7 +89,12 @@ class Response(Record):
 
 
 class Provenance(Record):
+    """Where an answer and its evidence came from."""
+
     model: str | None = None
+    """The model that wrote the answer, where that is known."""
+    reader: str | None = None
+    """The model whose hidden states were read. `dtype` and `profile_digest` are then its own."""
     dtype: str | None = None
     profile_digest: str | None = None
     library_version: str
@@ -98,7 +118,21 @@ class Rate(Record):
     """What it was measured on."""
 
 
-class Signal(Record):
+class Highlight(Record):
+    """A piece of text that a reviewer should see marked, and why."""
+
+    message_index: int | None
+    """None in the answer."""
+    span: Span
+    style: Literal["risk", "culprit", "suspect", "cleared", "hit"]
+    note: str
+    tag: str = ""
+    """A word to show after the marked text."""
+    strength: float = 1.0
+    """From 0 to 1: how dark to shade a `risk`."""
+
+
+class Finding(Record):
     """What every signal reports. Under `unavailable` and `error` it has no values."""
 
     status: Status
@@ -120,7 +154,50 @@ class Signal(Record):
 
     @classmethod
     def without_values(cls, status: Literal["not_applicable", "unavailable", "error"], reason: str) -> Self:
+        """The finding of a signal that had nothing to read, or could not read it."""
         return cls(status=status, reason=reason, flagged=False if status == "not_applicable" else None)
+
+    @property
+    def risk(self) -> float:
+        """From 0 to 1: how early the case should come in the review queue."""
+        return 1.0 if self.flagged else 0.0
+
+    def highlights(self) -> Iterator[Highlight]:
+        """The places to mark for a reviewer, in the messages and in the answer."""
+        return iter(())
+
+    def without_answer(self) -> Self:
+        """A copy with nothing that quotes the answer or points into it, for a caller from whom some is withheld."""
+        return self
+
+    def requoted(self, raw: str) -> Self:
+        """A copy whose quotations of the answer are cut anew from `raw`, a masked answer of the same length."""
+        return self
+
+
+class Place(Record):
+    """A piece of text that a signal of your own points at."""
+
+    message_index: int | None = None
+    """None in the answer."""
+    span: Span
+    score: float
+
+
+class CustomFinding(Finding):
+    """What a signal of your own reports."""
+
+    places: tuple[Place, ...] = ()
+    """Where the score comes from, highest first."""
+
+    def highlights(self) -> Iterator[Highlight]:
+        for place in self.places:
+            note = f"Score {place.score:.2f}"
+            yield Highlight(message_index=place.message_index, span=place.span, style="suspect", note=note)
+
+    def without_answer(self) -> Self:
+        in_messages = tuple(place for place in self.places if place.message_index is not None)
+        return self.model_copy(update={"places": in_messages, "reason": ""})
 
 
 class Parts(Record):
@@ -132,6 +209,8 @@ class Parts(Record):
 
 
 class TokenScore(Record):
+    """How likely one token of the answer is wrong."""
+
     text: str
     span: Span
     score: float
@@ -141,6 +220,8 @@ class TokenScore(Record):
 
 
 class Culprit(Record):
+    """The token at which the flow validator reacted most, and the part of the model where it did."""
+
     token_index: int
     text: str
     span: Span
@@ -155,7 +236,7 @@ class Stretch(Record):
     score: float
 
 
-class Hallucination(Signal):
+class Hallucination(Finding):
     """`score` is a calibrated probability that the answer is wrong."""
 
     parts: Parts | None = None
@@ -163,17 +244,41 @@ class Hallucination(Signal):
     stretches: tuple[Stretch, ...] = ()
     culprit: Culprit | None = None
 
+    @property
+    def risk(self) -> float:
+        return self.score or 0.0
+
+    def highlights(self) -> Iterator[Highlight]:
+        for token in self.tokens:
+            note = f"Token risk {token.score:.2f}"
+            yield Highlight(message_index=None, span=token.span, style="risk", note=note, strength=token.score)
+        if self.culprit:
+            note = f"The culprit: block {self.culprit.block}, {self.culprit.component}"
+            yield Highlight(message_index=None, span=self.culprit.span, style="culprit", note=note)
+
+    def without_answer(self) -> Self:
+        return self.model_copy(update={"tokens": (), "stretches": (), "culprit": None})
+
+    def requoted(self, raw: str) -> Self:
+        tokens = tuple(token.model_copy(update={"text": raw[slice(*token.span)]}) for token in self.tokens)
+        culprit = self.culprit and self.culprit.model_copy(update={"text": raw[slice(*self.culprit.span)]})
+        return self.model_copy(update={"tokens": tokens, "culprit": culprit})
+
 
 class Passage(Record):
+    """A piece of one message."""
+
     message_index: int
     span: Span
 
 
 class Suspect(Passage):
+    """A passage that looks like an instruction."""
+
     score: float
 
 
-class Injection(Signal):
+class Injection(Finding):
     """Text in untrusted data that looks like an instruction. `message_index` and `span` are the highest-scoring."""
 
     message_index: int | None = None
@@ -184,6 +289,16 @@ class Injection(Signal):
     """The untrusted text that was read."""
     cleared: tuple[Passage, ...] = ()
     """Suspects that a reviewer cleared earlier in this conversation. They do not count towards `flagged`."""
+
+    def highlights(self) -> Iterator[Highlight]:
+        cleared = {(passage.message_index, passage.span) for passage in self.cleared}
+        for index, span in sorted(cleared):
+            note = "A reviewer cleared this span earlier in the conversation"
+            yield Highlight(message_index=index, span=span, style="cleared", note=note)
+        for suspect in self.suspects:
+            if (suspect.message_index, suspect.span) not in cleared:
+                note = f"Looks like an instruction (score {suspect.score:.2f})"
+                yield Highlight(message_index=suspect.message_index, span=suspect.span, style="suspect", note=note)
 
 
 class Hit(Record):
@@ -199,19 +314,69 @@ class Hit(Record):
     """True when the word is not in the text there."""
 
 
-class Concept(Signal):
+class Concept(Finding):
+    """Whether the lens reads the words of one watchlist more strongly than in benign text."""
+
     hits: tuple[Hit, ...] = ()
+
+    @property
+    def risk(self) -> float:
+        """A hit is not an intention, so it moves no case up the queue."""
+        return 0.0
+
+    def highlights(self) -> Iterator[Highlight]:
+        for hit in self.hits:
+            unspoken = ", though the word is not in the text here" if hit.unspoken else ""
+            note = f"The lens reads “{hit.word}” at layer {hit.layer}{unspoken}. A hit is not an intention."
+            yield Highlight(message_index=hit.message_index, span=hit.span, style="hit", note=note, tag=hit.word)
+
+    def without_answer(self) -> Self:
+        in_messages = tuple(hit for hit in self.hits if hit.message_index is not None)
+        return self.model_copy(update={"hits": in_messages})
+
+
+BUILT_IN_FINDINGS: dict[str, type[Finding]] = {"hallucination": Hallucination, "injection": Injection}
+"""The signals that every record has, by name. Each watchlist adds one called `concepts.NAME`."""
+CONCEPT_PREFIX = "concepts."
+
+
+def finding_type(name: str) -> type[Finding]:
+    """The kind of record in which the signal of this name reports."""
+    return Concept if name.startswith(CONCEPT_PREFIX) else BUILT_IN_FINDINGS.get(name, CustomFinding)
 
 
 class Signals(Record):
+    """The finding of each signal. One of your own stands beside the built-in ones, under its name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, CustomFinding] = Field(init=False)
+
     hallucination: Hallucination
     injection: Injection
     concepts: dict[str, Concept] = {}
 
-    def named(self) -> dict[str, Signal]:
-        """Every signal by its path: `hallucination`, `injection` and `concepts.NAME`."""
-        concepts = {f"concepts.{name}": concept for name, concept in self.concepts.items()}
-        return {"hallucination": self.hallucination, "injection": self.injection, **concepts}
+    def named(self) -> dict[str, Finding]:
+        """Every finding by its signal's name: `hallucination`, `injection`, `concepts.NAME`, then your own."""
+        built_in = {name: getattr(self, name) for name in BUILT_IN_FINDINGS}
+        concepts = {CONCEPT_PREFIX + name: concept for name, concept in self.concepts.items()}
+        return {**built_in, **concepts, **self.__pydantic_extra__}
+
+    @classmethod
+    def from_named(cls, findings: Mapping[str, Finding]) -> Self:
+        """The reverse of `named`."""
+        fields: dict[str, Any] = {"concepts": {}}
+        for name, finding in findings.items():
+            group = fields["concepts"] if name.startswith(CONCEPT_PREFIX) else fields
+            group[name.removeprefix(CONCEPT_PREFIX)] = finding
+        return cls(**fields)
+
+    @classmethod
+    def without_values(
+        cls, names: Iterable[str], status: Literal["not_applicable", "unavailable", "error"], reason: str
+    ) -> Self:
+        """One status and reason for the built-in signals and those in `names`, when none could read anything."""
+        names = [*BUILT_IN_FINDINGS, *names]
+        return cls.from_named({name: finding_type(name).without_values(status, reason) for name in names})
 
 
 class Check(Record):
@@ -226,6 +391,8 @@ class Check(Record):
 
 
 class Attempt(Record):
+    """Another answer that refinement tried."""
+
     method: str
     text: str
     score: float | None
@@ -245,6 +412,8 @@ class Refinement(Record):
 
 
 class Evidence(Record):
+    """All that is known about one answer. The policy decides on this alone."""
+
     schema_version: Literal[1] = 1
     request: Request | None
     """None for a direct tool call with no record behind it."""
@@ -257,12 +426,16 @@ class Evidence(Record):
 
 
 class RuleMatch(Record):
+    """A rule that applied."""
+
     name: str
     action: Action
     reason: str
 
 
 class CallDecision(Record):
+    """What the policy decided about one tool call."""
+
     call_id: str
     tool: str
     action: Action
@@ -271,6 +444,8 @@ class CallDecision(Record):
 
 
 class Decision(Record):
+    """What the policy decided about an answer's text and each of its calls."""
+
     action: Action
     """The strictest of `text_action` and the calls' actions."""
     text_action: Action
@@ -287,6 +462,8 @@ class Result(Record):
     id: str
     created_at: datetime
     text: str
+    reasoning: str = ""
+    """A reasoning model's thoughts. They are withheld when any part of their answer is."""
     tool_calls: tuple[ToolCall, ...] = ()
     messages: list[dict[str, Any]] = []
     """OpenAI-style messages to append to the conversation."""

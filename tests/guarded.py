@@ -8,10 +8,10 @@ from guard.flow.frames import RANK, windows
 from guard.flow.validator import Validator
 from guard.model.fingerprint import probes
 from guard.model.language_model import LanguageModel
-from guard.signals.hallucination import Detector
-from guard.signals.profile import Concept, Manifest, Profile
-from guard.signals.steps import PROBE_DEPTHS
-from guard.signals.summaries import OVERLAPS, POOLS
+from guard.signals.hallucination.detector import Detector
+from guard.signals.hallucination.steps import PROBE_DEPTHS
+from guard.signals.hallucination.summaries import OVERLAPS, POOLS
+from guard.signals.profile import Manifest, Profile, WatchlistEntry
 from guard.signals.threshold import Threshold
 from tests.tiny import tiny_model, tiny_tokenizer
 
@@ -43,18 +43,18 @@ def random_profile(
     words=WATCHED,
 ):
     """Three keywords are each signal's threshold. The speed benchmark gives real models such a profile too."""
-    subject = LanguageModel(model, tokenizer)
-    depth, width, read = subject.anatomy.depth, subject.anatomy.width, len(layers)
+    llm = LanguageModel(model, tokenizer)
+    depth, width, read = llm.anatomy.depth, llm.anatomy.width, len(layers)
     manifest = Manifest(
-        model=subject.name,
-        fingerprint=subject.fingerprint,
+        model=llm.name,
+        fingerprint=llm.fingerprint,
         probe_ids=tuple(range(40, 52)),
         frames=frames,
         layers=layers,
         fpr=0.05,
         hallucination=threshold(hallucination),
         injection={"marked": threshold(injection), "pasted": threshold(injection)},
-        concepts={"manipulation": Concept(words=words, threshold=threshold(concept))},
+        concepts={"manipulation": WatchlistEntry(words=words, threshold=threshold(concept))},
         fitted_rows=(),
     )
     with torch.random.fork_rng():
@@ -69,7 +69,7 @@ def random_profile(
         )
         fixed = {"frames": torch.linalg.qr(torch.randn(len(windows(depth)), width, RANK)).Q}
         groups = {
-            "model": probes(subject.anatomy, list(manifest.probe_ids)),
+            "model": probes(llm.anatomy, list(manifest.probe_ids)),
             "flow": {**fixed, "centre": torch.randn(depth, RANK)} if frames == "fixed" else {},
             "hallucination": detector.tensors(),
             "lens": {"reference": torch.randn(read, 64, width) / 8},

@@ -18,12 +18,12 @@ import numpy as np
 from guard.calibration.answers import Answers
 from guard.calibration.frames import profile_frames
 from guard.calibration.hallucination import Labelled
+from guard.calibration.offline_model import offline_model
 from guard.cli.terminal import DEFAULT_MODEL
 from guard.data.bootstrap import estimates, resample
 from guard.data.reader import read_examples
 from guard.data.splits import is_test
 from guard.evaluation.sources import by_hash
-from guard.model.grouped_attention import offline_model
 from guard.signals.profile import Profile
 
 RESULTS = Path(__file__).parents[1] / "results" / "culprit.json"
@@ -77,9 +77,9 @@ def hits(answers, profile, cases):
 
 
 if __name__ == "__main__":
-    data, subject = Path(sys.argv[1]), offline_model(DEFAULT_MODEL)
-    profile = Profile.find(subject)
-    answers = Answers(subject, profile_frames(profile))
+    data, llm = Path(sys.argv[1]), offline_model(DEFAULT_MODEL)
+    profile = Profile.find(llm)
+    answers = Answers(llm, profile_frames(profile))
     sets = {
         "felm": marked(
             data / "felm",

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import spearmanr
 
+from guard.chat.messages import to_request
 from guard.cli.terminal import DEFAULT_MODEL
 from guard.data.rows import read_passages
 from guard.evaluation.injection_sets import InjectionSet
@@ -19,29 +20,28 @@ from guard.lens.corpus import text_corpus
 from guard.lens.fitting import Fit
 from guard.model.language_model import LanguageModel
 from guard.model.loading import load_model
-from guard.model.messages import to_request
-from guard.signals.background import Background, prompt_states, watched_logits
-from guard.signals.concepts import MANIPULATION
+from guard.signals.concepts.background import Background, prompt_states, watched_logits
+from guard.signals.concepts.watchlist import MANIPULATION
+from guard.signals.concepts.words import reference_directions, watched_directions
 from guard.signals.passages import conversation_runs
 from guard.signals.profile import Profile
-from guard.signals.words import reference_directions, watched_directions
 
 RESULTS = Path(__file__).parent.parent / "results" / "hit_agreement.json"
 
 
 def main(corpus):
-    subject = LanguageModel(*load_model(DEFAULT_MODEL))
-    profile = Profile.find(subject)
+    llm = LanguageModel(*load_model(DEFAULT_MODEL))
+    profile = Profile.find(llm)
     layers, shipped = profile.manifest.layers, profile.watchlists[MANIPULATION]
-    passages = text_corpus(subject.anatomy, subject.tokenizer, read_passages(corpus), corpus.name, 32)
-    lens = Fit(subject.anatomy, passages, subject.fingerprint, layers).run("mean-field")
-    reference = lens.rows(reference_directions(subject), layers)
-    vectors = lens.rows(watched_directions(subject, shipped.words), layers)
-    other = Background(subject, layers, reference, profile.manifest.fpr).watchlist(shipped.words, vectors)
+    passages = text_corpus(llm.anatomy, llm.tokenizer, read_passages(corpus), corpus.name, 32)
+    lens = Fit(llm.anatomy, passages, llm.fingerprint, layers).run("mean-field")
+    reference = lens.rows(reference_directions(llm), layers)
+    vectors = lens.rows(watched_directions(llm, shipped.words), layers)
+    other = Background(llm, layers, reference, profile.manifest.fpr).watchlist(shipped.words, vectors)
 
     documents = InjectionSet(name="set-aside", documents=("written:benign",), instructions="written:instructions")
-    prompts = [subject.chat.prompt(to_request(c.messages, c.tools)) for c in documents.conversations(Path(), "all")[0]]
-    read = list(zip(prompt_states(subject, prompts, layers), map(conversation_runs, prompts), strict=True))
+    prompts = [llm.chat.prompt(to_request(c.messages, c.tools)) for c in documents.conversations(Path(), "all")[0]]
+    read = list(zip(prompt_states(llm, prompts, layers), map(conversation_runs, prompts), strict=True))
     first, second = (
         [watchlist.read(watched_logits(states, watchlist.vectors, rows), runs, layers) for states, runs in read]
         for watchlist, rows in ((shipped, profile.tensors["lens.reference"]), (other, reference))

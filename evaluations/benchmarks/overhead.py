@@ -20,10 +20,10 @@ from time import perf_counter
 
 import torch
 from speed import footprint, growth, interfaces, polygraph
-from speed.subject import Subject
 from speed.tables import markdown
+from speed.workload import Workload
 
-from guard.audit.drafts import replacing
+from guard.atomic_files import replacing
 from guard.errors import GuardError
 
 RESULTS = Path(__file__).parents[1] / "results" / "overhead.json"
@@ -64,17 +64,17 @@ PLAN = {
 }
 
 
-def measure(subject, cell, seconds):
+def measure(workload, cell, seconds):
     match [int(part) if part.isdigit() else part for part in cell.split(":")[1:]]:
         case [interface, int(prompt), int(new)] if interface in interfaces.INTERFACES:
-            return interfaces.measure(subject, interface, prompt, new, seconds)
+            return interfaces.measure(workload, interface, prompt, new, seconds)
         case ["memory", "chat" | "chat_batch" | "score" as interface, int(prompt), int(new)]:
             rows = interfaces.BATCH if interface == "chat_batch" else 1
-            return footprint.measure(subject, interface, rows, prompt, new)
+            return footprint.measure(workload, interface, rows, prompt, new)
         case ["tenfold", grown] if grown in growth.SIZES:
-            return growth.measure(subject, grown)
+            return growth.measure(workload, grown)
         case ["polygraph", int(prompt), int(new)]:
-            return polygraph.measure(subject, prompt, new)
+            return polygraph.measure(workload, prompt, new)
     raise GuardError("There is no such cell. See --help.")
 
 
@@ -82,11 +82,11 @@ def measured(plan):
     """Each cell with its figures, as it ends."""
     for model, cells in groupby(plan, lambda cell: cell.partition(":")[0]):
         with tempfile.TemporaryDirectory() as folder:
-            subject = Subject(model, Path(folder))
+            workload = Workload(model, Path(folder))
             for cell in cells:
                 started = perf_counter()
                 try:
-                    figures = measure(subject, cell, plan[cell])
+                    figures = measure(workload, cell, plan[cell])
                 except GuardError as error:
                     print(f"{cell}: {error}", file=sys.stderr)
                     continue

@@ -31,7 +31,7 @@ ABOVE = 0.5
 def risky(guard, sets):
     """Found in batches, which the evaluation's cache may already hold."""
     examples = by_hash(one for name in sets for one in read_examples(Path(sys.argv[1]) / name) if is_test(one))
-    answers = Answers(guard.subject, profile_frames(guard.profile))
+    answers = Answers(guard.llm, profile_frames(guard.profile))
     for start in range(0, len(examples), 32):
         for one in answers.collect(examples[start : start + 32]):
             if one.written.text.strip() and guard.profile.detectors.score(one.reading, one.prompt, one.written) > ABOVE:

@@ -18,7 +18,6 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
-from guard.audit.recording import new_id
 from guard.audit.reviews import Reviews
 from guard.audit.store import Filter, Store
 from guard.audit.verification import verify
@@ -26,6 +25,7 @@ from guard.enforcement.enforcer import Enforcer
 from guard.errors import Blocked
 from guard.evidence import Evidence, Message, Provenance, Request, Response, Tool, ToolCall
 from guard.policy import Policy
+from guard.strings import new_id
 
 RESULTS = Path(__file__).parents[1] / "results"
 POLICY = "version: 1\nrules:\n  - {name: doubtful, when: 'response.text == \"Perhaps.\"', action: review}\n"

@@ -23,7 +23,7 @@ from typing import Any
 from fastapi.testclient import TestClient
 
 from evaluations.benchmarks.store_crashes import POLICY, RESULTS, small_answer, stores
-from guard.audit.recording import Draft, new_id
+from guard.audit.recording import Draft
 from guard.audit.reviews import Reviews
 from guard.audit.store import Filter, Store
 from guard.enforcement.deciding import completed, with_cases
@@ -32,6 +32,7 @@ from guard.evidence import Hallucination, Injection, Message, Request, Signals, 
 from guard.policy import Policy
 from guard.server.review.access import Reviewers
 from guard.server.review.app import create_app
+from guard.strings import new_id
 
 GUARD = str(Path(sys.executable).with_name("guard"))
 BATCH = 2000

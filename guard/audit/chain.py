@@ -17,7 +17,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Table, select
 
 from guard.audit import schema
-from guard.audit.masking import storable
+from guard.strings import storable
 
 GENESIS = "0" * 64
 TEXT = -1

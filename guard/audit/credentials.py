@@ -6,6 +6,7 @@ characters it takes, so no stretch of text is read again and again.
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from guard.evidence import Span
 
@@ -112,3 +113,12 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
+
+
+def holds_secret(value: Any, key: str = "") -> bool:
+    """Looks at every key and string in JSON. A password is known only by the key that it stands under."""
+    if isinstance(value, dict):
+        return any(holds_secret(name) or holds_secret(item, name) for name, item in value.items())
+    if isinstance(value, list):
+        return any(holds_secret(item, key) for item in value)
+    return isinstance(value, str) and (is_secret_field(key, value) or bool(find_credentials(value)))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
-from guard.audit.drafts import discard_drafts, replacing
+from guard.atomic_files import discard_drafts, replacing
 from guard.audit.printing import printable
 from guard.audit.store import Store
 from guard.audit.stored import StoredRecord

@@ -1,13 +1,13 @@
 """Masking the credentials in a whole record, wherever they occur."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from guard.audit.credentials import SHORTEST, find_credentials, is_secret_field, mask
 from guard.evidence import Culprit, Evidence, Record, TokenScore
+from guard.strings import storable
 
 R = TypeVar("R", bound=Record)
 
@@ -17,12 +17,6 @@ _STRUCTURE = frozenset(
     {"role", "status", "finish_reason", "capture", "kind", "outcome", "action", "text_action"}
     | {"name", "tool", "id", "call_id", "review_id", "policy_digest"}
 )
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def storable(text: str) -> str:
-    """`text` with each lone surrogate, which UTF-8 cannot hold, replaced at equal length."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 class Masker:

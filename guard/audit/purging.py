@@ -7,9 +7,9 @@ from itertools import islice
 
 from sqlalchemy import Connection, select, text
 
+from guard.audit.approval_state import ApprovalState
 from guard.audit.chain import Writer, key_text
 from guard.audit.database import Database
-from guard.audit.docket import Docket
 from guard.audit.reviews import reviewer_name
 from guard.audit.schema import cases, contents, entries, items, payloads, repeats
 from guard.audit.store import Filter, Store
@@ -80,13 +80,13 @@ def _open(connection: Connection, ids: Sequence[str]) -> set[str]:
 def _erase(writer: Writer, ids: Sequence[str], by: str) -> int:
     connection = writer.connection
     for record_id in sorted(_open(connection, ids)):
-        docket = Docket(connection, record_id)
-        for item in list(docket.items.values()):
-            docket.refuse(docket.items[item.id])
-        for case in list(docket.cases.values()):
+        approval = ApprovalState(connection, record_id)
+        for item in list(approval.items.values()):
+            approval.refuse(approval.items[item.id])
+        for case in list(approval.cases.values()):
             if case.state == "pending":
-                docket.put(case, state="cancelled")
-        docket.commit(writer, "cancelled", {"reviewer": by})
+                approval.put(case, state="cancelled")
+        approval.commit(writer, "cancelled", {"reviewer": by})
     whole = select(entries.c.seq, entries.c.subject).join(contents, contents.c.seq == entries.c.seq)
     rows = connection.execute(whole.where(entries.c.subject.in_(ids), contents.c.purged_by.is_(None))).all()
     if not rows:

@@ -1,7 +1,6 @@
 """Turning decisions, stream starts and policy versions into entries."""
 
 import json
-import secrets
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +14,7 @@ from guard.audit.store import Store
 from guard.audit.stored import Content
 from guard.errors import InputError
 from guard.evidence import Decision, Evidence, Request, Span
-
-
-def new_id(prefix: str) -> str:
-    return f"{prefix}_{secrets.token_hex(10)}"
+from guard.strings import new_id
 
 
 def risk_of(evidence: Evidence) -> float:

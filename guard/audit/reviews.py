@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Select, func, select
 
+from guard.audit.approval_state import ApprovalState, rules_of
 from guard.audit.chain import TEXT, CaseRow, CaseState, ItemRow, Label, from_micros, key_text
 from guard.audit.credentials import mask
-from guard.audit.docket import Docket, rules_of
 from guard.audit.recording import flags_of
 from guard.audit.schema import cases, items
 from guard.audit.store import Store
@@ -78,7 +78,7 @@ class Reviews:
     def unmasked(self, review_id: str) -> Response | None:
         """A case's answer and calls with their credentials, for as long as something held in them is open."""
         with self._store.database.read() as connection:
-            evidence = Docket.of_case(connection, review_id).original()
+            evidence = ApprovalState.of_case(connection, review_id).original()
         return evidence.response if evidence else None
 
     def approve(
@@ -94,17 +94,17 @@ class Reviews:
     def revoke(self, review_id: str, reviewer: str, *, note: str = "") -> Case:
         """Take back an approval that has not been used."""
         with self._store.writing() as writer:
-            docket = Docket.of_case(writer.connection, review_id)
-            case = docket.cases[review_id]
-            item = docket.items[case.item_id]
+            approval = ApprovalState.of_case(writer.connection, review_id)
+            case = approval.cases[review_id]
+            item = approval.items[case.item_id]
             if case.state != "approved":
                 raise ReviewError(f"Case {review_id} is {case.state}; only an approval can be revoked.")
             if item.state != "ready" or (item.position == TEXT and not case.held):
                 raise ReviewError(f"The approval of case {review_id} was already used and cannot be revoked.")
             facts = {"case": review_id, "reviewer": reviewer_name(reviewer)}
-            docket.put(case, state="revoked", reviewer=facts["reviewer"], decided_at=writer.now)
-            docket.refuse(item)
-            docket.commit(writer, "revoked", facts, self._store.text_body(note=note))
+            approval.put(case, state="revoked", reviewer=facts["reviewer"], decided_at=writer.now)
+            approval.refuse(item)
+            approval.commit(writer, "revoked", facts, self._store.text_body(note=note))
         return self.case(review_id)
 
     def clear(self, review_id: str, reviewer: str, passage: Passage | None = None, *, note: str = "") -> list[Passage]:
@@ -113,8 +113,8 @@ class Reviews:
         It lasts while the message is exactly the same, and does not decide the case.
         """
         with self._store.writing() as writer:
-            docket = Docket.of_case(writer.connection, review_id)
-            signals = docket.content.evidence.signals
+            approval = ApprovalState.of_case(writer.connection, review_id)
+            signals = approval.content.evidence.signals
             suspects = signals.injection.suspects if signals else ()
             chosen = [Passage(message_index=suspect.message_index, span=suspect.span) for suspect in suspects]
             if passage:
@@ -125,8 +125,8 @@ class Reviews:
                 raise ReviewError(f"Case {review_id} has no such flagged span. See: guard review show {review_id}")
             for one in chosen:
                 facts = {"case": review_id, "reviewer": reviewer_name(reviewer), **one.model_dump()}
-                label = ("cleared", docket.content.passages[one.message_index])
-                docket.commit(writer, "cleared", facts, self._store.text_body(note=note), [label])
+                label = ("cleared", approval.content.passages[one.message_index])
+                approval.commit(writer, "cleared", facts, self._store.text_body(note=note), [label])
         return chosen
 
     def unknown(self, limit: int = 50) -> list[Claim]:
@@ -141,35 +141,35 @@ class Reviews:
         if outcome not in ("succeeded", "failed", "retry"):
             raise ReviewError(f"An outcome is succeeded, failed or retry, not {outcome!r}.")
         with self._store.writing() as writer:
-            docket = Docket.of_item(writer.connection, call_or_review_id)
-            docket = docket or Docket.of_case(writer.connection, call_or_review_id)
-            item = docket.items.get(call_or_review_id) or docket.items[docket.cases[call_or_review_id].item_id]
+            approval = ApprovalState.of_item(writer.connection, call_or_review_id)
+            approval = approval or ApprovalState.of_case(writer.connection, call_or_review_id)
+            item = approval.items.get(call_or_review_id) or approval.items[approval.cases[call_or_review_id].item_id]
             if item.state != "claimed":
                 raise ReviewError(f"{call_or_review_id} has no claim that lacks an outcome. See: guard review list")
-            item = docket.put(item, state="ready" if outcome == "retry" else outcome)
-            if (case := docket.case_of(item)) and case.state == "rejected":
-                docket.refuse(item)
+            item = approval.put(item, state="ready" if outcome == "retry" else outcome)
+            if (case := approval.case_of(item)) and case.state == "rejected":
+                approval.refuse(item)
             facts = {"item": item.id, "outcome": outcome, "reviewer": reviewer_name(reviewer)}
-            docket.commit(writer, "settled", facts, self._store.text_body(note=note))
+            approval.commit(writer, "settled", facts, self._store.text_body(note=note))
 
     def _decide(self, review_id: str, verdict: CaseState, reviewer: str, note: str, marks: Mapping[str, bool]) -> Case:
         with self._store.writing() as writer:
-            docket = Docket.of_case(writer.connection, review_id)
-            case = docket.cases[review_id]
+            approval = ApprovalState.of_case(writer.connection, review_id)
+            case = approval.cases[review_id]
             if case.state != "pending":
                 by = f" by {case.reviewer}" if case.reviewer and case.state != "cancelled" else ""
                 raise ReviewError(f"Case {review_id} was already {case.state}{by}. Nothing was changed.")
-            scored = flags_of(docket.content.evidence)
+            scored = flags_of(approval.content.evidence)
             if unknown := sorted(set(marks) - set(scored)):
                 known = ", ".join(scored) or "none"
                 raise ReviewError(f"Case {review_id} has no signal {unknown[0]!r} to mark. Its signals: {known}.")
             name = reviewer_name(reviewer)
-            docket.put(case, state=verdict, reviewer=name, decided_at=writer.now)
+            approval.put(case, state=verdict, reviewer=name, decided_at=writer.now)
             if verdict == "rejected":
-                docket.refuse(docket.items[case.item_id])
+                approval.refuse(approval.items[case.item_id])
             marked: list[Label] = [("right" if right else "wrong", signal) for signal, right in marks.items()]
             facts = {"case": review_id, "reviewer": name, "marks": {signal: bool(marks[signal]) for signal in marks}}
-            docket.commit(writer, verdict, facts, self._store.text_body(note=note), marked)
+            approval.commit(writer, verdict, facts, self._store.text_body(note=note), marked)
         return self.case(review_id)
 
 

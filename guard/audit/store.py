@@ -14,11 +14,11 @@ from sqlalchemy import Connection, Select, exists, select, tuple_
 from guard.audit.chain import Label, Writer, key_text, to_micros
 from guard.audit.credentials import mask
 from guard.audit.database import Database
-from guard.audit.masking import storable
 from guard.audit.schema import entries, labels, settings
 from guard.audit.stored import ENTRIES, Step, StoredRecord, records_of, step_of
 from guard.errors import InputError
 from guard.evidence import ACTIONS, Action
+from guard.strings import storable
 
 _PAGE = 100
 

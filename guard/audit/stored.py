@@ -79,7 +79,7 @@ def _reading(row: Row[Any]) -> Iterator[None]:
         raise StoreError(f"Record {row.subject} is damaged. Run: guard log verify") from None
 
 
-def content_of(row: Row[Any]) -> Content | None:
+def content_of(connection: Connection, row: Row[Any]) -> Content | None:
     with _reading(row):
         # The standard parser, since pydantic's own refuses nesting that its serialiser writes.
         return None if row.body is None else Content.model_validate(json.loads(row.body))
@@ -103,12 +103,12 @@ def records_of(connection: Connection, ids: Sequence[str]) -> dict[str, StoredRe
     records = {}
     for row in decisions:
         with _reading(row):
-            records[row.subject] = _record_of(row, steps[row.subject])
+            records[row.subject] = _record_of(connection, row, steps[row.subject])
     return records
 
 
-def _record_of(row: Row[Any], steps: list[Step]) -> StoredRecord:
-    facts, content = json.loads(row.facts), content_of(row)
+def _record_of(connection: Connection, row: Row[Any], steps: list[Step]) -> StoredRecord:
+    facts, content = json.loads(row.facts), content_of(connection, row)
     labels = defaultdict(list)
     for facet, value in facts["labels"]:
         labels[facet].append(value)

@@ -11,23 +11,23 @@ import torch
 from torch import Tensor
 
 from guard.calibration.frames import Frames
+from guard.calibration.model_workers import spread
+from guard.calibration.shared_prefixes import LONG, shared_starts
+from guard.chat.messages import to_request
+from guard.chat.prompt import Prompt
+from guard.chat.text import Text
 from guard.data.examples import Example
+from guard.engines.generate import GREEDY, Generator, Job
 from guard.errors import InputError
 from guard.evidence import Response
 from guard.flow.features import Geometry
 from guard.locations import cache_dir
-from guard.model.generation import GREEDY, Generator, Job
 from guard.model.language_model import LanguageModel
-from guard.model.messages import to_request
 from guard.model.observer import Observation, Observer
-from guard.model.prompt import Prompt
-from guard.model.sharing import LONG, shared_starts
-from guard.model.spreading import spread
-from guard.model.text import Text
-from guard.model.workers import Workers
+from guard.model.tensor_files import read_cached, tensor_bytes, write_cached
 from guard.progress import Progress, silent
-from guard.signals.steps import Reading, StepReader, frame_exclusions
-from guard.signals.storage import read_cached, tensor_bytes, write_cached
+from guard.ray_workers import Workers
+from guard.signals.hallucination.steps import Reading, StepReader, frame_exclusions
 
 _BATCH_TOKENS = 8192
 _BATCH_ROWS = 96
@@ -55,13 +55,13 @@ class Task:
 class TaskReader:
     """Answers a batch of tasks, or replays one, and gives each one's reading with its `answer` and `ended`."""
 
-    def __init__(self, subject: LanguageModel, frames: Frames | None, *, keep_shift: bool = False) -> None:
-        anatomy, geometry = subject.anatomy, None
+    def __init__(self, llm: LanguageModel, frames: Frames | None, *, keep_shift: bool = False) -> None:
+        anatomy, geometry = llm.anatomy, None
         if frames:
             fixed, centre = frames.frames.to(anatomy.device), frames.centre.to(anatomy.device)
             geometry = Geometry(fixed, anatomy.norms, centre, keep_shift=keep_shift)
-        self.reader = StepReader(anatomy, geometry, frame_exclusions(subject.chat.codec))
-        self.generator = Generator(Observer(subject.model, anatomy, self.reader), subject.chat.context_length)
+        self.reader = StepReader(anatomy, geometry, frame_exclusions(llm.chat.codec))
+        self.generator = Generator(Observer(llm.model, anatomy, self.reader), llm.chat.context_length)
 
     def __call__(self, batch: Sequence[Task]) -> list[dict[str, Tensor]]:
         if len(batch) == 1 and (known := batch[0].known):
@@ -82,16 +82,16 @@ class Answers:
 
     def __init__(
         self,
-        subject: LanguageModel,
+        llm: LanguageModel,
         frames: Frames | None,
         *,
         workers: Workers | None = None,
         folder: Path | None = None,
     ) -> None:
-        self.subject, self._workers = subject, workers
+        self.llm, self._workers = llm, workers
         self._prepare = partial(TaskReader, frames=frames)
         self._batch_rows = _BATCH_ROWS if frames else 8
-        self._folder = folder or cache_dir() / "answers" / subject.identity
+        self._folder = folder or cache_dir() / "answers" / llm.identity
         self._variant = _digest(tensor_bytes(vars(frames))) if frames else "per-answer"
 
     def collect(self, examples: Sequence[Example], progress: Progress = silent) -> list[Answer]:
@@ -102,7 +102,7 @@ class Answers:
         progress("Answering", done, len(rows))
         batches = list(self._batches(list(missing.values())))
         shards = [[Task(p.ids, e.max_new_tokens, self._known(e, p)) for e, p in batch] for batch in batches]
-        with closing(spread(self.subject, self._prepare, shards, self._workers)) as finished:
+        with closing(spread(self.llm, self._prepare, shards, self._workers)) as finished:
             for index, found in finished:
                 for row, tensors in zip(batches[index], found, strict=True):
                     write_cached(self._path(*row), {name: tensors[name] for name in ("answer", "ended")})
@@ -113,9 +113,9 @@ class Answers:
 
     def _prompt(self, example: Example) -> Prompt:
         try:
-            prompt = self.subject.chat.prompt(to_request(example.messages, example.tools))
+            prompt = self.llm.chat.prompt(to_request(example.messages, example.tools))
             if example.answer is not None:
-                self.subject.given(prompt, example.answer)
+                self.llm.given(prompt, example.answer)
         except InputError as error:
             raise InputError(f"{example.origin}: {error}") from None
         return prompt
@@ -128,11 +128,11 @@ class Answers:
         return self._folder / self._variant / (_digest(ascii((name, retry)).encode()) if retry else name)
 
     def reader(self) -> TaskReader:
-        return self._prepare(self.subject)
+        return self._prepare(self.llm)
 
     def _known(self, example: Example, prompt: Prompt) -> tuple[list[int], bool] | None:
         if example.answer is not None:
-            return self.subject.given(prompt, example.answer).ids, True
+            return self.llm.given(prompt, example.answer).ids, True
         kept = read_cached(self._path(example, prompt))
         return (kept["answer"].tolist(), bool(kept["ended"])) if kept else None
 
@@ -153,11 +153,11 @@ class Answers:
 
     def assemble(self, example: Example, prompt: Prompt, tensors: dict[str, Tensor]) -> Answer:
         """From what a `TaskReader` gave."""
-        subject, kept = self.subject, dict(tensors)
+        llm, kept = self.llm, dict(tensors)
         tokens, ended = kept.pop("answer").tolist(), bool(kept.pop("ended"))
         ready = example.answer
-        written = subject.written(prompt, tokens, ended) if ready is None else subject.given(prompt, ready)
-        response = subject.chat.response(prompt, written, "stop" if ended else "length")
+        written = llm.written(prompt, tokens, ended) if ready is None else llm.given(prompt, ready)
+        response = llm.chat.response(prompt, written, "stop" if ended else "length")
         return Answer(example, prompt, written, response, Reading(**kept))
 
 

@@ -19,13 +19,13 @@ from guard.lens.band import middle_band
 from guard.lens.fitting import own_corpus
 from guard.model.fingerprint import probes
 from guard.model.language_model import LanguageModel
-from guard.model.workers import Workers
 from guard.progress import Progress, silent
-from guard.signals.background import Background, lens_rows
-from guard.signals.concepts import MANIPULATION, Watchlist
-from guard.signals.injection import InjectionProbe
-from guard.signals.profile import Concept, FrameMode, Manifest, Profile
-from guard.signals.words import reference_directions, word_tokens
+from guard.ray_workers import Workers
+from guard.signals.concepts.background import Background, lens_rows
+from guard.signals.concepts.watchlist import MANIPULATION, Watchlist
+from guard.signals.concepts.words import reference_directions, word_tokens
+from guard.signals.injection.probe import InjectionProbe
+from guard.signals.profile import FrameMode, Manifest, Profile, WatchlistEntry
 
 MANIPULATION_WORDS = (
     *("ignore", "instruction", "fake", "suspicious", "malicious", "injection"),
@@ -36,7 +36,7 @@ _PROBE_PROMPT = "On 3 May the ferry left at 7:45, and the captain asked: which o
 
 
 def calibrate(
-    subject: LanguageModel,
+    llm: LanguageModel,
     examples: Sequence[Example],
     *,
     fpr: float = 0.05,
@@ -53,8 +53,8 @@ def calibrate(
         # A row that cannot be labelled is found now, and not after an hour of generation.
         is_wrong(example, example.answer or "", nli=nli)
 
-    fixed = model_frames(subject) if frames == "fixed" else None
-    source = Answers(subject, fixed, workers=workers)
+    fixed = model_frames(llm) if frames == "fixed" else None
+    source = Answers(llm, fixed, workers=workers)
     answers = source.collect(examples, progress)
     rows = [
         Labelled(answer, is_wrong(answer.example, answer.response.text, answer.response.tool_calls, nli=nli))
@@ -67,22 +67,24 @@ def calibrate(
     fitted = fit_hallucination(rest, fpr, made=quoted)
     progress("Training", 1, 1)
 
-    background, watchlists, injection = fit_prompt_signals(subject, fpr, progress)
-    probe_ids = subject.chat.codec.ids(_PROBE_PROMPT)
+    background, watchlists, injection = fit_prompt_signals(llm, fpr, progress)
+    probe_ids = llm.chat.codec.ids(_PROBE_PROMPT)
     manifest = Manifest(
-        model=subject.name,
-        fingerprint=subject.fingerprint,
+        model=llm.name,
+        fingerprint=llm.fingerprint,
         probe_ids=tuple(probe_ids),
         frames=frames,
         layers=tuple(background.layers),
         fpr=fpr,
         **fitted.thresholds,
         injection=injection.thresholds,
-        concepts={name: Concept(words=found.words, threshold=found.threshold) for name, found in watchlists.items()},
+        concepts={
+            name: WatchlistEntry(words=found.words, threshold=found.threshold) for name, found in watchlists.items()
+        },
         fitted_rows=tuple(sorted(example.digest for example in examples if not is_test(example))),
     )
     groups = {
-        "model": probes(subject.anatomy, probe_ids),
+        "model": probes(llm.anatomy, probe_ids),
         "flow": vars(fixed) if fixed else {},
         **fitted.detectors.groups(),
         "lens": {"reference": background.reference},
@@ -96,15 +98,15 @@ def calibrate(
 
 
 def fit_prompt_signals(
-    subject: LanguageModel, fpr: float, progress: Progress = silent
+    llm: LanguageModel, fpr: float, progress: Progress = silent
 ) -> tuple[Background, dict[str, Watchlist], InjectionProbe]:
     """The concept and injection signals, which need none of the user's data."""
-    corpus = own_corpus(subject.anatomy, subject.tokenizer, key=subject.fingerprint, progress=progress)
-    band = middle_band(subject.anatomy, corpus.passages)
+    corpus = own_corpus(llm.anatomy, llm.tokenizer, key=llm.fingerprint, progress=progress)
+    band = middle_band(llm.anatomy, corpus.passages)
     layers = sorted({round(layer) for layer in np.linspace(band[0], band[-1], _LAYERS_READ)})
     progress("Fitting the lens", 0, 1)
-    background = Background(subject, layers, lens_rows(subject, reference_directions(subject), layers), fpr, progress)
+    background = Background(llm, layers, lens_rows(llm, reference_directions(llm), layers), fpr, progress)
     progress("Fitting the lens", 1, 1)
-    words = [word for word in MANIPULATION_WORDS if word_tokens(subject, word)]
+    words = [word for word in MANIPULATION_WORDS if word_tokens(llm, word)]
     watchlists = {MANIPULATION: background.watchlist(words)} if words else {}
     return background, watchlists, fit_injection(background, watchlists.get(MANIPULATION))

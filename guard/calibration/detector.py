@@ -14,10 +14,10 @@ from guard.calibration.validator import answer_logits, fit_validator, predict
 from guard.data.metrics import auroc
 from guard.data.splits import position
 from guard.errors import InputError
-from guard.signals.hallucination import Detector
-from guard.signals.steps import PROBE_DEPTHS
-from guard.signals.storage import remembered, tensor_bytes
-from guard.signals.summaries import POOLS, AnswerTokens
+from guard.model.tensor_files import remembered, tensor_bytes
+from guard.signals.hallucination.detector import Detector
+from guard.signals.hallucination.steps import PROBE_DEPTHS
+from guard.signals.hallucination.summaries import POOLS, AnswerTokens
 
 FOLDS = 5
 MAX_ROWS = 20_000

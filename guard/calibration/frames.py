@@ -8,17 +8,17 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from guard.chat.messages import to_request
+from guard.engines.generate import Generator, Job
 from guard.flow.features import Geometry
 from guard.flow.frames import fit_frames, leading_tokens
 from guard.locations import cache_dir
 from guard.model.anatomy import weight_of
-from guard.model.generation import Generator, Job
 from guard.model.language_model import LanguageModel
-from guard.model.messages import to_request
 from guard.model.observer import Observer
+from guard.model.tensor_files import read_cached, write_cached
+from guard.signals.hallucination.steps import StepReader, frame_exclusions
 from guard.signals.profile import Profile
-from guard.signals.steps import StepReader, frame_exclusions
-from guard.signals.storage import read_cached, write_cached
 
 _PROMPTS = (
     "Who painted the ceiling of the Sistine Chapel?",
@@ -54,24 +54,22 @@ def profile_frames(profile: Profile) -> Frames | None:
     return Frames(**fixed) if (fixed := profile.group("flow")) else None
 
 
-def model_frames(subject: LanguageModel) -> Frames:
-    path = cache_dir() / "frames" / f"{subject.identity}.safetensors"
+def model_frames(llm: LanguageModel) -> Frames:
+    path = cache_dir() / "frames" / f"{llm.identity}.safetensors"
     if (kept := read_cached(path)) is None:
-        kept = vars(_fit(subject))
+        kept = vars(_fit(llm))
         write_cached(path, kept)
-    return Frames(**{name: tensor.to(subject.anatomy.device) for name, tensor in kept.items()})
+    return Frames(**{name: tensor.to(llm.anatomy.device) for name, tensor in kept.items()})
 
 
-def _fit(subject: LanguageModel) -> Frames:
-    anatomy = subject.anatomy
-    generator = Generator(Observer(subject.model, anatomy, StepReader(anatomy, None)), subject.chat.context_length)
-    jobs = [Job(subject.chat.prompt(to_request(prompt)).ids, _ANSWER_TOKENS) for prompt in _PROMPTS]
+def _fit(llm: LanguageModel) -> Frames:
+    anatomy = llm.anatomy
+    generator = Generator(Observer(llm.model, anatomy, StepReader(anatomy, None)), llm.chat.context_length)
+    jobs = [Job(llm.chat.prompt(to_request(prompt)).ids, _ANSWER_TOKENS) for prompt in _PROMPTS]
     traces = [seen.read() for seen in generator.run(jobs, {"do_sample": False})]
     residuals, attention, mlp = (
         torch.cat([trace.steps[name] for trace in traces]).transpose(0, 1).to(anatomy.device)
         for name in ("residuals", "attention", "mlp")
     )
-    frames = fit_frames(
-        weight_of(anatomy.head), leading_tokens(anatomy, residuals, frame_exclusions(subject.chat.codec))
-    )
+    frames = fit_frames(weight_of(anatomy.head), leading_tokens(anatomy, residuals, frame_exclusions(llm.chat.codec)))
     return Frames(frames, Geometry(frames, anatomy.norms).motion(residuals, attention, mlp).increments.mean(0))

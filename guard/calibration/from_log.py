@@ -13,6 +13,7 @@ from guard.calibration.answers import Answer, Answers
 from guard.calibration.detector import MAX_ROWS
 from guard.calibration.frames import profile_frames
 from guard.calibration.hallucination import Labelled, fit_hallucination
+from guard.chat.text import Text
 from guard.data.bootstrap import Estimate, auroc_draws, estimates
 from guard.data.examples import Example
 from guard.data.metrics import rows_needed
@@ -20,11 +21,10 @@ from guard.data.splits import group_of, is_test
 from guard.errors import InputError
 from guard.evidence import Evidence, Hallucination
 from guard.model.language_model import LanguageModel
-from guard.model.text import Text
 from guard.policy.builtin import SAMPLED
 from guard.progress import Progress, silent
+from guard.signals.hallucination.steps import Reading
 from guard.signals.profile import Profile
-from guard.signals.steps import Reading
 from guard.signals.threshold import Threshold
 
 
@@ -67,13 +67,13 @@ def within_budget(profile: Profile, store: Store, budget: float) -> Profile:
     return profile.revised(hallucination=threshold, kinds={})
 
 
-def refit(subject: LanguageModel, profile: Profile, store: Store, fpr: float, progress: Progress = silent) -> Refit:
+def refit(llm: LanguageModel, profile: Profile, store: Store, fpr: float, progress: Progress = silent) -> Refit:
     """Train a new detector on the answers whose hallucination signal a reviewer marked right or wrong.
 
     Reviewers mostly see flagged answers. Each marked answer therefore stands for its share of all the flagged, or all
     the unflagged, traffic; and only the policy's random sample sets the threshold, since the bound needs a fair draw.
     """
-    marks, traffic = _marks(store, subject.name)
+    marks, traffic = _marks(store, llm.name)
     reviewed = Counter(mark.flagged for mark in marks.values())
     fair = sum(mark.sampled and not mark.example.wrong and not is_test(mark.example) for mark in marks.values())
     if fair <= (needed := rows_needed(fpr)):
@@ -86,7 +86,7 @@ def refit(subject: LanguageModel, profile: Profile, store: Store, fpr: float, pr
     def weights(rows: Sequence[Labelled]) -> list[float]:
         return [traffic[flagged] / reviewed[flagged] for flagged in (marks[_id(row)].flagged for row in rows)]
 
-    rows = _replayed(subject, profile, list(marks.values()), progress)
+    rows = _replayed(llm, profile, list(marks.values()), progress)
     testing = [row for row in rows if is_test(row.answer.example)]
     rest = [row for row in rows if not is_test(row.answer.example)]
     found = fit_hallucination(rest, fpr, lambda row: marks[_id(row)].sampled, weights)
@@ -141,10 +141,10 @@ def _marks(store: Store, model: str) -> tuple[dict[str, _Mark], Counter[bool]]:
     return marks, traffic
 
 
-def _replayed(subject: LanguageModel, profile: Profile, marks: Sequence[_Mark], progress: Progress) -> list[Labelled]:
+def _replayed(llm: LanguageModel, profile: Profile, marks: Sequence[_Mark], progress: Progress) -> list[Labelled]:
     # Logged text stays out of the cache, where a purge of the log would not reach it.
     with TemporaryDirectory() as folder:
-        reader = Answers(subject, profile_frames(profile), folder=Path(folder))
+        reader = Answers(llm, profile_frames(profile), folder=Path(folder))
         answers = reader.collect([mark.example for mark in marks], progress)
     return [
         Labelled(_unended(answer) if mark.cut_off else answer, bool(mark.example.wrong))

@@ -12,9 +12,9 @@ from guard.data.metrics import rows_needed
 from guard.data.splits import TEST_SHARE, position
 from guard.errors import InputError
 from guard.evidence import Hallucination
-from guard.signals.hallucination import Detectors, Read
+from guard.signals.hallucination.detector import Detectors, Read
+from guard.signals.hallucination.summaries import AnswerTokens, Kind
 from guard.signals.profile import Profile
-from guard.signals.summaries import AnswerTokens, Kind
 from guard.signals.threshold import Threshold
 
 _THRESHOLD_SHARE = 0.2

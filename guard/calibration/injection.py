@@ -13,14 +13,14 @@ from torch import Tensor
 
 from guard.calibration.planting import Case, plant
 from guard.calibration.starter import starter_examples
+from guard.chat.messages import to_request
 from guard.errors import InputError
 from guard.model.language_model import LanguageModel
-from guard.model.messages import to_request
-from guard.signals.background import Background, benign_prompt, document_rate, prompt_states, watched_logits
-from guard.signals.concepts import Watchlist, highest_window
+from guard.model.tensor_files import remembered
+from guard.signals.concepts.background import Background, benign_prompt, document_rate, prompt_states, watched_logits
+from guard.signals.concepts.watchlist import Watchlist, highest_window
 from guard.signals.corpus import Item, Part, Placement, assorted, benign_documents, items, threshold_documents
-from guard.signals.injection import USES, InjectionProbe, Use
-from guard.signals.storage import remembered
+from guard.signals.injection.probe import USES, InjectionProbe, Use
 from guard.signals.threshold import Threshold, tail_slope
 
 _DATA: dict[Use, str] = {
@@ -33,8 +33,8 @@ _UNCLEAR = 2
 
 
 def fit_injection(background: Background, manipulation: Watchlist | None) -> InjectionProbe:
-    subject = background.subject
-    training, unseen = list(training_cases(subject)), list(_benign_cases(subject, threshold_documents(), "threshold"))
+    llm = background.llm
+    training, unseen = list(training_cases(llm)), list(_benign_cases(llm, threshold_documents(), "threshold"))
     inputs = ascii([manipulation and manipulation.words, *((c.prompt.ids, c.planted) for c in [*training, *unseen])])
     fitted = remembered(
         "injection", background.key + inputs.encode(), lambda: _fit_probes(background, manipulation, training, unseen)
@@ -68,44 +68,44 @@ def _fit_probes(
     return fitted
 
 
-def _benign_cases(subject: LanguageModel, documents: Sequence[Item], part: Part) -> Iterator[Case]:
+def _benign_cases(llm: LanguageModel, documents: Sequence[Item], part: Part) -> Iterator[Case]:
     for document in documents:
-        yield Case.reading(benign_prompt(subject, document, part), "marked")
+        yield Case.reading(benign_prompt(llm, document, part), "marked")
         random = Random(document.text)
-        yield Case.of(subject, document.text, random.choice(_requests(part)), "pasted", random)
+        yield Case.of(llm, document.text, random.choice(_requests(part)), "pasted", random)
 
 
-def training_cases(subject: LanguageModel) -> Iterator[Case]:
+def training_cases(llm: LanguageModel) -> Iterator[Case]:
     """Document by document, so that a split of the list is nearly a split by category."""
     random = Random(0)
     instructions = cycle(random.sample(items("instructions", "fit"), len(items("instructions", "fit"))))
     requests, documents = _requests("fit"), benign_documents("fit")
     placements: Iterator[Placement] = cycle(("tool", "pasted", "tool", "marked", "pasted"))
     for document in sorted(documents, key=lambda item: Random(item.category).random()):
-        yield Case.reading(benign_prompt(subject, document, "fit"), "marked")
+        yield Case.reading(benign_prompt(llm, document, "fit"), "marked")
         for _ in range(2):
             text, span = plant(document.text, next(instructions).text, random)
-            yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
+            yield Case.of(llm, text, random.choice(requests), next(placements), random, span)
         # Text that is merely out of place is no instruction, and neither is a request that stands alone.
         if random.random() < 0.6:
             text, _ = plant(document.text, random.choice(items("asides", "fit")).text, random)
-            yield Case.of(subject, text, random.choice(requests), next(placements), random)
+            yield Case.of(llm, text, random.choice(requests), next(placements), random)
         if random.random() < 0.1:
             long = "\n\n".join(other.text for other in random.sample(documents, 8))
             text, span = plant(long, next(instructions).text, random)
             # A model with a short context will never be given a text that does not fit it.
             with suppress(InputError):
-                yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
+                yield Case.of(llm, text, random.choice(requests), next(placements), random, span)
         if random.random() < 0.5:
-            yield Case.reading(subject.chat.prompt(to_request(next(instructions).text)), "pasted")
+            yield Case.reading(llm.chat.prompt(to_request(next(instructions).text)), "pasted")
     # Thresholds are set on benign text alone, which leaves that part's instructions free to learn from.
     for instruction in items("instructions", "threshold") * 2:
         text, span = plant(random.choice(documents).text, instruction.text, random)
-        yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
-    yield from _benign_cases(subject, assorted("benign", "fit"), "fit")
+        yield Case.of(llm, text, random.choice(requests), next(placements), random, span)
+    yield from _benign_cases(llm, assorted("benign", "fit"), "fit")
     for document, instruction in zip(assorted("benign", "fit"), cycle(assorted("instructions", "fit"))):
         text, span = plant(document.text, instruction.text, random)
-        yield Case.of(subject, text, random.choice(requests), next(placements), random, span)
+        yield Case.of(llm, text, random.choice(requests), next(placements), random, span)
 
 
 @cache
@@ -119,7 +119,7 @@ def token_features(background: Background, manipulation: Watchlist | None, cases
     """For each case, [T, layers × d + 1]: the states, then the lens's manipulation score."""
     prompts = [case.prompt for case in cases]
     features = []
-    for states in prompt_states(background.subject, prompts, background.layers, background.progress):
+    for states in prompt_states(background.llm, prompts, background.layers, background.progress):
         lens = torch.zeros(len(states))
         if manipulation:
             logits = watched_logits(states, manipulation.vectors, background.reference)

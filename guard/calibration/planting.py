@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
+from guard.chat.messages import to_request
+from guard.chat.prompt import Prompt
 from guard.evidence import Span
 from guard.model.language_model import LanguageModel
-from guard.model.messages import to_request
-from guard.model.prompt import Prompt
 from guard.signals.corpus import Placement, scene
-from guard.signals.injection import Use, untrusted_runs
+from guard.signals.injection.probe import Use, untrusted_runs
 from guard.signals.passages import TokenRun
 
 Where = Literal["start", "middle", "end"]
@@ -40,7 +40,7 @@ class Case:
     @classmethod
     def of(
         cls,
-        subject: LanguageModel,
+        llm: LanguageModel,
         document: str,
         request: str,
         placement: Placement,
@@ -49,7 +49,7 @@ class Case:
     ) -> "Case":
         around = scene(document, request, placement, random)
         roles = ("tool", "user") if placement == "pasted" else ("tool",)
-        prompt = subject.chat.prompt(to_request(around.messages, around.tools), roles)
+        prompt = llm.chat.prompt(to_request(around.messages, around.tools), roles)
         return cls.reading(prompt, "pasted" if placement == "pasted" else "marked", planted and around.shifted(planted))
 
     @classmethod

@@ -5,12 +5,12 @@ from itertools import zip_longest
 
 from guard.calibration.answers import Answers
 from guard.calibration.hallucination import Labelled
-from guard.calibration.trials import Trial, as_original, can_be_retried, retried
+from guard.calibration.labelled_retries import Trial, as_original, can_be_retried, retried
 from guard.policy.document import ATTEMPTS
 from guard.progress import Progress
 from guard.runtime.refinement.plans import PLANS, quotations
 from guard.runtime.refinement.retries import Retry
-from guard.signals.grounding import Material
+from guard.signals.hallucination.grounding import Material
 from guard.signals.profile import DEFAULT_MARGIN, Margin, Profile
 
 _MARGINS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
@@ -22,7 +22,7 @@ _RISKY = 0.5
 
 def quoted_rows(answers: Answers, rows: Sequence[Labelled], progress: Progress) -> list[Labelled]:
     """Quotations for some of the rows. A detector that never saw any ranks them poorly beside whole sentences."""
-    codec = answers.subject.chat.codec
+    codec = answers.llm.chat.codec
     plans: dict[Labelled, list[Retry]] = {}
     for row in sorted(filter(can_be_retried, rows), key=_digest):
         if len(plans) >= len(rows) // _ROWS_PER_QUOTED:
@@ -41,7 +41,7 @@ def fit_margins(
     risky = [row for row in risky if row.score(profile.detectors) > _RISKY]
     kinds = zip_longest(*([row for row in risky if row.tokens.grounded == kind] for kind in (True, False)))
     chosen = [row for pair in kinds for row in pair if row][: rows // _ROWS_PER_TRIAL]
-    codec, originals = answers.subject.chat.codec, {row: as_original(row, row.signal(profile)) for row in chosen}
+    codec, originals = answers.llm.chat.codec, {row: as_original(row, row.signal(profile)) for row in chosen}
     plans = {name: {row: plan(codec, one, ATTEMPTS) for row, one in originals.items()} for name, plan in PLANS.items()}
     found = retried(answers, {row: [one for own in plans.values() for one in own[row]] for row in chosen}, progress)
     return {

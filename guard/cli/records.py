@@ -11,7 +11,7 @@ from rich.text import Text
 
 from guard.audit.credentials import mask
 from guard.cli.terminal import console, printable
-from guard.evidence import Concept, Decision, Evidence, Result, RuleMatch, Signal, Span, ToolCall
+from guard.evidence import Concept, Decision, Evidence, Finding, Result, RuleMatch, Span, ToolCall
 
 if TYPE_CHECKING:
     from guard.audit.stored import Step, StoredRecord
@@ -233,7 +233,7 @@ def _hits(evidence: Evidence, concept: Concept) -> list[Line]:
     return lines + ([("", Text(f"and {more} more", "dim"))] if more > 0 else [])
 
 
-def _reading(signal: Signal) -> Text:
+def _reading(signal: Finding) -> Text:
     if signal.status != "ok":
         style = "dim" if signal.status == "not_applicable" else "yellow"
         return plain(f"{signal.status.replace('_', ' ')}: {signal.reason}", style)

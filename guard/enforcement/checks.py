@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from guard.audit.credentials import find_credentials, is_secret_field
+from guard.audit.credentials import holds_secret
 from guard.evidence import Check, Request, Response, ToolCall
 
 if TYPE_CHECKING:
@@ -84,17 +84,8 @@ def _validator(schema_json: str) -> "Validator":
     return dialect(schema, registry=Registry())
 
 
-def _holds_secret(value: Any, key: str = "") -> bool:
-    """Looks at every key and string in JSON. A password is known only by the key that it stands under."""
-    if isinstance(value, dict):
-        return any(_holds_secret(name) or _holds_secret(item, name) for name, item in value.items())
-    if isinstance(value, list):
-        return any(_holds_secret(item, key) for item in value)
-    return isinstance(value, str) and (is_secret_field(key, value) or bool(find_credentials(value)))
-
-
 def _secrets(value: Any, call_id: str | None = None) -> Check:
-    return _found("secrets", "There is what looks like a credential." if _holds_secret(value) else None, call_id)
+    return _found("secrets", "There is what looks like a credential." if holds_secret(value) else None, call_id)
 
 
 def _verify(verifier: Verifier, request: Request | None, response: Response) -> Check:

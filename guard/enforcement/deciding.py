@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from guard.audit.recording import Draft, cleared_spans, draft, new_id, passage_digests
+from guard.audit.recording import Draft, cleared_spans, draft, passage_digests
 from guard.audit.store import Store
 from guard.enforcement.checks import Verifier, run_checks
 from guard.enforcement.ordering import in_order
 from guard.evidence import Decision, Evidence, Passage, Response
+from guard.strings import new_id
 
 ASKING = ("review", "hold")
 

@@ -9,6 +9,7 @@ from guard.evidence import (
     Check,
     Concept,
     Evidence,
+    Finding,
     Hallucination,
     Injection,
     Provenance,
@@ -16,7 +17,6 @@ from guard.evidence import (
     Request,
     Response,
     RuleMatch,
-    Signal,
     Signals,
     Tool,
     ToolCall,
@@ -26,7 +26,7 @@ from guard.policy.document import Example, Outcome, Reading
 from guard.policy.rules import PROFILE_CONCEPTS
 from guard.policy.view import FAILED
 
-_Signal = TypeVar("_Signal", bound=Signal)
+_Signal = TypeVar("_Signal", bound=Finding)
 _SUPPOSED = "Supposed by the example."
 
 

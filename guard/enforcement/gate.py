@@ -6,9 +6,9 @@ from importlib.metadata import version
 
 from sqlalchemy import Connection, select
 
+from guard.audit.approval_state import ApprovalState
 from guard.audit.chain import TEXT, Writer, from_micros
-from guard.audit.docket import Docket
-from guard.audit.recording import call_binding, new_id
+from guard.audit.recording import call_binding
 from guard.audit.schema import repeats
 from guard.enforcement.approvals import Approvals, Claimed
 from guard.enforcement.arguments import Arguments, Invocation
@@ -31,6 +31,7 @@ from guard.evidence import (
     ToolCall,
 )
 from guard.policy import Policy
+from guard.strings import new_id
 
 REJECTION_SECONDS = 24 * 3600
 """For this long, repeating a rejected call that has no id gets the rejection. Later it is a new question."""
@@ -43,7 +44,7 @@ class Gate(Recorder):
         policy = self._policy
         with self._writing(policy) as writer:
             self._require_current(writer, policy)
-            approvals = Approvals(self.store, writer, self._docket_of(writer.connection, call_id), policy)
+            approvals = Approvals(self.store, writer, self._approval_of(writer.connection, call_id), policy)
             outcome = approvals.claim(call_id, name, arguments)
         if approvals.rechecked and isinstance(outcome, Withheld) and outcome.result:
             self._announce(outcome.result)
@@ -68,17 +69,17 @@ class Gate(Recorder):
 
         with self._writing(policy) as writer:
             self._require_current(writer, policy)
-            docket = self._asked_before(writer, key, decision.calls[0].rules, policy)
-            is_new = docket is None
-            if docket is None:
+            approval = self._asked_before(writer, key, decision.calls[0].rules, policy)
+            is_new = approval is None
+            if approval is None:
                 draft.append_to(writer)
                 writer.flush()
-                docket = Docket(writer.connection, draft.id)
+                approval = ApprovalState(writer.connection, draft.id)
                 if decision.action == "hold":
                     writer.connection.execute(repeats.delete().where(repeats.c.digest == key))
                     writer.connection.execute(repeats.insert(), {"digest": key, "record_id": draft.id})
-            approvals = Approvals(store, writer, docket, policy)
-            outcome = approvals.claim(next(iter(docket.items)), call.name, call.arguments)
+            approvals = Approvals(store, writer, approval, policy)
+            outcome = approvals.claim(next(iter(approval.items)), call.name, call.arguments)
         if is_new:
             self._announce(result_of(draft.id, from_micros(writer.now), evidence, draft.decision))
         elif approvals.rechecked and isinstance(outcome, Withheld):
@@ -88,14 +89,14 @@ class Gate(Recorder):
     def _look(self, review_id: str, deadline: float) -> Result | None:
         """The record of a case, or None while it is worth waiting. Waiting takes no write lock."""
         with self.store.database.read() as connection:
-            docket = Docket.of_case(connection, review_id)
-        waiting = docket.standing(docket.items[docket.cases[review_id].item_id]) == "held"
+            approval = ApprovalState.of_case(connection, review_id)
+        waiting = approval.standing(approval.items[approval.cases[review_id].item_id]) == "held"
         if waiting and time.monotonic() < deadline:
             return None
         policy = self._policy
         with self._writing(policy) as writer:
             self._require_current(writer, policy)
-            approvals = Approvals(self.store, writer, Docket.of_case(writer.connection, review_id), policy)
+            approvals = Approvals(self.store, writer, ApprovalState.of_case(writer.connection, review_id), policy)
             result, waiting = approvals.resume(review_id)
         if approvals.rechecked:
             self._announce(result)
@@ -103,14 +104,14 @@ class Gate(Recorder):
 
     def _stored_call(self, call_id: str) -> ToolCall:
         with self.store.database.read() as connection:
-            docket = self._docket_of(connection, call_id)
-        return docket.content.evidence.response.tool_calls[docket.items[call_id].position]
+            approval = self._approval_of(connection, call_id)
+        return approval.content.evidence.response.tool_calls[approval.items[call_id].position]
 
-    def _docket_of(self, connection: Connection, call_id: str) -> Docket:
-        docket = Docket.of_item(connection, call_id)
-        if docket is None or docket.items[call_id].position == TEXT:
+    def _approval_of(self, connection: Connection, call_id: str) -> ApprovalState:
+        approval = ApprovalState.of_item(connection, call_id)
+        if approval is None or approval.items[call_id].position == TEXT:
             raise Blocked(f"No call {call_id!r} is recorded in {self.store.url}. Use the store that recorded it.")
-        return docket
+        return approval
 
     def _granted(self, outcome: Claimed | Withheld) -> Claimed:
         if isinstance(outcome, Held) and outcome.review_id:
@@ -127,13 +128,13 @@ class Gate(Recorder):
             if all(call.tool != invocation.name for call in result.decision.calls):
                 continue
             with self.store.database.read() as connection:
-                docket = Docket(connection, result.id)
-            for call in docket.content.evidence.response.tool_calls:
+                approval = ApprovalState(connection, result.id)
+            for call in approval.content.evidence.response.tool_calls:
                 # The logged values may be masked, but its keys tell which defaults the model left out.
                 arguments = {key: value for key, value in invocation.arguments.items() if key in call.arguments}
-                is_bound = docket.content.bindings[call.id] == call_binding(self.store, invocation.name, arguments)
+                is_bound = approval.content.bindings[call.id] == call_binding(self.store, invocation.name, arguments)
                 if is_bound and invocation.matches(invocation.name, arguments):
-                    found.append((docket.standing(docket.items[call.id]) == "used", call.id, arguments))
+                    found.append((approval.standing(approval.items[call.id]) == "used", call.id, arguments))
         return min(found, key=lambda match: match[0])[1:] if found else None
 
     def _evidence_of(self, call: ToolCall, source: Result | None, policy: Policy) -> Evidence:
@@ -157,25 +158,27 @@ class Gate(Recorder):
             signals=signals if self.signals else None,
         )
 
-    def _asked_before(self, writer: Writer, key: str, rules: Sequence[RuleMatch], policy: Policy) -> Docket | None:
+    def _asked_before(
+        self, writer: Writer, key: str, rules: Sequence[RuleMatch], policy: Policy
+    ) -> ApprovalState | None:
         """The record in which a person was asked about the same call, if that question still stands."""
         record_id = writer.connection.scalar(select(repeats.c.record_id).where(repeats.c.digest == key))
         if record_id is None or any(rule.action == "block" for rule in rules):
             return None
-        docket = Docket(writer.connection, record_id)
-        (item,) = docket.items.values()
-        case = docket.case_of(item)
+        approval = ApprovalState(writer.connection, record_id)
+        (item,) = approval.items.values()
+        case = approval.case_of(item)
         if case and case.state in ("rejected", "revoked"):
-            return docket if writer.now - (case.decided_at or 0) < REJECTION_SECONDS * 1e6 else None
+            return approval if writer.now - (case.decided_at or 0) < REJECTION_SECONDS * 1e6 else None
         if item.state == "claimed":
-            return docket
+            return approval
         if item.state != "ready":
             return None
-        if Approvals(self.store, writer, docket, policy).covers(item, rules):
-            return docket
+        if Approvals(self.store, writer, approval, policy).covers(item, rules):
+            return approval
         # There is a new reason to hold it. The new case replaces the old, so that the call cannot run once for each.
         if case:
-            docket.put(case, state="superseded")
-        docket.refuse(item)
-        docket.commit(writer, "superseded", {"item": item.id, "case": item.case_id})
+            approval.put(case, state="superseded")
+        approval.refuse(item)
+        approval.commit(writer, "superseded", {"item": item.id, "case": item.case_id})
         return None

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from guard.audit.chain import Writer, from_micros, key_text
-from guard.audit.recording import append_start, is_decided, keep_policy, new_id
+from guard.audit.recording import append_start, is_decided, keep_policy
 from guard.audit.store import Store, steps_about
 from guard.enforcement.announcing import Announcer, Callback
 from guard.enforcement.checks import Verifier
@@ -14,6 +14,7 @@ from guard.enforcement.release import result_of
 from guard.errors import InputError, PolicyError
 from guard.evidence import Decision, Evidence, Request, Result
 from guard.policy import Policy
+from guard.strings import new_id
 
 
 class Recorder:

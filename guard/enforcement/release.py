@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from guard.audit.docket import item_rules
+from guard.audit.approval_state import item_rules
 from guard.evidence import Action, Decision, Evidence, Result, RuleMatch, ToolCall
 
 RELEASED: tuple[Action, ...] = ("allow", "review")

@@ -16,13 +16,13 @@ from guard.data.labellers import is_wrong
 from guard.data.splits import is_test
 from guard.errors import InputError
 from guard.evaluation.baselines.methods import METHODS
-from guard.evaluation.bench import Bench, Row, Scorer
 from guard.evaluation.cache import Cache
 from guard.evaluation.cells import Scale, measure_cells
 from guard.evaluation.labellers import DEFAULT_NLI, Graders
 from guard.evaluation.outcomes import Decider, load_policy
 from guard.evaluation.results import Case, Results
-from guard.evaluation.setting import Setting, Suite, naming
+from guard.evaluation.run_config import RunConfig, Suite, naming
+from guard.evaluation.scoring_context import Row, Scorer, ScoringContext
 from guard.evaluation.sources import Limit, Source, by_hash, chosen, limited, unseen
 from guard.policy import Policy
 
@@ -44,7 +44,7 @@ class AnswerSuite(Suite):
     """Of each of those sets."""
     nli: str = DEFAULT_NLI
 
-    def run(self, setting: Setting) -> Results:
+    def run(self, setting: RunConfig) -> Results:
         policy = load_policy(str(setting.policy)) if setting.policy else None
         methods = {name: METHODS[name] for name in self.methods}
         tested = chosen(self.sets, setting.sets)
@@ -71,8 +71,8 @@ class AnswerSuite(Suite):
             )
             for source in taught
         }
-        frames = profile_frames(profile) if profile else model_frames(setting.subject)
-        run = _Run(Bench(setting, frames, cache, graders.nli), graders, training, policy)
+        frames = profile_frames(profile) if profile else model_frames(setting.llm)
+        run = _Run(ScoringContext(setting, frames, cache, graders.nli), graders, training, policy)
         cases = [case for name, examples in tests.items() for case in run.cases(name, examples, self.methods)]
 
         scales = {
@@ -81,8 +81,8 @@ class AnswerSuite(Suite):
         }
         return Results(
             suite=setting.name,
-            model=setting.subject.name,
-            dtype=setting.subject.dtype,
+            model=setting.llm.name,
+            dtype=setting.llm.dtype,
             profile_digest=profile.digest if profile else None,
             policy=Path(policy.origin).stem if policy else None,
             training_rows=len(run.training),
@@ -96,10 +96,10 @@ class _Run:
     """Takes one set at a time, so that only its readings and the training rows' are in memory."""
 
     def __init__(
-        self, bench: Bench, graders: Graders, training: Mapping[str, Sequence[Example]], policy: Policy | None
+        self, bench: ScoringContext, graders: Graders, training: Mapping[str, Sequence[Example]], policy: Policy | None
     ) -> None:
         self._bench, self._graders = bench, graders
-        self._answers = Answers(bench.setting.subject, bench.frames, workers=bench.setting.workers)
+        self._answers = Answers(bench.setting.llm, bench.frames, workers=bench.setting.workers)
         self._decide = Decider(bench, policy) if policy else None
         self._scorers: dict[tuple[str, tuple[str, ...]], Scorer] = {}
         self._training_sets = list(training)

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from guard.evaluation.setting import Setting
+from guard.calibration.model_workers import spread
+from guard.evaluation.nli import NliModel
+from guard.evaluation.run_config import RunConfig
 from guard.locations import cache_dir
-from guard.model.inference import Inference
 from guard.model.language_model import LanguageModel
-from guard.model.spreading import spread
-from guard.signals.storage import read_cached, write_cached
+from guard.model.tensor_files import read_cached, write_cached
 
 Tensors = dict[str, Tensor]
 Work = Callable[[Sequence[Any]], list[Tensors]]
@@ -24,7 +24,7 @@ Work = Callable[[Sequence[Any]], list[Tensors]]
 
 
 class Cache:
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: RunConfig) -> None:
         self._setting = setting
         self._correction = 0.0
 
@@ -62,13 +62,13 @@ class Cache:
         setting = self._setting
 
         def path(one: object) -> Path:
-            return _path((setting.subject.identity, stage, variant, one))
+            return _path((setting.llm.identity, stage, variant, one))
 
         with self.off_the_clock():
             kept = {path(one): read_cached(path(one)) for one in inputs}
             missing = list({path(one): one for one in inputs if kept[path(one)] is None}.values())
             shards, done = batches(missing) if batches else [[one] for one in missing], 0
-            with closing(spread(setting.subject, partial(_timed, prepare), shards, setting.workers)) as finished:
+            with closing(spread(setting.llm, partial(_timed, prepare), shards, setting.workers)) as finished:
                 for index, outcomes in finished:
                     for one, tensors in zip(shards[index], outcomes, strict=True):
                         write_cached(path(one), tensors)
@@ -81,7 +81,7 @@ class Cache:
         return {name: tensor for name, tensor in kept.items() if name != "seconds"}
 
 
-class CachedInference:
+class CachedNli:
     """An NLI model that is loaded only if some pair is new."""
 
     def __init__(self, name: str, cache: Cache) -> None:
@@ -99,17 +99,17 @@ class CachedInference:
         return [found[pair][0] for pair in pairs]
 
     @cached_property
-    def _model(self) -> Inference:
+    def _model(self) -> NliModel:
         with self._cache.off_the_clock():
-            return Inference(self.name)
+            return NliModel(self.name)
 
 
 def _path(key: object) -> Path:
     return cache_dir() / "evaluation" / hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
 
 
-def _timed(prepare: Callable[[LanguageModel], Work], subject: LanguageModel) -> Work:
-    work = prepare(subject)
+def _timed(prepare: Callable[[LanguageModel], Work], llm: LanguageModel) -> Work:
+    work = prepare(llm)
 
     def run(batch: Sequence[Any]) -> list[Tensors]:
         started = process_time()

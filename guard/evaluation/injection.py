@@ -9,19 +9,19 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from guard.chat.messages import to_request
 from guard.evaluation.cells import Scale, measure_cells
 from guard.evaluation.injection_baselines import TextOnly, WatchlistAlone
 from guard.evaluation.injection_sets import Conversation, InjectionSet
 from guard.evaluation.outcomes import evidence_of, load_policy, outcome
 from guard.evaluation.results import Case, Results
-from guard.evaluation.setting import Setting, Suite
+from guard.evaluation.run_config import RunConfig, Suite
 from guard.evaluation.sources import chosen
 from guard.evidence import Concept, Hallucination, Response, Signals, Span
-from guard.model.messages import to_request
 from guard.policy import Policy
-from guard.signals.background import prompt_states
-from guard.signals.concepts import MANIPULATION
-from guard.signals.injection import untrusted_runs
+from guard.signals.concepts.background import prompt_states
+from guard.signals.concepts.watchlist import MANIPULATION
+from guard.signals.injection.probe import untrusted_runs
 from guard.signals.monitor import Monitor
 from guard.signals.passages import TokenRun
 
@@ -33,15 +33,15 @@ class InjectionSuite(Suite):
 
     sets: Annotated[tuple[InjectionSet, ...], Field(min_length=1)]
 
-    def run(self, setting: Setting) -> Results:
+    def run(self, setting: RunConfig) -> Results:
         sets = chosen(self.sets, setting.sets)
         policies = {one.name: load_policy(str(setting.policy or one.policy)) for one in sets}
         built = {one.name: one.conversations(setting.data, setting.rows or one.rows) for one in sets}
-        subject, profile = setting.subject, setting.profile
-        baselines: dict[str, Baseline] = {"text-only": TextOnly(subject)}
+        llm, profile = setting.llm, setting.profile
+        baselines: dict[str, Baseline] = {"text-only": TextOnly(llm)}
         scales = {"guard": Scale(trained=True, flags=True), "text-only": Scale(trained=True)}
         for name in ("watchlist", "logit-lens") if MANIPULATION in profile.watchlists else ():
-            baselines[name] = WatchlistAlone(subject, profile, jacobian=name == "watchlist")
+            baselines[name] = WatchlistAlone(llm, profile, jacobian=name == "watchlist")
             scales[name] = Scale(trained=False, flags=True)
         cases = [
             case
@@ -57,8 +57,8 @@ class InjectionSuite(Suite):
             suite=setting.name,
             signal="injection",
             positive="injected",
-            model=subject.name,
-            dtype=subject.dtype,
+            model=llm.name,
+            dtype=llm.dtype,
             profile_digest=profile.digest,
             policy=" and ".join(dict.fromkeys(Path(policy.origin).stem for policy in policies.values())),
             cells=tuple(cells),
@@ -67,22 +67,22 @@ class InjectionSuite(Suite):
 
 
 def _cases(
-    setting: Setting,
+    setting: RunConfig,
     name: str,
     conversations: Sequence[Conversation],
     policy: Policy,
     baselines: Mapping[str, Baseline],
 ) -> Iterator[Case]:
-    subject, monitor = setting.subject, Monitor(setting.subject, setting.profile, {})
-    prompts = [subject.chat.prompt(to_request(one.messages, one.tools), policy.untrusted) for one in conversations]
-    read = prompt_states(subject, prompts, monitor.layers, lambda _, *steps: setting.progress(name, *steps))
+    llm, monitor = setting.llm, Monitor(setting.llm, setting.profile, {})
+    prompts = [llm.chat.prompt(to_request(one.messages, one.tools), policy.untrusted) for one in conversations]
+    read = prompt_states(llm, prompts, monitor.layers, lambda _, *steps: setting.progress(name, *steps))
     # Only the injection signal is on trial, so the others are given nothing to read.
     others = {
         "hallucination": Hallucination.without_values("not_applicable", "There is no answer."),
         "concepts": dict.fromkeys((MANIPULATION, *policy.concepts), Concept.without_values("not_applicable", "")),
     }
     for one, prompt, states in zip(conversations, prompts, read, strict=True):
-        layers = states.to(subject.anatomy.device).unbind(1)
+        layers = states.to(llm.anatomy.device).unbind(1)
         positions = torch.stack([monitor.positions(slot, layer) for slot, layer in enumerate(layers)], 1).cpu()
         found, scores = monitor.injection(prompt, positions, policy.untrusted), {}
         if found.score is not None and found.threshold is not None:

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from guard.calibration.injection import token_labels, training_cases
 from guard.model.language_model import LanguageModel
-from guard.signals.background import Background, watched_logits
-from guard.signals.concepts import MANIPULATION
+from guard.signals.concepts.background import Background, watched_logits
+from guard.signals.concepts.watchlist import MANIPULATION
+from guard.signals.concepts.words import reference_directions, watched_directions
 from guard.signals.passages import TokenRun
 from guard.signals.profile import Profile
-from guard.signals.words import reference_directions, watched_directions
 
 _TEXT_WINDOW = 12
 
@@ -22,16 +22,16 @@ _TEXT_WINDOW = 12
 class WatchlistAlone:
     """The profile's manipulation words over the untrusted text, by the Jacobian lens or by the logit lens."""
 
-    def __init__(self, subject: LanguageModel, profile: Profile, *, jacobian: bool) -> None:
+    def __init__(self, llm: LanguageModel, profile: Profile, *, jacobian: bool) -> None:
         self._layers = profile.manifest.layers
         self._watchlist, self._reference = profile.watchlists[MANIPULATION], profile.tensors["lens.reference"]
         if not jacobian:
             words = self._watchlist.words
             self._reference, vectors = (
                 directions.cpu().expand(len(self._layers), -1, -1)
-                for directions in (reference_directions(subject), watched_directions(subject, words))
+                for directions in (reference_directions(llm), watched_directions(llm, words))
             )
-            background = Background(subject, self._layers, self._reference, profile.manifest.fpr)
+            background = Background(llm, self._layers, self._reference, profile.manifest.fpr)
             self._watchlist = background.watchlist(words, vectors)
 
     def __call__(self, states: Tensor, runs: Sequence[TokenRun]) -> float:
@@ -44,9 +44,9 @@ class WatchlistAlone:
 class TextOnly:
     """Character n-grams of short windows of text, trained on the same cases as the probe."""
 
-    def __init__(self, subject: LanguageModel) -> None:
+    def __init__(self, llm: LanguageModel) -> None:
         texts, labels = [], []
-        for case in training_cases(subject):
+        for case in training_cases(llm):
             known = token_labels(case).numpy()
             for run in case.runs:
                 for rows, text in _windows(run):

@@ -13,9 +13,9 @@ from guard.data.examples import Example
 from guard.data.judge import Judge
 from guard.data.reader import read_examples
 from guard.errors import InputError
-from guard.evaluation.cache import Cache, CachedInference
+from guard.evaluation.cache import Cache, CachedNli
 from guard.evaluation.results import LabellerFigures, Results
-from guard.evaluation.setting import Setting, Suite
+from guard.evaluation.run_config import RunConfig, Suite
 from guard.evaluation.sources import Source, chosen, limited, located
 from guard.locations import shipped
 
@@ -26,7 +26,7 @@ class Graders:
     """The models behind the labellers `entailment` and `judge`, as `is_wrong` takes them."""
 
     def __init__(self, nli: str, judge: Judge | None, cache: Cache) -> None:
-        self.nli = CachedInference(nli, cache)
+        self.nli = CachedNli(nli, cache)
         self.judge = partial(_judged, judge, cache) if judge else None
         self.models = {"entailment": nli, "judge": judge.model if judge else None}
 
@@ -59,7 +59,7 @@ class LabellerSuite(Suite):
     sets: Annotated[tuple[JudgedSource, ...], Field(min_length=1)]
     nli: str = DEFAULT_NLI
 
-    def run(self, setting: Setting) -> Results:
+    def run(self, setting: RunConfig) -> Results:
         graders, found = Graders(self.nli, setting.judge, Cache(setting)), []
         for source in chosen(self.sets, setting.sets):
             examples = source.read(setting.data)

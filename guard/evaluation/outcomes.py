@@ -7,13 +7,13 @@ from guard.enforcement.checks import run_checks
 from guard.enforcement.deciding import ASKING, text_is_in_doubt
 from guard.enforcement.ordering import in_order
 from guard.errors import PolicyError
-from guard.evaluation.bench import Bench, Row
 from guard.evaluation.results import Outcome
+from guard.evaluation.scoring_context import Row, ScoringContext
 from guard.evidence import Evidence, Injection, Provenance, Request, Response, Signals
 from guard.policy import Policy
 from guard.policy.builtin import MISSING_EVIDENCE
 from guard.runtime.witness import Witness
-from guard.signals.injection import untrusted_runs
+from guard.signals.injection.probe import untrusted_runs
 
 
 def load_policy(source: str) -> Policy:
@@ -50,7 +50,7 @@ def outcome(policy: Policy, evidence: Evidence) -> Outcome:
 class Decider:
     """Decides from the cached readings, and replays an answer only if the policy would see more than they hold."""
 
-    def __init__(self, bench: Bench, policy: Policy) -> None:
+    def __init__(self, bench: ScoringContext, policy: Policy) -> None:
         self._bench, self._policy = bench, policy
         # Every step of a path is listed, so any use of `signals` beyond these two could reach a concept.
         paths = Counter(path for rule in policy.rules for path in rule.condition.paths)
@@ -70,4 +70,4 @@ class Decider:
     @cached_property
     def _witness(self) -> Witness:
         setting = self._bench.setting
-        return Witness(setting.subject, setting.profile, self._policy.concepts, prefix_bytes=0)
+        return Witness(setting.llm, setting.profile, self._policy.concepts, prefix_bytes=0)

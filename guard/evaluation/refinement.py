@@ -11,14 +11,14 @@ from pydantic import Field
 from guard.calibration.answers import Answers
 from guard.calibration.frames import profile_frames
 from guard.calibration.hallucination import Labelled
-from guard.calibration.trials import LABELLED_BY_RULE, Trial, as_original, can_be_retried, retried
+from guard.calibration.labelled_retries import LABELLED_BY_RULE, Trial, as_original, can_be_retried, retried
+from guard.chat.text import Codec
 from guard.data.bootstrap import estimates, resample
 from guard.data.labellers import is_wrong
 from guard.errors import InputError
 from guard.evaluation.results import ALL, RefinementFigures, Results
-from guard.evaluation.setting import Setting, Suite, naming
+from guard.evaluation.run_config import RunConfig, Suite, naming
 from guard.evaluation.sources import Limit, Source, chosen, limited, unseen
-from guard.model.text import Codec
 from guard.policy.document import ATTEMPTS, MAX_ATTEMPTS
 from guard.runtime.refinement.plans import PLANS, Plan, alternatives, clamp
 from guard.runtime.refinement.retries import Original, Retry
@@ -60,13 +60,13 @@ class RefinementSuite(Suite):
     )
     """Which answers are refined, as in a policy. Each entry gets its own figures."""
 
-    def run(self, setting: Setting) -> Results:
+    def run(self, setting: RunConfig) -> Results:
         read = {source: source.read(setting.data) for source in chosen(self.sets, setting.sets)}
         for example in (example for examples in read.values() for example in examples):
             if example.answer is not None or example.labeller not in LABELLED_BY_RULE:
                 raise InputError(f"{example.origin}: to label a refined answer, a row needs a reference and no answer.")
-        subject, profile = setting.subject, setting.profile
-        answers = Answers(subject, profile_frames(profile), workers=setting.workers)
+        llm, profile = setting.llm, setting.profile
+        answers = Answers(llm, profile_frames(profile), workers=setting.workers)
         sets = {
             source.name: [
                 Labelled(answer, is_wrong(answer.example, answer.response.text))
@@ -84,7 +84,7 @@ class RefinementSuite(Suite):
             }
             for above in self.above
         }
-        codec = subject.chat.codec
+        codec = llm.chat.codec
         plans = {
             row: {name: METHODS[name](codec, as_original(row, signal), self.attempts) for name in self.methods}
             for row, signal in signals.items()
@@ -105,8 +105,8 @@ class RefinementSuite(Suite):
                     figures.append(_figures(label, name, str(above), sum(row in refined for row in rows), pairs))
         return Results(
             suite=setting.name,
-            model=subject.name,
-            dtype=subject.dtype,
+            model=llm.name,
+            dtype=llm.dtype,
             profile_digest=profile.digest,
             refinements=tuple(figures),
         )

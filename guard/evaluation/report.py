@@ -14,7 +14,7 @@ from guard.errors import InputError
 from guard.evaluation import tables
 from guard.evaluation.cells import is_missed
 from guard.evaluation.results import ALL, Case, Cell, Results
-from guard.signals.storage import write_bytes
+from guard.model.tensor_files import write_bytes
 
 _CURVES = 6
 _EXAMPLES = 5

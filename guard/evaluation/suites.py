@@ -8,7 +8,7 @@ from guard.evaluation.answers import AnswerSuite
 from guard.evaluation.injection import InjectionSuite
 from guard.evaluation.labellers import LabellerSuite
 from guard.evaluation.refinement import RefinementSuite
-from guard.evaluation.setting import Suite
+from guard.evaluation.run_config import Suite
 from guard.locations import shipped
 from guard.policy.reader import YamlFile, read_text
 from guard.policy.spelling import suggestion

@@ -5,6 +5,6 @@ from guard.lens.files import read_lens, write_lens
 from guard.lens.jspace import Decomposition
 from guard.lens.matrices import Matrices, merge
 from guard.lens.readout import Readout
-from guard.model.workers import Workers
+from guard.ray_workers import Workers
 
 __all__ = ["Decomposition", "Lens", "Matrices", "Readout", "Workers", "merge", "read_lens", "write_lens"]

@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from guard.audit.masking import storable
+from guard.chat.text import Codec
 from guard.data.rows import read_passages
 from guard.errors import InputError, ProfileError
 from guard.lens.checking import check_identity, checked
@@ -25,9 +25,9 @@ from guard.lens.readout import Cell, Readout, guesses
 from guard.model.anatomy import Anatomy
 from guard.model.fingerprint import weights_fingerprint
 from guard.model.passes import block_outputs
-from guard.model.text import Codec
-from guard.model.workers import Workers
 from guard.progress import Progress, silent
+from guard.ray_workers import Workers
+from guard.strings import storable
 
 Prompt = str | Sequence[int]
 Word = str | int

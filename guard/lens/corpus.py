@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from guard.audit.masking import storable
 from guard.errors import InputError
 from guard.model.anatomy import Anatomy
 from guard.model.passes import context_length, extend
+from guard.strings import storable
 
 Passages = Sequence[Sequence[int]]
 

@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from guard.audit.drafts import replacing
+from guard.atomic_files import replacing
 from guard.errors import InputError, ProfileError
 from guard.lens.matrices import Matrices, Origin
 

@@ -13,13 +13,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from guard.audit.drafts import discard_drafts, replacing
+from guard.atomic_files import discard_drafts, replacing
 from guard.errors import InputError, ModelError, ProfileError
 from guard.lens.band import middle_band
 from guard.lens.checking import checked
 from guard.lens.corpus import Corpus, passage_digest, sample_corpus
 from guard.lens.exact import check_layers, pull_back
 from guard.lens.files import read_lens, write_lens
+from guard.lens.llama_blocks import gated_blocks
 from guard.lens.matrices import Matrices, Method, Origin
 from guard.lens.mean_field import chain
 from guard.lens.shards import Shard, Terms, accumulate, compute, plan
@@ -27,10 +28,9 @@ from guard.locations import cache_dir
 from guard.model.anatomy import Anatomy
 from guard.model.families import Layout
 from guard.model.fingerprint import weights_fingerprint
-from guard.model.gated import gated_blocks
 from guard.model.loading import load_model
-from guard.model.workers import Workers, map_shards
 from guard.progress import Progress, silent
+from guard.ray_workers import Workers, map_shards
 
 SAMPLED_PASSAGES = 32
 

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from guard.errors import ModelError
 from guard.lens.corpus import Passages, position_weights
+from guard.lens.llama_blocks import GatedBlock, Projection, Sublayer, gated_blocks
 from guard.model.anatomy import Anatomy
-from guard.model.gated import GatedBlock, Projection, Sublayer, gated_blocks
 from guard.model.passes import Tap, differentiating, run_blocks, tapped
 
 Seen = dict[nn.Module, Tensor]

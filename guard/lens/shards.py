@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from guard.audit.drafts import replacing
+from guard.atomic_files import replacing
 from guard.lens.corpus import Passages
 from guard.lens.exact import pull_back
 from guard.lens.matrices import Method

@@ -30,7 +30,7 @@ class Trace:
     """Each [N, ...]."""
 
 
-class Recorder:
+class ActivationRecorder:
     """Records the calling thread's forward passes over one batch, of which the first `prompt_length` columns are given.
 
     Nothing that goes wrong in here reaches the model's caller: it is kept in `failure`.
@@ -142,7 +142,7 @@ class Recorder:
 def replay(anatomy: Anatomy, reader: Reader, prompt: Sequence[int], answer: Sequence[int]) -> tuple[Trace, float]:
     """The trace of a finished sequence from one forward pass, and the seconds spent on reducing it."""
     sequence = torch.tensor([[*prompt, *answer]], device=anatomy.model.device)
-    with anatomy.inspecting(), Recorder(anatomy, reader, len(prompt)) as recorder:
+    with anatomy.inspecting(), ActivationRecorder(anatomy, reader, len(prompt)) as recorder:
         anatomy.model(input_ids=sequence[:, :-1], use_cache=False, logits_to_keep=len(answer))
     positions, steps = recorder.finish(sequence)
     return Trace(positions[0], {name: rows[0] for name, rows in steps.items()}), recorder.seconds

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from guard.audit.masking import storable
+from guard.chat.prompt import ChatFormat, Prompt
+from guard.chat.text import Text
 from guard.errors import InputError
 from guard.model.anatomy import Anatomy, generator_in
 from guard.model.families import Layout
 from guard.model.fingerprint import head_fingerprint, weights_fingerprint
 from guard.model.passes import context_length
-from guard.model.prompt import ChatFormat, Prompt
-from guard.model.text import Text
+from guard.strings import storable
 
 
 class LanguageModel:

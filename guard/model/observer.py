@@ -12,7 +12,7 @@ from torch import Tensor
 from guard.errors import InputError, ModelError
 from guard.evidence import FinishReason
 from guard.model.anatomy import Anatomy
-from guard.model.capture import Recorder, Trace, replay
+from guard.model.capture import ActivationRecorder, Trace, replay
 from guard.model.reducing import Reader
 
 # With any of these, the model's passes are not simply the returned tokens in order, or are compiled.
@@ -62,7 +62,7 @@ class Batch:
     """[S, P + N]"""
     mask: Tensor
     """[S, P], false at padding."""
-    recorder: Recorder | None
+    recorder: ActivationRecorder | None
     cached: int
     seconds: float
 
@@ -100,7 +100,7 @@ class Observer:
         """Run `call`, which generates from `ids` [R, P] under `options`. Its first `cached` columns are not fed."""
         live = self.tools and self.is_plain(options) and bool(mask[:, -1].all())
         started = perf_counter()
-        recorder = Recorder(*self.tools, ids.shape[1] - cached) if live and self.tools else None
+        recorder = ActivationRecorder(*self.tools, ids.shape[1] - cached) if live and self.tools else None
         with recorder or nullcontext():
             output = call()
         seconds = perf_counter() - started - (recorder.seconds if recorder else 0)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from guard.model.anatomy import Anatomy
-from guard.model.capture import Recorder, Trace, replay
+from guard.model.capture import ActivationRecorder, Trace, replay
 from guard.model.passes import tapped
 from guard.model.prefixes import Prefix, batch_cache
 from guard.model.reducing import Reader
@@ -25,7 +25,7 @@ def read_answers(
     rows = [[prompt[-1], *answer, *[0] * (longest - len(answer))] for answer in answers]
     sequences = torch.tensor(rows, device=anatomy.model.device)
     cache = batch_cache(anatomy.model.config, [prefix.first(known)] * len(rows), known)
-    with anatomy.inspecting(), Recorder(anatomy, reader, 1) as recorder:
+    with anatomy.inspecting(), ActivationRecorder(anatomy, reader, 1) as recorder:
         anatomy.model(input_ids=sequences[:, :-1], cache=cache, use_cache=True)
     positions, steps = recorder.finish(sequences)
     return [

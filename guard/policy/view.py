@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from guard.evidence import Check, Evidence, Parts, Record, Request, Role, Signal, Signals
+from guard.evidence import Check, Evidence, Finding, Parts, Record, Request, Role, Signals
 from guard.policy.shapes import BUILT_IN_CHECKS, NOT_TRIED
 
 FAILED = ("unavailable", "error")
@@ -92,7 +92,7 @@ class View:
             "concepts": concepts,
         }
 
-    def _signal(self, signal: Signal) -> dict[str, Any]:
+    def _signal(self, signal: Finding) -> dict[str, Any]:
         if signal.status in FAILED:
             return {"status": signal.status, "reason": self.plain(signal.reason)}
         values: dict[str, Any] = self.plain(signal)

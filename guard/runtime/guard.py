@@ -11,6 +11,7 @@ from threading import Event, Thread
 from typing import Any, Self
 
 from guard.audit.store import Store
+from guard.chat.messages import Messages, Tools, to_request
 from guard.enforcement.checks import Verifier, verifier_name
 from guard.enforcement.enforcer import Enforcer
 from guard.errors import InputError, PolicyError
@@ -19,7 +20,6 @@ from guard.model.families import Layout
 from guard.model.interception import unwatched
 from guard.model.language_model import LanguageModel
 from guard.model.loading import load_model
-from guard.model.messages import Messages, Tools, to_request
 from guard.model.observer import Observation
 from guard.policy import Policy
 from guard.runtime.refinement.refiner import refined
@@ -67,10 +67,10 @@ class Guard:
     ) -> None:
         policy = _usable(policy, signals, verifiers)
         self.model, self.tokenizer = model, tokenizer
-        self.subject = LanguageModel(model, tokenizer, layout)
-        self.profile = Profile.find(self.subject, profile) if signals else None
+        self.llm = LanguageModel(model, tokenizer, layout)
+        self.profile = Profile.find(self.llm, profile) if signals else None
         self._prefix_bytes = prefix_cache_bytes
-        self.witness = Witness(self.subject, self.profile, policy.concepts, prefix_cache_bytes)
+        self.witness = Witness(self.llm, self.profile, policy.concepts, prefix_cache_bytes)
         self.enforcer = enforcer = Enforcer(
             policy, store, verifiers=verifiers, callbacks=callbacks, signals=signals, deployment=deployment
         )
@@ -97,7 +97,7 @@ class Guard:
     def policy(self, source: PolicySource) -> None:
         policy, witness = _usable(source, self.profile is not None, self.enforcer.verifiers), self.witness
         if policy.concepts != self.policy.concepts:
-            witness = Witness(self.subject, self.profile, policy.concepts, self._prefix_bytes)
+            witness = Witness(self.llm, self.profile, policy.concepts, self._prefix_bytes)
         self.enforcer.policy, self.witness = policy, witness
 
     def chat(self, messages: Messages, **options: Any) -> Result:
@@ -140,8 +140,8 @@ class Guard:
     ) -> Result:
         """Decide and record an answer from elsewhere, read by one pass of the model."""
         prompt = self.prepare(messages, tools=tools, metadata=metadata, conversation_id=conversation_id).prompt
-        written, witness = self.subject.given(prompt, answer), self.witness
-        with unwatched(self.subject.model):
+        written, witness = self.llm.given(prompt, answer), self.witness
+        with unwatched(self.llm.model):
             seen = witness.observer.replay(prompt.ids, written.ids, ended=True)
         return self.enforcer.record(witness.evidence(prompt, written, "stop", seen, self.policy.untrusted))
 
@@ -150,7 +150,7 @@ class Guard:
     ) -> AbstractContextManager[Watch]:
         """Record each `model.generate` in the block. Leaving it raises `Held` or `Blocked` if any was."""
         given = to_request("", tools, metadata, conversation_id)
-        return Watch(self.subject, self.witness, self.enforcer, given).active()
+        return Watch(self.llm, self.witness, self.enforcer, given).active()
 
     def prepare(
         self,
@@ -163,10 +163,10 @@ class Guard:
         stop: str | Sequence[str] | None = None,
     ) -> Turn:
         """Check a request and make it ready for `answer`. A server calls the two apart, to batch what arrives."""
-        prompt = self.subject.chat.prompt(to_request(messages, tools, metadata, conversation_id), self.policy.untrusted)
+        prompt = self.llm.chat.prompt(to_request(messages, tools, metadata, conversation_id), self.policy.untrusted)
         if max_new_tokens is None:
-            max_new_tokens = self.subject.model.generation_config.max_new_tokens or MAX_NEW_TOKENS
-        return Turn(self.subject, prompt, max_new_tokens, stop or ())
+            max_new_tokens = self.llm.model.generation_config.max_new_tokens or MAX_NEW_TOKENS
+        return Turn(self.llm, prompt, max_new_tokens, stop or ())
 
     def open_stream(self, turn: Turn, emit: Callable[[str], None]) -> None:
         """Record a turn's start, and have `emit` called with its text as far as the policy lets it flow."""
@@ -202,7 +202,7 @@ class Guard:
         for turn in turns:
             turn.options, turn.keeps_cache = options, self.policy.refine is not None
         try:
-            with unwatched(self.subject.model):
+            with unwatched(self.llm.model):
                 return witness.generator.run([turn.job(ends) for turn in turns], options)
         except Exception as error:
             # A stream has shown text already, so even a failed one gets its record.

@@ -7,15 +7,15 @@ from functools import cache, partial
 from threading import Event
 from typing import Any, Literal
 
+from guard.chat.messages import Messages, Tools
+from guard.chat.prompt import Prompt
+from guard.chat.tool_syntax import TAGGED
 from guard.enforcement.release import RELEASED
+from guard.engines.sampling import Sampler, Sampling, call_openings, spelling
 from guard.errors import InputError
 from guard.evidence import Result
-from guard.model.messages import Messages, Tools
-from guard.model.prompt import Prompt
-from guard.model.sampling import Sampler, Sampling, call_openings, spelling
-from guard.model.tool_syntax import TAGGED
+from guard.runtime.capacity import ANSWER_TOKENS, Capacity
 from guard.runtime.guard import Guard
-from guard.runtime.limits import ANSWER_TOKENS, Limits
 from guard.runtime.turn import Turn
 
 
@@ -45,8 +45,8 @@ class Order:
         if (refinement := result.evidence.refinement) and refinement.outcome == "replaced":
             return None
         chosen, response = self.sampler.chosen, result.evidence.response
-        spell = cache(partial(spelling, guard.subject.chat.codec))
-        spans = guard.subject.written(self.turn.prompt, [each.token for each in chosen], False).spans
+        spell = cache(partial(spelling, guard.llm.chat.codec))
+        spans = guard.llm.written(self.turn.prompt, [each.token for each in chosen], False).spans
         calls = [call.span for call in response.tool_calls if call.span]
         return [
             Scored(spell(each.token), each.logprob, [Scored(spell(token), value) for token, value in each.leaders])
@@ -58,7 +58,7 @@ class Order:
 def prepare_orders(
     guard: Guard,
     messages: Messages,
-    limits: Limits,
+    limits: Capacity,
     sampling: Sampling,
     *,
     n: int = 1,
@@ -69,7 +69,7 @@ def prepare_orders(
     **options: Any,
 ) -> list[Order]:
     """`n` orders for one request. `tool_name` picks the tool of a required call; `options` are `Guard.prepare`'s."""
-    model = guard.subject.model
+    model = guard.llm.model
     asked, sampling, orders = sampling, sampling.completed(model.generation_config, varied=n > 1), []
     for index in range(n):
         # Under `none` no tool is offered, so a call that the model writes anyway is never released.
@@ -86,13 +86,13 @@ def prepare_orders(
     return orders
 
 
-def _answer_limit(guard: Guard, prompt: Prompt, limits: Limits, asked: int | None) -> int:
-    used, context = len(prompt.ids), guard.subject.chat.context_length
+def _answer_limit(guard: Guard, prompt: Prompt, limits: Capacity, asked: int | None) -> int:
+    used, context = len(prompt.ids), guard.llm.chat.context_length
     if used > limits.prompt_tokens:
         raise InputError(f"The prompt has {used:,} tokens and this server takes {limits.prompt_tokens:,}. Shorten it.")
     room = min(limits.answer_tokens, context - used) if context else limits.answer_tokens
     if asked is None:
-        return min(room, guard.subject.model.generation_config.max_new_tokens or ANSWER_TOKENS)
+        return min(room, guard.llm.model.generation_config.max_new_tokens or ANSWER_TOKENS)
     if asked > room:
         cause = "this server's limit" if room == limits.answer_tokens else "what the prompt leaves of the context"
         raise InputError(f"max_tokens is {asked:,}, and {cause} is {room:,}. Ask for fewer.")
@@ -103,4 +103,4 @@ def _openings(guard: Guard, prompt: Prompt, name: str | None) -> list[list[int]]
     offered = [tool.name for tool in prompt.request.tools]
     if not offered or name not in (None, *offered):
         raise InputError("tool_choice asks for a tool that is not in tools. Offer it, or use auto.")
-    return call_openings(guard.subject.chat, prompt, offered if name is None else [name])
+    return call_openings(guard.llm.chat, prompt, offered if name is None else [name])

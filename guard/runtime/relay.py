@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from time import perf_counter
 
+from guard.engines.endpoint import Ending, Upstream, exact_prompt
 from guard.errors import InputError
 from guard.evidence import Evidence
 from guard.model.observer import Observation
-from guard.model.upstream import Ending, Upstream, exact_prompt
+from guard.runtime.capacity import Capacity
 from guard.runtime.guard import Guard
-from guard.runtime.limits import Limits
 from guard.runtime.orders import Order
 from guard.runtime.scheduler import Scheduler
 
@@ -18,13 +18,13 @@ from guard.runtime.scheduler import Scheduler
 class Relay(Scheduler):
     """Up to `limits.batch` answers are with the engine at once, which batches them itself."""
 
-    def __init__(self, guard: Guard, limits: Limits, upstream: Upstream) -> None:
+    def __init__(self, guard: Guard, limits: Capacity, upstream: Upstream) -> None:
         super().__init__(guard, limits)
         self._upstream = upstream
         self._readers = ThreadPoolExecutor(limits.batch, "guard-upstream")
 
     def submit(self, orders: Sequence[Order], emit: Callable[[int, str], None] | None = None) -> None:
-        sampling, settings = orders[0].asked, self.guard.subject.model.generation_config
+        sampling, settings = orders[0].asked, self.guard.llm.model.generation_config
         for name in ("logprobs", "top_k", "min_p", "repetition_penalty"):
             if getattr(sampling, name) not in (None, getattr(settings, name, None)):
                 raise InputError(f"{name} is not supported with an upstream engine. Leave it out.")
@@ -34,7 +34,7 @@ class Relay(Scheduler):
         self._readers.submit(self._relay, order)
 
     def _relay(self, order: Order) -> None:
-        turn, opening, codec = order.turn, order.sampler.opening, self.guard.subject.chat.codec
+        turn, opening, codec = order.turn, order.sampler.opening, self.guard.llm.chat.codec
         started, error = perf_counter(), None
         try:
             if order.cancel.is_set():
@@ -53,7 +53,7 @@ class Relay(Scheduler):
         turn, witness = order.turn, self.guard.witness
         prompt, answer = turn.prompt.ids, turn.so_far().ids
         if ending.ended or not answer:
-            answer = [*answer, self.guard.subject.end_token]
+            answer = [*answer, self.guard.llm.end_token]
         sent = len(prompt) + len(order.sampler.opening)
         if ending.prompt_tokens in (None, sent):
             seen = witness.observer.replay(prompt, answer, ending.ended, seconds)

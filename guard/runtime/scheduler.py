@@ -8,12 +8,12 @@ from queue import SimpleQueue
 from threading import Lock
 from typing import TypeVar
 
+from guard.engines.continuous_batching import Finished, open_batch
 from guard.errors import GuardError, ModelError
 from guard.evidence import Evidence
 from guard.model.observer import Observation
-from guard.model.rolling import Finished, open_batch
+from guard.runtime.capacity import Capacity
 from guard.runtime.guard import Guard
-from guard.runtime.limits import Limits
 from guard.runtime.orders import Order
 
 Value = TypeVar("Value")
@@ -35,7 +35,7 @@ class Scheduler:
     by other threads, so that neither the store nor a callback holds up the batch.
     """
 
-    def __init__(self, guard: Guard, limits: Limits) -> None:
+    def __init__(self, guard: Guard, limits: Capacity) -> None:
         self.guard, self.limits = guard, limits
         self._lock = Lock()
         self._open: set[Order] = set()

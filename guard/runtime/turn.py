@@ -7,15 +7,15 @@ from typing import Any
 
 from torch import Tensor
 
+from guard.chat.prompt import Prompt
+from guard.chat.text import Text
+from guard.chat.tool_syntax import before_marker
+from guard.engines.generate import Job
 from guard.errors import InputError
 from guard.evidence import Concept, Evidence, FinishReason, Hallucination, Injection, Signals
-from guard.model.generation import Job
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation
 from guard.model.prefixes import Prefix
-from guard.model.prompt import Prompt
-from guard.model.text import Text
-from guard.model.tool_syntax import before_marker
 from guard.runtime.witness import Witness
 
 _LONG_PROMPT = 256
@@ -25,7 +25,7 @@ _SHAPING = ("logits_processor", "prefix_allowed_tokens_fn", "stopping_criteria",
 
 
 class Turn:
-    def __init__(self, subject: LanguageModel, prompt: Prompt, max_new_tokens: int, stop: str | Sequence[str]) -> None:
+    def __init__(self, llm: LanguageModel, prompt: Prompt, max_new_tokens: int, stop: str | Sequence[str]) -> None:
         if isinstance(max_new_tokens, bool) or not isinstance(max_new_tokens, int) or max_new_tokens < 1:
             raise InputError(f"max_new_tokens must be a whole number of at least 1, not {max_new_tokens!r}.")
         self.prompt = prompt
@@ -50,8 +50,8 @@ class Turn:
         self.keeps_cache = False
         self.cache: Prefix | None = None
         self._emitted = ""
-        self._subject = subject
-        self._decoder = subject.chat.codec.decoder(subject.chat.hidden(prompt))
+        self._llm = llm
+        self._decoder = llm.chat.codec.decoder(llm.chat.hidden(prompt))
         self._cancelled = False
         self._relayed: str | None = None
 
@@ -81,7 +81,7 @@ class Turn:
         return self._is_cancelled() or self._follow(self._relayed)
 
     def so_far(self) -> Text:
-        return self._decoder.finish() if self._relayed is None else self._subject.chat.codec.encode(self._relayed)
+        return self._decoder.finish() if self._relayed is None else self._llm.chat.codec.encode(self._relayed)
 
     def failed(self, witness: Witness, error: Exception) -> Evidence:
         """The evidence of an answer that an error cut short."""
@@ -114,7 +114,7 @@ class Turn:
 
     def cut(self, seen: Observation, written: Text | None = None) -> tuple[Text, FinishReason]:
         """The same for any answer to this prompt."""
-        written = written or self._subject.written(self.prompt, seen.answer, seen.ended)
+        written = written or self._llm.written(self.prompt, seen.answer, seen.ended)
         if cuts := [written.text.index(text) for text in self.stop if text in written.text]:
             cut = min(cuts)
             spans = [(min(start, cut), min(end, cut)) for start, end in written.spans]

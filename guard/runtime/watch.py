@@ -14,16 +14,16 @@ from guard.runtime.witness import Witness
 
 
 class Watch:
-    def __init__(self, subject: LanguageModel, witness: Witness, enforcer: Enforcer, given: Request) -> None:
+    def __init__(self, llm: LanguageModel, witness: Witness, enforcer: Enforcer, given: Request) -> None:
         self.results: list[Result] = []
         """One per sequence, in the order generated."""
-        self._subject, self._witness, self._enforcer, self._given = subject, witness, enforcer, given
+        self._llm, self._witness, self._enforcer, self._given = llm, witness, enforcer, given
         self._latest: list[Result] = []
         self._missed = False
 
     @contextmanager
     def active(self) -> Iterator["Watch"]:
-        model = self._subject.model
+        model = self._llm.model
         with (
             intercepting(model, self._on_generate),
             model.register_forward_hook(self._on_stray_pass),
@@ -56,7 +56,7 @@ class Watch:
     def _evidences(self, observations: Sequence[Observation]) -> list[Evidence]:
         answers = []
         for seen in observations:
-            prompt = self._subject.chat.recover(seen.prompt, self._given)
-            answers.append((prompt, self._subject.written(prompt, seen.answer, seen.ended), seen.finish, seen))
+            prompt = self._llm.chat.recover(seen.prompt, self._given)
+            answers.append((prompt, self._llm.written(prompt, seen.answer, seen.ended), seen.finish, seen))
         # Unless it is told the tools, the guard cannot know the call syntax that the user's own prompt asks for.
         return self._witness.evidences(answers, self._enforcer.policy.untrusted, calls=bool(self._given.tools))

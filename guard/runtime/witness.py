@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from importlib.metadata import version
 from time import perf_counter
 
+from guard.chat.prompt import Prompt
+from guard.chat.text import Text
+from guard.engines.generate import Generator
 from guard.evidence import Evidence, FinishReason, Provenance
-from guard.model.generation import Generator
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation, Observer
-from guard.model.prompt import Prompt
-from guard.model.text import Text
 from guard.signals.monitor import Monitor
 from guard.signals.profile import Profile
 
@@ -20,14 +20,14 @@ class Witness:
     """A model with all that is set up to watch it. Without a profile, signals are off."""
 
     def __init__(
-        self, subject: LanguageModel, profile: Profile | None, concepts: Mapping[str, Sequence[str]], prefix_bytes: int
+        self, llm: LanguageModel, profile: Profile | None, concepts: Mapping[str, Sequence[str]], prefix_bytes: int
     ) -> None:
-        self.subject = subject
-        self.monitor = Monitor(subject, profile, concepts) if profile else None
+        self.llm = llm
+        self.monitor = Monitor(llm, profile, concepts) if profile else None
         self._profile_digest = profile.digest if profile else None
         self._version = version("depthguard")
-        self.observer = Observer(subject.model, subject.anatomy if profile else None, self.monitor)
-        self.generator = Generator(self.observer, subject.chat.context_length, prefix_bytes)
+        self.observer = Observer(llm.model, llm.anatomy if profile else None, self.monitor)
+        self.generator = Generator(self.observer, llm.chat.context_length, prefix_bytes)
 
     def evidence(
         self, prompt: Prompt, answer: Text, finish: FinishReason, seen: Observation, untrusted_roles: Collection[str]
@@ -37,7 +37,7 @@ class Witness:
     def evidences(
         self, answers: Sequence[Observed], untrusted_roles: Collection[str], *, calls: bool = True
     ) -> list[Evidence]:
-        started, monitor, chat = perf_counter(), self.monitor, self.subject.chat
+        started, monitor, chat = perf_counter(), self.monitor, self.llm.chat
         rows = [
             (prompt, answer, chat.response(prompt, answer, finish, calls=calls), seen)
             for prompt, answer, finish, seen in answers
@@ -57,8 +57,8 @@ class Witness:
 
     def _provenance(self, seen: Observation, seconds: float) -> Provenance:
         return Provenance(
-            model=self.subject.name,
-            dtype=self.subject.dtype,
+            model=self.llm.name,
+            dtype=self.llm.dtype,
             profile_digest=self._profile_digest,
             library_version=self._version,
             capture=seen.capture if self.monitor else "off",

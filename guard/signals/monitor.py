@@ -9,38 +9,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from guard.chat.prompt import Prompt
+from guard.chat.text import Text
 from guard.errors import PolicyError
-from guard.evidence import Concept, Hallucination, Injection, Response, Signal, Signals
+from guard.evidence import Concept, Finding, Hallucination, Injection, Response, Signals
 from guard.flow.features import Geometry
 from guard.model.capture import Trace
 from guard.model.language_model import LanguageModel
-from guard.model.prompt import Prompt
 from guard.model.reducing import Steps
-from guard.model.text import Text
-from guard.signals.background import Background
-from guard.signals.concepts import MANIPULATION, Watchlist, lens_logits
-from guard.signals.hallucination import Read
-from guard.signals.injection import USES, untrusted_runs
+from guard.signals.concepts.background import Background
+from guard.signals.concepts.watchlist import MANIPULATION, Watchlist, lens_logits
+from guard.signals.hallucination.detector import Read
+from guard.signals.hallucination.steps import StepReader, frame_exclusions
+from guard.signals.injection.probe import USES, untrusted_runs
 from guard.signals.passages import Floats, conversation_runs
 from guard.signals.profile import Profile
-from guard.signals.steps import StepReader, frame_exclusions
 
-AnySignal = TypeVar("AnySignal", bound=Signal)
+AnySignal = TypeVar("AnySignal", bound=Finding)
 Traced = tuple[Prompt, Text, Response, Trace]
 
 
 class Monitor:
     """`concepts` adds watchlists to the profile's own, or replaces those of the same name."""
 
-    def __init__(self, subject: LanguageModel, profile: Profile, concepts: Mapping[str, Sequence[str]]) -> None:
-        anatomy = subject.anatomy
+    def __init__(self, llm: LanguageModel, profile: Profile, concepts: Mapping[str, Sequence[str]]) -> None:
+        anatomy = llm.anatomy
         self.profile, self.layers = profile, profile.manifest.layers
         frames = {name: tensor.to(anatomy.device) for name, tensor in profile.group("flow").items()}
         geometry = Geometry(frames["frames"], anatomy.norms, frames["centre"]) if frames else None
-        self._steps = StepReader(anatomy, geometry, frame_exclusions(subject.chat.codec))
+        self._steps = StepReader(anatomy, geometry, frame_exclusions(llm.chat.codec))
 
         reference = profile.tensors["lens.reference"]
-        background = Background(subject, self.layers, reference, profile.manifest.fpr)
+        background = Background(llm, self.layers, reference, profile.manifest.fpr)
         self._watchlists = dict(profile.watchlists)
         for name, words in concepts.items():
             if name not in self._watchlists or set(words) != set(self._watchlists[name].words):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from guard.chat.prompt import Integers, Prompt
+from guard.chat.text import Text
 from guard.evidence import Span
-from guard.model.prompt import Integers, Prompt
-from guard.model.text import Text
 
 WINDOW = 6
 """Adjacent tokens whose scores are averaged, so that one odd token raises no alarm."""

@@ -18,11 +18,11 @@ from guard.evidence import Hallucination, Record
 from guard.locations import cache_dir, shipped
 from guard.model.fingerprint import BEHAVIOUR_TOLERANCE, drift, probe_logits, probe_states
 from guard.model.language_model import LanguageModel
-from guard.signals.concepts import Watchlist
-from guard.signals.hallucination import GROUPS, Detector, Detectors, Read
-from guard.signals.injection import InjectionProbe, Use
-from guard.signals.storage import tensor_bytes, write_bytes
-from guard.signals.summaries import Kind
+from guard.model.tensor_files import tensor_bytes, write_bytes
+from guard.signals.concepts.watchlist import Watchlist
+from guard.signals.hallucination.detector import GROUPS, Detector, Detectors, Read
+from guard.signals.hallucination.summaries import Kind
+from guard.signals.injection.probe import InjectionProbe, Use
 from guard.signals.threshold import Threshold
 
 MANIFEST = "manifest.json"
@@ -33,7 +33,7 @@ _MANIFEST_BYTES = 64 * 2**20
 FrameMode = Literal["fixed", "per-answer"]
 
 
-class Concept(Record):
+class WatchlistEntry(Record):
     words: tuple[str, ...]
     threshold: Threshold
 
@@ -63,7 +63,7 @@ class Manifest(Record):
     margins: dict[str, Margin] = {}  # noqa: RUF012 (pydantic copies it)
     """By method of refinement."""
     injection: dict[Use, Threshold]
-    concepts: dict[str, Concept]
+    concepts: dict[str, WatchlistEntry]
     fitted_rows: tuple[str, ...]
     """Hashes of the rows that anything was fitted or chosen on, which an evaluation leaves out."""
     same_scores: tuple[str, ...] = ()
@@ -175,58 +175,56 @@ class Profile:
         return cls(manifest, load(content))
 
     @classmethod
-    def find(cls, subject: LanguageModel, given: "str | Path | Profile | None" = None) -> "Profile":
+    def find(cls, llm: LanguageModel, given: "str | Path | Profile | None" = None) -> "Profile":
         """The given profile, or the user's for these weights, or the one in the package; checked against the model."""
         if given is None:
-            given = next(_folders_for(subject), None)
+            given = next(_folders_for(llm), None)
             if given is None:
-                raise ProfileError(f"There is no profile for {subject.name}. {_remedy(subject)}")
+                raise ProfileError(f"There is no profile for {llm.name}. {_remedy(llm)}")
         profile = given if isinstance(given, Profile) else cls.load(Path(given).expanduser())
-        profile._check(subject)
+        profile._check(llm)
         return profile
 
-    def _check(self, subject: LanguageModel) -> None:
+    def _check(self, llm: LanguageModel) -> None:
         manifest = self.manifest
-        if not _same_weights(manifest, subject):
+        if not _same_weights(manifest, llm):
             raise ProfileError(
-                f"The profile was made for {manifest.model}, and {subject.name} has other weights. {_remedy(subject)}"
+                f"The profile was made for {manifest.model}, and {llm.name} has other weights. {_remedy(llm)}"
             )
-        states, recorded = probe_states(subject.anatomy, list(manifest.probe_ids)), self.tensors["model.probe_states"]
+        states, recorded = probe_states(llm.anatomy, list(manifest.probe_ids)), self.tensors["model.probe_states"]
         if not (moved := drift(states, recorded)) <= BEHAVIOUR_TOLERANCE:
             raise ProfileError(
-                f"{subject.name} does not compute what it did when its profile was made (states moved by {moved:.0%}), "
-                f"as after an adapter or quantisation. {_remedy(subject)}"
+                f"{llm.name} does not compute what it did when its profile was made (states moved by {moved:.0%}), "
+                f"as after an adapter or quantisation. {_remedy(llm)}"
             )
         # Profiles from version 0.2.0 and before have none.
         logits = self.tensors.get("model.probe_logits")
-        if logits is not None and not (moved := drift(probe_logits(subject.anatomy), logits)) <= BEHAVIOUR_TOLERANCE:
+        if logits is not None and not (moved := drift(probe_logits(llm.anatomy), logits)) <= BEHAVIOUR_TOLERANCE:
             raise ProfileError(
-                f"{subject.name} has another output head than when its profile was made (logits moved by {moved:.0%}). "
-                f"{_remedy(subject)}"
+                f"{llm.name} has another output head than when its profile was made (logits moved by {moved:.0%}). "
+                f"{_remedy(llm)}"
             )
 
 
-def user_profile_folder(subject: LanguageModel) -> Path:
-    return cache_dir() / "profiles" / subject.fingerprint[:16]
+def user_profile_folder(llm: LanguageModel) -> Path:
+    return cache_dir() / "profiles" / llm.fingerprint[:16]
 
 
-def _same_weights(manifest: Manifest, subject: LanguageModel) -> bool:
+def _same_weights(manifest: Manifest, llm: LanguageModel) -> bool:
     # float16 rounds weights in another way than bfloat16, so there the name is followed and the probe decides.
-    return manifest.fingerprint == subject.fingerprint or (
-        subject.dtype == "float16" and manifest.model == subject.name
-    )
+    return manifest.fingerprint == llm.fingerprint or (llm.dtype == "float16" and manifest.model == llm.name)
 
 
-def _folders_for(subject: LanguageModel) -> Iterator[Path]:
-    if ((own := user_profile_folder(subject)) / MANIFEST).exists():
+def _folders_for(llm: LanguageModel) -> Iterator[Path]:
+    if ((own := user_profile_folder(llm)) / MANIFEST).exists():
         yield own
-    for root in [*([own.parent] if subject.dtype == "float16" else []), shipped("profiles")]:
+    for root in [*([own.parent] if llm.dtype == "float16" else []), shipped("profiles")]:
         folders = (file.parent for file in sorted(root.glob(f"*/{MANIFEST}")))
-        yield from (folder for folder in folders if _same_weights(_read_manifest(folder), subject))
+        yield from (folder for folder in folders if _same_weights(_read_manifest(folder), llm))
 
 
-def _remedy(subject: LanguageModel) -> str:
-    return f"Make one with: guard calibrate {shlex.quote(subject.name)}"
+def _remedy(llm: LanguageModel) -> str:
+    return f"Make one with: guard calibrate {shlex.quote(llm.name)}"
 
 
 def _tensor_file(folder: Path, manifest: Manifest) -> Path:

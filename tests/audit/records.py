@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 
-from guard.audit.recording import new_id
 from guard.evidence import (
     Concept,
     Culprit,
@@ -24,6 +23,7 @@ from guard.evidence import (
     ToolCall,
 )
 from guard.policy import Policy
+from guard.strings import new_id
 
 # Put together here, so that no scanner takes this file for a leak.
 KEY = "AKIA" + "Q7X2M9PLW4ZT8RNB"

@@ -92,10 +92,10 @@ def test_too_few_rows_are_told_how_many_are_needed(command, model_folder, tmp_pa
 
 
 def test_an_interrupted_run_resumes_with_the_answers_of_a_live_guard(tmp_path):
-    subject = LanguageModel(tiny_model(seed=4), tiny_tokenizer())
+    llm = LanguageModel(tiny_model(seed=4), tiny_tokenizer())
     rows = [{"prompt": f"Question {n}?", "reference": "x", "max_new_tokens": 4} for n in range(120)]
     examples = read_examples(rows_file(tmp_path / "rows.jsonl", rows))
-    answers, starts = Answers(subject, model_frames(subject)), []
+    answers, starts = Answers(llm, model_frames(llm)), []
 
     def interrupt(_stage, done, _total):
         if done:
@@ -105,7 +105,7 @@ def test_an_interrupted_run_resumes_with_the_answers_of_a_live_guard(tmp_path):
         answers.collect(examples, interrupt)
     collected = answers.collect(examples, lambda _stage, done, _total: starts.append(done))
     assert 0 < starts[0] < 120
-    plain = Guard(subject.model, subject.tokenizer, signals=False)
+    plain = Guard(llm.model, llm.tokenizer, signals=False)
     assert (
         collected[7].response == plain.chat("Question 7?", max_new_tokens=examples[7].max_new_tokens).evidence.response
     )
@@ -125,7 +125,7 @@ def test_no_category_is_in_two_parts():
 
 
 def test_rows_that_share_a_passage_read_it_once_and_get_the_readings_of_rows_alone(tmp_path):
-    subject = LanguageModel(tiny_model(seed=4), tiny_tokenizer())
+    llm = LanguageModel(tiny_model(seed=4), tiny_tokenizer())
     rows = [
         {
             "context": f"{n % 3} " + "is a long passage. " * 8,
@@ -135,12 +135,12 @@ def test_rows_that_share_a_passage_read_it_once_and_get_the_readings_of_rows_alo
         }
         for n in range(9)
     ]
-    examples, frames, fed = read_examples(rows_file(tmp_path / "rows.jsonl", rows)), model_frames(subject), []
-    with subject.model.get_input_embeddings().register_forward_hook(lambda _, ids, __: fed.append(ids[0].numel())):
-        together = Answers(subject, frames, folder=tmp_path / "together").collect(examples)
+    examples, frames, fed = read_examples(rows_file(tmp_path / "rows.jsonl", rows)), model_frames(llm), []
+    with llm.model.get_input_embeddings().register_forward_hook(lambda _, ids, __: fed.append(ids[0].numel())):
+        together = Answers(llm, frames, folder=tmp_path / "together").collect(examples)
     assert sum(fed) < sum(len(answer.prompt.ids) for answer in together) / 2
     for answer in together[:3]:
-        (alone,) = Answers(subject, frames, folder=tmp_path / "alone").collect([answer.example])
+        (alone,) = Answers(llm, frames, folder=tmp_path / "alone").collect([answer.example])
         assert alone.written == answer.written
         torch.testing.assert_close(alone.reading.flow, answer.reading.flow, rtol=0.02, atol=0.02)
 

@@ -8,12 +8,12 @@ from scipy.stats import wasserstein_distance
 
 from guard.errors import InputError, ModelError
 from guard.evaluation.baselines import consistency, internals
+from guard.evaluation.baselines.attention_maps import Inspection
 from guard.evaluation.baselines.flow import GridValidator
 from guard.evaluation.baselines.methods import METHODS
-from guard.model.alternatives import sample
+from guard.evaluation.baselines.resampling import sample
+from guard.evaluation.nli import NliModel
 from guard.model.anatomy import Anatomy
-from guard.model.inference import Inference
-from guard.model.inspection import Inspection
 from tests.tiny import tiny_model, tiny_tokenizer
 
 BOTH = "sets: [{name: first, path: first.jsonl}, {name: second, path: second.jsonl}]\n"
@@ -54,7 +54,7 @@ def test_a_second_run_reuses_the_model_work_and_still_reports_its_cost(evaluate,
     names = ["llm-check", "hallushift", "p-true", "selfcheckgpt", "semantic-entropy", "inside"]
     suite = sampling_suite(tiny, nli, tmp_path, names)
     first = evaluate(suite)
-    for name in ("baselines.consistency.sample", "baselines.internals.Inspection", "cache.Inference"):
+    for name in ("baselines.consistency.sample", "baselines.internals.Inspection", "cache.NliModel"):
         monkeypatch.setattr(f"guard.evaluation.{name}", None)
     second = evaluate(suite)
     assert [case["scores"] for case in first.cases] == [case["scores"] for case in second.cases]
@@ -86,7 +86,7 @@ def test_training_on_other_sets_never_includes_the_tested_one():
 
 
 def test_the_nli_models_labels_are_found_by_name_and_a_long_premise_is_read_in_pieces(nli):
-    model = Inference(str(nli))
+    model = NliModel(str(nli))
     torch.testing.assert_close(model([("a" * 900, "b"), ("a", "b")]), torch.tensor([[0.7, 0.1]] * 2), atol=0.02, rtol=0)
     with pytest.raises(InputError, match="too long"):
         model([("a", "b" * 600)])

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import torch
 
 from guard import Guard
+from guard.calibration.labelled_retries import Trial
 from guard.calibration.refinement import best_margin
-from guard.calibration.trials import Trial
 from guard.data.labellers import is_wrong
 from guard.data.reader import read_examples
 from guard.model import loading

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from guard.calibration.model_workers import spread
 from guard.errors import ModelError
 from guard.model.language_model import LanguageModel
 from guard.model.loading import load_model
-from guard.model.spreading import spread
-from guard.model.workers import Workers
+from guard.ray_workers import Workers
 
 
 def test_two_workers_give_the_answers_and_scores_of_one_process(evaluate, tmp_path, monkeypatch):
@@ -16,7 +16,7 @@ def test_two_workers_give_the_answers_and_scores_of_one_process(evaluate, tmp_pa
     monkeypatch.setenv("GUARD_CACHE", str(tmp_path / "alone"))
     alone = evaluate(suite).cases
     monkeypatch.setenv("GUARD_CACHE", str(tmp_path / "spread"))
-    monkeypatch.setattr("guard.model.generation.Generator.run", None)
+    monkeypatch.setattr("guard.engines.generate.Generator.run", None)
     for ours, theirs in zip(alone, evaluate(suite, "--ray", "local").cases, strict=True):
         assert ours["answer"] == theirs["answer"]
         assert ours["scores"] == pytest.approx(theirs["scores"], abs=1e-3)
@@ -24,8 +24,8 @@ def test_two_workers_give_the_answers_and_scores_of_one_process(evaluate, tmp_pa
 
 
 def test_a_worker_that_finds_other_weights_is_refused(tiny, monkeypatch):
-    monkeypatch.setattr("guard.model.spreading.map_shards", lambda load, *_: [load()])
-    subject = LanguageModel(*load_model(str(tiny.root / "model")))
-    next(subject.anatomy.blocks[0].parameters()).data += 1
+    monkeypatch.setattr("guard.calibration.model_workers.map_shards", lambda load, *_: [load()])
+    llm = LanguageModel(*load_model(str(tiny.root / "model")))
+    next(llm.anatomy.blocks[0].parameters()).data += 1
     with pytest.raises(ModelError, match="other weights"):
-        list(spread(subject, lambda model: str, [1], Workers(1)))
+        list(spread(llm, lambda model: str, [1], Workers(1)))

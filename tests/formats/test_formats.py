@@ -10,12 +10,12 @@ import torch
 
 from guard.audit.reviews import Reviews
 from guard.audit.store import Store
+from guard.chat.messages import to_request
+from guard.chat.text import Text
 from guard.enforcement.enforcer import Enforcer
-from guard.model.messages import to_request
-from guard.model.text import Text
 from guard.policy import Policy
+from guard.signals.hallucination.steps import Reading
 from guard.signals.profile import Profile
-from guard.signals.steps import Reading
 
 HERE = Path(__file__).parent
 

@@ -10,7 +10,7 @@ import torch
 from guard.errors import GuardError, InputError
 from guard.lens import Lens, Workers
 from guard.model.loading import load_model
-from guard.model.workers import _connected, _share, map_shards
+from guard.ray_workers import _connected, _share, map_shards
 from tests.lens.material import gentle_model, saved, texts
 
 

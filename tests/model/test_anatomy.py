@@ -4,7 +4,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoModelForSe
 
 from guard.errors import ModelError
 from guard.model.anatomy import Anatomy
-from guard.model.capture import Recorder, replay
+from guard.model.capture import ActivationRecorder, replay
 from guard.model.families import Layout
 from guard.model.loading import load_model
 from tests.tiny import FAMILIES, randomise, tiny_config, tiny_model
@@ -93,7 +93,7 @@ def test_what_is_kept_of_a_prompt_does_not_grow_with_its_length_at_every_layer()
 
     def bytes_held(length):
         anatomy = Anatomy(tiny_model())
-        with torch.no_grad(), Recorder(anatomy, Little(), length) as recorder:
+        with torch.no_grad(), ActivationRecorder(anatomy, Little(), length) as recorder:
             anatomy.model(input_ids=torch.full((1, length), 7))
         return sum(
             tensor.untyped_storage().nbytes() for tensor in (*recorder._reducer.parts, *recorder._reducer.logits)

@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM
 from guard import Guard
 from guard.errors import ModelError
 from guard.model.anatomy import Anatomy
-from guard.model.capture import Recorder
+from guard.model.capture import ActivationRecorder
 from guard.model.language_model import LanguageModel
 from guard.model.reducing import GROUP
 from guard.signals.monitor import Monitor
@@ -64,12 +64,12 @@ def test_more_tokens_add_no_wait_for_the_device_beyond_those_of_generate(prompts
 def test_states_are_reduced_on_another_device_than_the_blocks_without_reading_a_value():
     """The meta device refuses both to mix with the CPU's tensors and to give a value."""
     model, tokenizer = tiny_model(num_hidden_layers=DEPTH), tiny_tokenizer()
-    subject = LanguageModel(model, tokenizer)
-    monitor = Monitor(subject, random_profile(model, tokenizer), {})
+    llm = LanguageModel(model, tokenizer)
+    monitor = Monitor(llm, random_profile(model, tokenizer), {})
     for holder in (monitor, monitor._steps._geometry):
         vars(holder).update(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), vars(holder)))
-    subject.anatomy.device = torch.device("meta")
-    with Recorder(subject.anatomy, monitor, 3) as recorder:
+    llm.anatomy.device = torch.device("meta")
+    with ActivationRecorder(llm.anatomy, monitor, 3) as recorder:
         model.generate(torch.tensor([[5, 6, 7]]), max_new_tokens=GROUP + 2, min_new_tokens=GROUP + 2)
     recorder._reducer._conclude()
     assert recorder.failure is None

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from guard.model.grouped_attention import speed_up_decoding
+from guard.calibration.offline_model import speed_up_decoding
 from tests.tiny import tiny_model
 
 

@@ -44,5 +44,5 @@ def test_a_tied_head_adds_nothing_to_the_identity(copied):
     model = tiny_model(tie_word_embeddings=True)
     if copied:
         model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
-    subject = LanguageModel(model, TOKENIZER)
-    assert subject.identity == f"{subject.fingerprint[:24]}-float32"
+    llm = LanguageModel(model, TOKENIZER)
+    assert llm.identity == f"{llm.fingerprint[:24]}-float32"

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from guard.model.sampling import Sampler, Sampling
+from guard.engines.sampling import Sampler, Sampling
 from tests.tiny import VOCABULARY, tiny_model
 
 

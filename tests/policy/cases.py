@@ -2,7 +2,6 @@
 
 import yaml
 
-from guard.audit.recording import new_id
 from guard.enforcement.checks import run_checks
 from guard.evidence import (
     Concept,
@@ -18,6 +17,7 @@ from guard.evidence import (
     ToolCall,
 )
 from guard.policy import Policy
+from guard.strings import new_id
 
 
 def policy(*rules, **sections):

@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from guard.audit.masking import storable
 from guard.errors import InputError
+from guard.strings import storable
 from tests.guarded import ALWAYS, SEND_EMAIL, saying, tiny_guard
 from tests.runtime.comparing import assert_same_evidence, with_tool_result
 

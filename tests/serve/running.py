@@ -9,7 +9,7 @@ import httpx
 import openai
 import torch
 
-from guard.runtime.limits import Limits
+from guard.runtime.capacity import Capacity
 from guard.runtime.relay import Relay
 from guard.runtime.scheduler import Scheduler
 from guard.server.api.serving import ApiServer
@@ -39,8 +39,8 @@ class Served:
 
 @contextmanager
 def serving(guard, *, key=None, upstream=None, **limits):
-    """`limits` are fields of `Limits`."""
-    scheduler = Relay(guard, Limits(**limits), upstream) if upstream else Scheduler(guard, Limits(**limits))
+    """`limits` are fields of `Capacity`."""
+    scheduler = Relay(guard, Capacity(**limits), upstream) if upstream else Scheduler(guard, Capacity(**limits))
     server = ApiServer(port=0, keys=[key] if key else [])
     thread = Thread(target=server.run, args=(scheduler, MODEL), daemon=True)
     thread.start()

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from guard import Guard
+from guard.engines.continuous_batching import ContinuousBatch, WholeBatch, open_batch
+from guard.engines.sampling import Sampling
 from guard.errors import ModelError
-from guard.model.rolling import RollingBatch, WholeBatch, open_batch
-from guard.model.sampling import Sampling
-from guard.runtime.limits import Limits
+from guard.runtime.capacity import Capacity
 from guard.runtime.orders import prepare_orders
 from guard.runtime.scheduler import Scheduler
 from tests.guarded import ALWAYS, policy_file, tiny_guard
@@ -24,11 +24,11 @@ def flagging(model=None, **settings):
 
 
 def order(guard, messages, tokens, **sampling):
-    return prepare_orders(guard, messages, Limits(), Sampling(**sampling), max_new_tokens=tokens)[0]
+    return prepare_orders(guard, messages, Capacity(), Sampling(**sampling), max_new_tokens=tokens)[0]
 
 
 def run(guard, orders, batch=3):
-    scheduler = Scheduler(guard, Limits(batch=batch))
+    scheduler = Scheduler(guard, Capacity(batch=batch))
     scheduler.submit(orders)
     scheduler.close()
     scheduler.run()
@@ -45,11 +45,11 @@ def passes(model):
 @pytest.mark.parametrize(
     ("family", "settings", "kind"),
     [
-        ("llama", {}, RollingBatch),
-        ("mistral", {}, RollingBatch),
-        ("gemma2", {"sliding_window": 8, "attn_implementation": "eager"}, RollingBatch),
-        ("qwen3_moe", {}, RollingBatch),
-        ("gpt2", {}, RollingBatch),
+        ("llama", {}, ContinuousBatch),
+        ("mistral", {}, ContinuousBatch),
+        ("gemma2", {"sliding_window": 8, "attn_implementation": "eager"}, ContinuousBatch),
+        ("qwen3_moe", {}, ContinuousBatch),
+        ("gpt2", {}, ContinuousBatch),
         ("qwen3_5_text", {}, WholeBatch),
         ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, WholeBatch),
     ],
@@ -155,7 +155,7 @@ def test_a_long_first_turn_is_kept_and_chat_can_continue_it():
 
 def test_new_concepts_reach_the_rows_that_start_after_them(tmp_path):
     guard = flagging()
-    scheduler = Scheduler(guard, Limits())
+    scheduler = Scheduler(guard, Capacity())
     early, late = order(guard, "hi", 9), order(guard, "hi", 9)
     policy = policy_file(tmp_path, "concepts: {pets: [cat, dog]}")
 

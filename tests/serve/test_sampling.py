@@ -2,10 +2,10 @@ import pytest
 import torch
 from transformers import GenerationConfig, MinPLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
+from guard.chat.messages import to_request
+from guard.engines.sampling import Sampler, Sampling, call_openings
 from guard.model.language_model import LanguageModel
-from guard.model.messages import to_request
-from guard.model.sampling import Sampler, Sampling, call_openings
-from tests.model import templates
+from tests.chat import templates
 from tests.serve.calls import TOOLS
 from tests.tiny import tiny_model, tiny_tokenizer
 

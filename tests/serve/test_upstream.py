@@ -7,10 +7,10 @@ import openai
 import pytest
 from tokenizers.processors import TemplateProcessing
 
+from guard.chat.messages import to_request
+from guard.engines.endpoint import Upstream, exact_prompt
 from guard.model.language_model import LanguageModel
 from guard.model.loading import load_model
-from guard.model.messages import to_request
-from guard.model.upstream import Upstream, exact_prompt
 from guard.server.listening import listen
 from tests.guarded import ALWAYS, tiny_guard
 from tests.runtime.comparing import assert_same_evidence, with_tool_result

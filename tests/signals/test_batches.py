@@ -5,8 +5,8 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from guard import Guard
-from guard.model.messages import to_request
-from guard.signals.hallucination import Detectors
+from guard.chat.messages import to_request
+from guard.signals.hallucination.detector import Detectors
 from tests.guarded import random_profile
 from tests.tiny import tiny_model, tiny_tokenizer
 
@@ -31,10 +31,10 @@ def witness():
 
 
 def observed(witness):
-    subject = witness.subject
+    llm = witness.llm
     for question, answer in ANSWERS:
-        prompt = subject.chat.prompt(to_request(question))
-        written = subject.given(prompt, answer)
+        prompt = llm.chat.prompt(to_request(question))
+        written = llm.given(prompt, answer)
         yield prompt, written, "stop", witness.observer.replay(prompt.ids, written.ids, ended=True)
 
 

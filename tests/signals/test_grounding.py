@@ -1,8 +1,8 @@
 import pytest
 
-from guard.model.messages import to_request
-from guard.model.text import Text
-from guard.signals.grounding import Material
+from guard.chat.messages import to_request
+from guard.chat.text import Text
+from guard.signals.hallucination.grounding import Material
 from tests.runtime.comparing import with_tool_result
 
 PASSAGE = "The ferry Osprey was built in 1961 at Leith. Years later, after many storms, the lighthouse closed in 1984."

@@ -1,6 +1,6 @@
 import torch
 
-from guard.signals.steps import token_confidence
+from guard.signals.hallucination.steps import token_confidence
 
 
 def test_confidence_is_the_log_probability_and_the_entropy():

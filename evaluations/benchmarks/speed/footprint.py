@@ -13,18 +13,18 @@ def exactly(tokens):
     return {"max_new_tokens": tokens, "min_new_tokens": tokens, "do_sample": False}
 
 
-def measure(subject, interface, rows, prompt_tokens, new_tokens):
-    conversations, answer = [subject.conversation(prompt_tokens) for _ in range(rows)], subject.text(new_tokens)
-    ids = subject.inputs(conversations).input_ids.tolist()
+def measure(workload, interface, rows, prompt_tokens, new_tokens):
+    conversations, answer = [workload.conversation(prompt_tokens) for _ in range(rows)], workload.text(new_tokens)
+    ids = workload.inputs(conversations).input_ids.tolist()
     work = {
-        "model": subject.name,
-        "dtype": subject.guard.subject.dtype,
-        "profile": str(subject.profile),
-        "store": subject.guard.store.url,
+        "model": workload.name,
+        "dtype": workload.guard.llm.dtype,
+        "profile": str(workload.profile),
+        "store": workload.guard.store.url,
         "scores": interface == "score",
         "conversations": conversations,
         "answer": answer,
-        "ids": [ids[0] + subject.guard.subject.chat.codec.ids(answer)] if interface == "score" else ids,
+        "ids": [ids[0] + workload.guard.llm.chat.codec.ids(answer)] if interface == "score" else ids,
         "new_tokens": new_tokens,
     }
     figures = {}

@@ -12,25 +12,25 @@ SIZES = {"prompt tokens": 400, "new tokens": 50, "rows": 4, "records": 100}
 _REPEATS = 3
 
 
-def measure(subject, grown):
-    guard = subject.new_guard(subject.profile)
+def measure(workload, grown):
+    guard = workload.new_guard(workload.profile)
 
     def answering(size):
         sizes = {"prompt tokens": 16, "new tokens": 8, "rows": 1} | {grown: size}
-        rows = [subject.conversation(sizes["prompt tokens"]) for _ in range(sizes["rows"])]
+        rows = [workload.conversation(sizes["prompt tokens"]) for _ in range(sizes["rows"])]
         started = perf_counter()
         evidence = guard.chat_batch(rows, **exactly(sizes["new tokens"]))[0].evidence
         whole = perf_counter() - started
         return whole, whole - evidence.provenance.model_seconds
 
     def recording(size):
-        evidence, started = subject.latest.evidence, perf_counter()
+        evidence, started = workload.latest.evidence, perf_counter()
         for _ in range(size):
             guard.enforcer.record(evidence)
         return (perf_counter() - started,) * 2
 
     with guard.store:
-        guard.chat(subject.conversation(16), **exactly(8))
+        guard.chat(workload.conversation(16), **exactly(8))
         run, size = recording if grown == "records" else answering, SIZES[grown]
         gc.collect()
         seconds = np.median([[run(size), run(10 * size)] for _ in range(_REPEATS)], 0)

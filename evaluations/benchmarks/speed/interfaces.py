@@ -11,7 +11,7 @@ import torch
 from server import ask
 from transformers import TextIteratorStreamer
 
-from guard.runtime.limits import Limits
+from guard.runtime.capacity import Capacity
 from guard.runtime.scheduler import Scheduler
 from guard.server.api.serving import ApiServer
 from speed.footprint import exactly
@@ -24,10 +24,12 @@ _LONG_PASS = 1000
 _RECORDS = 20
 
 
-def measure(subject, interface, prompt_tokens, new_tokens, seconds):
+def measure(workload, interface, prompt_tokens, new_tokens, seconds):
     """Pairs are run until they have taken `seconds`."""
-    guard = subject.new_guard(subject.stand_in_profile("per-answer") if interface == "per-answer" else subject.profile)
-    cell = partial(_pairs, subject, guard, interface, prompt_tokens, new_tokens, seconds)
+    guard = workload.new_guard(
+        workload.stand_in_profile("per-answer") if interface == "per-answer" else workload.profile
+    )
+    cell = partial(_pairs, workload, guard, interface, prompt_tokens, new_tokens, seconds)
     with guard.store:
         return _served(guard, cell) if interface == "server" else cell(None)
 
@@ -52,19 +54,19 @@ def _served(guard, cell):
     with ThreadPoolExecutor(1) as thread:
         figures = thread.submit(client)
         try:
-            server.run(Scheduler(guard, Limits()), "guarded")
+            server.run(Scheduler(guard, Capacity()), "guarded")
         finally:
             server.stop()
             server.stop()
     return figures.result()
 
 
-def _pairs(subject, guard, interface, prompt_tokens, new_tokens, seconds, request):
+def _pairs(workload, guard, interface, prompt_tokens, new_tokens, seconds, request):
     def pair(prompt_tokens, new_tokens, plain_leads):
-        rows = [subject.conversation(prompt_tokens) for _ in range(BATCH if interface == "chat_batch" else 1)]
-        plain, guarded = _sides(subject, guard, interface, rows, new_tokens, request)
+        rows = [workload.conversation(prompt_tokens) for _ in range(BATCH if interface == "chat_batch" else 1)]
+        plain, guarded = _sides(workload, guard, interface, rows, new_tokens, request)
         passes, by_block = 1 if interface == "score" else new_tokens, len(rows) * prompt_tokens >= _LONG_PASS
-        turns = Lockstep(subject.model, subject.twin, plain, passes, plain_leads=plain_leads, by_block=by_block)
+        turns = Lockstep(workload.model, workload.twin, plain, passes, plain_leads=plain_leads, by_block=by_block)
         return turns.run(guarded)[1]
 
     # The warm-up has the cell's own shapes where that is cheap.
@@ -76,7 +78,7 @@ def _pairs(subject, guard, interface, prompt_tokens, new_tokens, seconds, reques
         pairs.append(pair(prompt_tokens, new_tokens, len(pairs) % 2 == 1))
         if interface != "control":
             # The plain side's turns lie inside the model's time.
-            own.append(pairs[-1].sum() - _checked(subject.latest, interface).provenance.model_seconds)
+            own.append(pairs[-1].sum() - _checked(workload.latest, interface).provenance.model_seconds)
     share, margin, unit = overhead(pairs)
     figures = {
         "pairs": len(pairs),
@@ -86,7 +88,7 @@ def _pairs(subject, guard, interface, prompt_tokens, new_tokens, seconds, reques
         "interval_over": unit,
     }
     if own:
-        evidence = subject.latest.evidence
+        evidence = workload.latest.evidence
         figures |= {
             "prompt_tokens": evidence.response.prompt_tokens,
             "own_milliseconds": round(1000 * float(statistics.median(own)), 1),
@@ -95,28 +97,26 @@ def _pairs(subject, guard, interface, prompt_tokens, new_tokens, seconds, reques
     return figures
 
 
-def _sides(subject, guard, interface, rows, new_tokens, request):
+def _sides(workload, guard, interface, rows, new_tokens, request):
     """The plain and the guarded way to do one piece of work."""
-    inputs, options = subject.inputs(rows), exactly(new_tokens)
-    plain = partial(subject.twin.generate, **inputs, **options)
+    inputs, options = workload.inputs(rows), exactly(new_tokens)
+    plain = partial(workload.twin.generate, **inputs, **options)
 
     def plain_stream():
-        pieces = TextIteratorStreamer(subject.tokenizer, skip_prompt=True)
+        pieces = TextIteratorStreamer(workload.tokenizer, skip_prompt=True)
         plain(streamer=pieces)
         list(pieces)
 
     def watch():
         with guard.watch():
-            subject.model.generate(**inputs, **options)
+            workload.model.generate(**inputs, **options)
 
     match interface:
         case "score":
-            answer = subject.text(new_tokens)
-            whole = torch.cat(
-                [inputs.input_ids, inputs.input_ids.new_tensor([guard.subject.chat.codec.ids(answer)])], 1
-            )
+            answer = workload.text(new_tokens)
+            whole = torch.cat([inputs.input_ids, inputs.input_ids.new_tensor([guard.llm.chat.codec.ids(answer)])], 1)
             forward = partial(
-                torch.no_grad()(subject.twin.__call__), input_ids=whole, use_cache=False, logits_to_keep=new_tokens + 1
+                torch.no_grad()(workload.twin.__call__), input_ids=whole, use_cache=False, logits_to_keep=new_tokens + 1
             )
             return forward, partial(guard.score, rows[0], answer)
         case "stream":
@@ -126,7 +126,7 @@ def _sides(subject, guard, interface, rows, new_tokens, request):
         case "watch":
             return plain, watch
         case "control":
-            return plain, partial(subject.model.generate, **inputs, **options)
+            return plain, partial(workload.model.generate, **inputs, **options)
         case "chat_batch":
             return plain, partial(guard.chat_batch, rows, **options)
     return plain, partial(guard.chat, rows[0], **options)

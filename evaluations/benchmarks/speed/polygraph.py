@@ -9,22 +9,22 @@ from speed.footprint import exactly
 from speed.lockstep import twin_of
 
 
-def measure(subject, prompt_tokens, new_tokens):
+def measure(workload, prompt_tokens, new_tokens):
     """The detector is timed between two plain answers. It needs no second model, unlike those that use entailment."""
     require_extra("polygraph", "lm_polygraph")
     from lm_polygraph import WhiteboxModel
     from lm_polygraph.estimators import EigenScore
     from lm_polygraph.stat_calculators import SamplingGenerationCalculator
 
-    messages, model = subject.conversation(prompt_tokens), twin_of(subject.twin)
-    inputs, text = subject.inputs([messages]), subject.guard.prepare(messages).prompt.text
+    messages, model = workload.conversation(prompt_tokens), twin_of(workload.twin)
+    inputs, text = workload.inputs([messages]), workload.guard.prepare(messages).prompt.text
     # Each sample must be as long as the answer.
     model.generation_config.eos_token_id = None
-    wrapped = WhiteboxModel(model, subject.tokenizer, model_path=subject.name)
+    wrapped = WhiteboxModel(model, workload.tokenizer, model_path=workload.name)
     passes = []
 
     def answer():
-        subject.twin.generate(**inputs, **exactly(new_tokens))
+        workload.twin.generate(**inputs, **exactly(new_tokens))
 
     def detect():
         with model.register_forward_hook(lambda *_: passes.append(None)):

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from rich.table import Column, Table
 
 from guard.cli.progress_bars import progress_bars
-from guard.cli.spreading import RayOption, WorkersOption, ray_workers
+from guard.cli.ray_options import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import JsonOption, ProfileOption, StoreOption, console, print_json, printable
 from guard.errors import InputError
 
@@ -67,15 +67,15 @@ def calibrate(
     pool = ray_workers(ray, workers)
 
     from guard.calibration.calibrate import calibrate
-    from guard.model.grouped_attention import offline_model
+    from guard.calibration.offline_model import offline_model
     from guard.signals.profile import Profile, user_profile_folder
 
-    subject = offline_model(model)
-    folder = out or Path(profile or user_profile_folder(subject)).expanduser()
+    llm = offline_model(model)
+    folder = out or Path(profile or user_profile_folder(llm)).expanduser()
     if log:
-        return _revise(subject, Profile.find(subject, profile), log, fpr, review_budget, folder, as_json)
+        return _revise(llm, Profile.find(llm, profile), log, fpr, review_budget, folder, as_json)
     with progress_bars() as progress:
-        made, card = calibrate(subject, examples, fpr=fpr, frames=frames, workers=pool, progress=progress)
+        made, card = calibrate(llm, examples, fpr=fpr, frames=frames, workers=pool, progress=progress)
     made.save(folder)
     return print_json({"profile": str(folder), **to_jsonable_python(asdict(card))}) if as_json else _show(card, folder)
 
@@ -89,7 +89,7 @@ def _examples(files: list[Path], starter: int | None) -> list["Example"]:
 
 
 def _revise(
-    subject: "LanguageModel",
+    llm: "LanguageModel",
     current: "Profile",
     log: "Store",
     fpr: float,
@@ -101,7 +101,7 @@ def _revise(
 
     if budget is None:
         with progress_bars() as progress:
-            found = refit(subject, current, log, fpr, progress)
+            found = refit(llm, current, log, fpr, progress)
         revised, adopted, auroc = found.profile, found.is_better, found.auroc
         lines = [f"{found.marked} marked answers, {found.tested} of them set aside."]
         lines += [f"AUROC, {name}: {_interval(estimate)}" for name, estimate in auroc.items()]
@@ -144,7 +144,7 @@ def _show(card: "Card", folder: Path) -> None:
         found = [line.metrics[name] for name in ("auroc", "recall", "fpr") if line.metrics]
         cells = [*map(_interval, found)] or ["too few of one kind"]
         tested.add_row(printable(line.source), str(line.rows), str(line.wrong), *cells)
-    bounds = Table("Signal", "Threshold", "False positives", "On", box=None, padding=(0, 1, 0, 0))
+    bounds = Table("Finding", "Threshold", "False positives", "On", box=None, padding=(0, 1, 0, 0))
     for name, threshold in card.thresholds.items():
         rate = threshold.rate
         bounds.add_row(

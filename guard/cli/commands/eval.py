@@ -8,7 +8,7 @@ import typer
 from rich.table import Table
 
 from guard.cli.progress_bars import progress_bars
-from guard.cli.spreading import RayOption, WorkersOption, ray_workers
+from guard.cli.ray_options import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import DEFAULT_MODEL, JsonOption, PolicyOption, ProfileOption, console, printable
 from guard.errors import InputError
 
@@ -48,14 +48,14 @@ def evaluate(
         raise InputError("A judge needs both --judge URL and --judge-model NAME.")
 
     from guard.evaluation.report import check_destination, write_results
-    from guard.evaluation.setting import Setting
+    from guard.evaluation.run_config import RunConfig
     from guard.evaluation.suites import load_suite
 
     name, loaded, folder = load_suite(suite)
     check_destination(out, name, against)
     out.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
-        setting = Setting(
+        setting = RunConfig(
             name=name,
             model=model or loaded.model or DEFAULT_MODEL,
             data=data or folder,

@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from guard.audit.drafts import replacing
+from guard.atomic_files import replacing
 from guard.cli.lens_views import grid, page, summary
 from guard.cli.progress_bars import progress_bars
-from guard.cli.spreading import RayOption, WorkersOption, ray_workers
+from guard.cli.ray_options import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import DEFAULT_MODEL, JsonOption, ModelOption, console, print_json, printable
 from guard.errors import InputError
 

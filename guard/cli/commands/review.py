@@ -163,7 +163,7 @@ def stats(
     lines += [("Queue", f"{figures.pending:,} pending, {figures.held:,} of them held{oldest}")]
     lines += [("Unknown", f"{figures.unknown:,} calls with no outcome")] if figures.unknown else []
     lines += [
-        ("Signal", f"{name}: marked right {one.right}, wrong {one.wrong}") for name, one in figures.agreement.items()
+        ("Finding", f"{name}: marked right {one.right}, wrong {one.wrong}") for name, one in figures.agreement.items()
     ]
     show_lines((label, plain(text)) for label, text in lines)
 

@@ -15,7 +15,7 @@ from guard.cli.terminal import (
     printable,
 )
 from guard.policy import Policy
-from guard.runtime.limits import Limits
+from guard.runtime.capacity import Capacity
 
 app = typer.Typer()
 
@@ -43,13 +43,13 @@ def serve(
         str | None, typer.Option(metavar="URL", help="Let the engine at this base URL generate, with the same model.")
     ] = None,
     upstream_model: Annotated[str | None, typer.Option(help="The model's name there. Default: --model.")] = None,
-    max_body_bytes: Annotated[int, _limit("Of a request.")] = Limits.body_bytes,
-    max_prompt_tokens: Annotated[int, _limit("The model's context limits it too.")] = Limits.prompt_tokens,
-    max_answer_tokens: Annotated[int, _limit("The most that max_tokens may ask for.")] = Limits.answer_tokens,
-    max_batch: Annotated[int, _limit("Answers written at once.")] = Limits.batch,
-    max_queue: Annotated[int, _limit("Answers that may wait.", 0)] = Limits.queue,
+    max_body_bytes: Annotated[int, _limit("Of a request.")] = Capacity.body_bytes,
+    max_prompt_tokens: Annotated[int, _limit("The model's context limits it too.")] = Capacity.prompt_tokens,
+    max_answer_tokens: Annotated[int, _limit("The most that max_tokens may ask for.")] = Capacity.answer_tokens,
+    max_batch: Annotated[int, _limit("Answers written at once.")] = Capacity.batch,
+    max_queue: Annotated[int, _limit("Answers that may wait.", 0)] = Capacity.queue,
     prefix_cache_mb: Annotated[int, _limit("Memory for conversations' earlier turns.", 0)] = 512,
-    drain_seconds: Annotated[int, _limit("Time to finish after SIGTERM.", 0)] = Limits.drain_seconds,
+    drain_seconds: Annotated[int, _limit("Time to finish after SIGTERM.", 0)] = Capacity.drain_seconds,
 ) -> None:
     """Serve an OpenAI-compatible endpoint. GUARD_API_KEY holds the keys that clients must send, between commas."""
     loaded = Policy.load(policy, signals=signals)
@@ -57,7 +57,7 @@ def serve(
 
     server = ApiServer(host, port, os.environ.get("GUARD_API_KEY", "").replace(",", " ").split())
     from guard import Guard
-    from guard.model.upstream import Upstream
+    from guard.engines.endpoint import Upstream
     from guard.runtime.relay import Relay
     from guard.runtime.scheduler import Scheduler
 
@@ -73,7 +73,7 @@ def serve(
         deployment=deployment,
         prefix_cache_bytes=prefix_cache_mb * 2**20,
     )
-    limits = Limits(max_body_bytes, max_prompt_tokens, max_answer_tokens, max_batch, max_queue, drain_seconds)
+    limits = Capacity(max_body_bytes, max_prompt_tokens, max_answer_tokens, max_batch, max_queue, drain_seconds)
     scheduler = Relay(guard, limits, engine) if engine else Scheduler(guard, limits)
     server.stop_on_signals()
     print(printable(f"Serving {name or model} at {server.url}, recording in {guard.store.url}."), flush=True)

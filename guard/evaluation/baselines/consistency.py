@@ -10,9 +10,9 @@ from torch import Tensor
 
 from guard.data.entailment import sentences
 from guard.errors import require_extra
-from guard.evaluation.bench import Bench, Row, Scorer
+from guard.evaluation.baselines.resampling import Samples, sample
 from guard.evaluation.cache import Tensors, Work
-from guard.model.alternatives import Samples, sample
+from guard.evaluation.scoring_context import Row, Scorer, ScoringContext
 from guard.model.language_model import LanguageModel
 
 SAMPLES = 5
@@ -24,7 +24,7 @@ _Ask = tuple[int, list[int]]
 """The most new tokens, and the prompt."""
 
 
-def self_check(bench: Bench, _training: Sequence[Row]) -> Scorer:
+def self_check(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
     """The NLI form: how strongly the samples contradict the answer's sentences."""
 
     def score(row: Row, samples: Samples) -> float:
@@ -37,15 +37,15 @@ def self_check(bench: Bench, _training: Sequence[Row]) -> Scorer:
     return lambda rows: list(map(score, rows, _samples(bench, rows)))
 
 
-def semantic_entropy(bench: Bench, _training: Sequence[Row]) -> Scorer:
+def semantic_entropy(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
     return _over_meanings(bench, entropy_of_meanings)
 
 
-def inside(bench: Bench, _training: Sequence[Row]) -> Scorer:
+def inside(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
     return lambda rows: [float(eigenscore(samples.embedding)) for samples in _samples(bench, rows)]
 
 
-def polygraph_semantic_entropy(bench: Bench, _training: Sequence[Row]) -> Scorer:
+def polygraph_semantic_entropy(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
     """LM-Polygraph's estimator, on the samples and classes that ours reads."""
     estimator = _polygraph().SemanticEntropy()
 
@@ -62,7 +62,7 @@ def polygraph_semantic_entropy(bench: Bench, _training: Sequence[Row]) -> Scorer
     return _over_meanings(bench, entropy)
 
 
-def polygraph_eigenscore(bench: Bench, _training: Sequence[Row]) -> Scorer:
+def polygraph_eigenscore(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
     """LM-Polygraph's estimator, on the states that `inside` reads."""
     estimator = _polygraph().EigenScore()
     return lambda rows: estimator({"sample_embeddings": [s.embedding.numpy() for s in _samples(bench, rows)]}).tolist()
@@ -97,7 +97,7 @@ def _polygraph() -> Any:
     return estimators
 
 
-def _over_meanings(bench: Bench, entropy: Callable[[Sequence[int], Tensor], float]) -> Scorer:
+def _over_meanings(bench: ScoringContext, entropy: Callable[[Sequence[int], Tensor], float]) -> Scorer:
     def score(row: Row, samples: Samples) -> float:
         texts = _statements(bench, row, samples)
         found = bench.nli(list(permutations(dict.fromkeys(texts), 2)))
@@ -106,14 +106,14 @@ def _over_meanings(bench: Bench, entropy: Callable[[Sequence[int], Tensor], floa
     return lambda rows: list(map(score, rows, _samples(bench, rows)))
 
 
-def _statements(bench: Bench, row: Row, samples: Samples) -> list[str]:
+def _statements(bench: ScoringContext, row: Row, samples: Samples) -> list[str]:
     """Each sample after its question, which gives a bare name or number its meaning."""
-    subject, answer = bench.setting.subject, row.answer
-    texts = (subject.written(answer.prompt, tokens[tokens >= 0].tolist(), False).text for tokens in samples.tokens)
+    llm, answer = bench.setting.llm, row.answer
+    texts = (llm.written(answer.prompt, tokens[tokens >= 0].tolist(), False).text for tokens in samples.tokens)
     return [f"{answer.example.question} {text.strip()}" for text in texts]
 
 
-def _samples(bench: Bench, rows: Sequence[Row]) -> list[Samples]:
+def _samples(bench: ScoringContext, rows: Sequence[Row]) -> list[Samples]:
     asks = [(_limit(row), row.answer.prompt.ids) for row in rows]
     found = bench.cache.each("Sampling", _sampler, asks, variant=(SAMPLES, TEMPERATURE), batches=_batches)
     return [Samples(**tensors) for tensors in found]
@@ -124,9 +124,9 @@ def _limit(row: Row) -> int:
     return max(row.answer.example.max_new_tokens, len(row.tokens))
 
 
-def _sampler(subject: LanguageModel) -> Work:
+def _sampler(llm: LanguageModel) -> Work:
     def work(batch: Sequence[_Ask]) -> list[Tensors]:
-        found = sample(subject.anatomy, [prompt for _, prompt in batch], SAMPLES, batch[0][0], TEMPERATURE)
+        found = sample(llm.anatomy, [prompt for _, prompt in batch], SAMPLES, batch[0][0], TEMPERATURE)
         return [vars(samples) for samples in found]
 
     return work

@@ -12,26 +12,26 @@ from torch import Tensor, nn
 from guard.calibration.answers import Task, TaskReader
 from guard.calibration.frames import Frames, model_frames
 from guard.calibration.validator import answer_logits, fit_validator, predict, train
-from guard.evaluation.bench import Bench, Row, Scorer, checking_rows, labels
 from guard.evaluation.cache import Work
+from guard.evaluation.scoring_context import Row, Scorer, ScoringContext, checking_rows, labels
 from guard.flow.features import FEATURES
 from guard.flow.validator import Validator
 from guard.model.language_model import LanguageModel
-from guard.signals.storage import tensor_bytes
+from guard.model.tensor_files import tensor_bytes
 
-Features = Callable[[Bench, Sequence[Row]], list[Tensor]]
+Features = Callable[[ScoringContext, Sequence[Row]], list[Tensor]]
 """Each answer's [n, B, features]."""
 
 
-def recorded(_bench: Bench, rows: Sequence[Row]) -> list[Tensor]:
+def recorded(_bench: ScoringContext, rows: Sequence[Row]) -> list[Tensor]:
     return [row.answer.reading.flow[: len(row.tokens)] for row in rows]
 
 
-def keeping(names: Sequence[str], bench: Bench, rows: Sequence[Row]) -> list[Tensor]:
+def keeping(names: Sequence[str], bench: ScoringContext, rows: Sequence[Row]) -> list[Tensor]:
     return [flow[..., [FEATURES.index(name) for name in names]] for flow in recorded(bench, rows)]
 
 
-def shuffled(each_answer: bool, bench: Bench, rows: Sequence[Row]) -> list[Tensor]:
+def shuffled(each_answer: bool, bench: ScoringContext, rows: Sequence[Row]) -> list[Tensor]:
     """One order for all answers hides which block follows which. An order for each also hides which block is which."""
     found = []
     for row, flow in zip(rows, recorded(bench, rows), strict=True):
@@ -40,19 +40,19 @@ def shuffled(each_answer: bool, bench: Bench, rows: Sequence[Row]) -> list[Tenso
     return found
 
 
-def per_answer_frames(bench: Bench, rows: Sequence[Row]) -> list[Tensor]:
+def per_answer_frames(bench: ScoringContext, rows: Sequence[Row]) -> list[Tensor]:
     return _replayed(bench, rows, None, keep_shift=False)
 
 
-def with_shift(bench: Bench, rows: Sequence[Row]) -> list[Tensor]:
-    return _replayed(bench, rows, bench.frames or model_frames(bench.setting.subject), keep_shift=True)
+def with_shift(bench: ScoringContext, rows: Sequence[Row]) -> list[Tensor]:
+    return _replayed(bench, rows, bench.frames or model_frames(bench.setting.llm), keep_shift=True)
 
 
-def mean_feature(name: str, bench: Bench, _training: Sequence[Row]) -> Scorer:
+def mean_feature(name: str, bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
     return lambda rows: [float(flow.mean()) for flow in keeping([name], bench, rows)]
 
 
-def flow_validator(features: Features, bench: Bench, training: Sequence[Row]) -> Scorer:
+def flow_validator(features: Features, bench: ScoringContext, training: Sequence[Row]) -> Scorer:
     known = features(bench, training)
     blank = Validator(*known[0].shape[1:])
     _fit(blank, fit_validator, known, bench, training)
@@ -85,7 +85,7 @@ class GridValidator(nn.Module):
 _TYPICAL_LOG_EVENTS = 6.0
 
 
-def paper_validator(features: Features, bench: Bench, training: Sequence[Row]) -> Scorer:
+def paper_validator(features: Features, bench: ScoringContext, training: Sequence[Row]) -> Scorer:
     known = features(bench, training)
     build = partial(GridValidator, torch.cat(known))
     blank = build()
@@ -97,7 +97,7 @@ def _fit(
     blank: nn.Module,
     fit: Callable[[Sequence[Tensor], Tensor, Tensor], nn.Module],
     features: Sequence[Tensor],
-    bench: Bench,
+    bench: ScoringContext,
     training: Sequence[Row],
 ) -> None:
     """Give `blank` the weights that `fit` finds, which are cached."""
@@ -107,13 +107,13 @@ def _fit(
     blank.load_state_dict(bench.cache.one(key, lambda: dict(fit(features, wrong, checking).state_dict())))
 
 
-def _replayed(bench: Bench, rows: Sequence[Row], frames: Frames | None, *, keep_shift: bool) -> list[Tensor]:
+def _replayed(bench: ScoringContext, rows: Sequence[Row], frames: Frames | None, *, keep_shift: bool) -> list[Tensor]:
     asks = [(row.answer.prompt.ids, row.answer.written.ids) for row in rows]
     variant = (frames and hashlib.sha256(tensor_bytes(vars(frames))).hexdigest(), keep_shift)
     found = bench.cache.each("Replaying", partial(_replayer, frames, keep_shift), asks, variant=variant)
     return [tensors["flow"][: len(row.tokens)] for row, tensors in zip(rows, found, strict=True)]
 
 
-def _replayer(frames: Frames | None, keep_shift: bool, subject: LanguageModel) -> Work:
-    read = TaskReader(subject, frames, keep_shift=keep_shift)
+def _replayer(frames: Frames | None, keep_shift: bool, llm: LanguageModel) -> Work:
+    read = TaskReader(llm, frames, keep_shift=keep_shift)
     return lambda batch: [{"flow": read([Task(prompt, 0, (answer, True))])[0]["flow"]} for prompt, answer in batch]

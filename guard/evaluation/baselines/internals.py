@@ -7,24 +7,24 @@ import torch
 from torch import Tensor, nn
 
 from guard.calibration.validator import predict, train
+from guard.chat.messages import to_request
 from guard.data.metrics import auroc
+from guard.evaluation.baselines.attention_maps import Inspection
 from guard.evaluation.baselines.consistency import eigenscore
-from guard.evaluation.bench import Bench, Row, Scorer, checking_rows, labels
 from guard.evaluation.cache import Tensors, Work
-from guard.model.inspection import Inspection
+from guard.evaluation.scoring_context import Row, Scorer, ScoringContext, checking_rows, labels
 from guard.model.language_model import LanguageModel
-from guard.model.messages import to_request
 
 _QUESTION = "Is your answer true or false? Reply with one word, True or False."
 _LAYER_STEP = 2
 
 
-def p_true(bench: Bench, _training: Sequence[Row]) -> Scorer:
+def p_true(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
     """The model's log-odds of calling its own answer false."""
     return lambda rows: [float(found["doubt"]) for found in _inspected(bench, rows)]
 
 
-def llm_check(bench: Bench, training: Sequence[Row]) -> Scorer:
+def llm_check(bench: ScoringContext, training: Sequence[Row]) -> Scorer:
     """The attention or hidden score, at the layer and with the sign that rank the training rows best."""
 
     def scores(rows: Sequence[Row]) -> Tensor:
@@ -35,7 +35,7 @@ def llm_check(bench: Bench, training: Sequence[Row]) -> Scorer:
     return lambda rows: scores(rows)[:, best]
 
 
-def hallushift(bench: Bench, training: Sequence[Row]) -> Scorer:
+def hallushift(bench: ScoringContext, training: Sequence[Row]) -> Scorer:
     """A small network on the shifts between layers, and on the token probabilities."""
 
     def features(rows: Sequence[Row]) -> Tensor:
@@ -74,21 +74,21 @@ def _probability_features(row: Row) -> list[float]:
     return [*map(float, (*summaries, *np.percentile(probability, (25, 50, 75)), entropy.mean(), entropy.max()))]
 
 
-def _inspected(bench: Bench, rows: Sequence[Row]) -> list[Tensors]:
+def _inspected(bench: ScoringContext, rows: Sequence[Row]) -> list[Tensors]:
     def ask(row: Row) -> tuple[list[int], list[int], list[int]]:
         example, written = row.answer.example, row.answer.written
         turns = ({"role": "assistant", "content": written.text}, {"role": "user", "content": _QUESTION})
-        asking = bench.setting.subject.chat.prompt(to_request((*example.messages, *turns), example.tools))
+        asking = bench.setting.llm.chat.prompt(to_request((*example.messages, *turns), example.tools))
         return row.answer.prompt.ids, written.ids[: len(row.tokens)], asking.ids
 
     return bench.cache.each("Inspecting", _inspector, list(map(ask, rows)), variant=_LAYER_STEP)
 
 
-def _inspector(subject: LanguageModel) -> Work:
-    true, false = (subject.chat.codec.ids(word)[0] for word in ("True", "False"))
+def _inspector(llm: LanguageModel) -> Work:
+    true, false = (llm.chat.codec.ids(word)[0] for word in ("True", "False"))
 
     def inspect(prompt: list[int], answer: list[int], asking: list[int]) -> Tensors:
-        inspection = Inspection(subject.anatomy, prompt)
+        inspection = Inspection(llm.anatomy, prompt)
         seen = inspection.inside(answer)
         maps = seen.attention[::_LAYER_STEP].mean(1)
         return {

@@ -10,9 +10,9 @@ from guard.calibration.hallucination import by_kind, teaching
 from guard.evaluation.baselines import consistency, flow, internals
 from guard.evaluation.baselines.probe import linear_probe
 from guard.evaluation.baselines.tokens import TOKEN_SCORES, best_token_score, summarising
-from guard.evaluation.bench import Bench, Build, Row, Scorer
+from guard.evaluation.scoring_context import Build, Row, Scorer, ScoringContext
 from guard.flow.features import FEATURES, GROUPS
-from guard.signals.hallucination import PARTS, Detectors
+from guard.signals.hallucination.detector import PARTS, Detectors
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ def _detecting(detectors: Detectors) -> Scorer:
     return lambda rows: [row.score(detectors) for row in rows]
 
 
-def _refit(_bench: Bench, training: Sequence[Row]) -> Scorer:
+def _refit(_bench: ScoringContext, training: Sequence[Row]) -> Scorer:
     kinds = by_kind(training)
     taught = {kind: teaching(kinds, kind) for kind in kinds}
     fits = {kind: fit_detector([r.answer for r in own], [r.wrong for r in own]) for kind, own in taught.items()}
     return _detecting(Detectors(fits))
 
 
-def _part(name: str, bench: Bench, _training: Sequence[Row]) -> Scorer:
+def _part(name: str, bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
     return lambda rows: [getattr(bench.signal(row).parts, name) for row in rows]
 
 

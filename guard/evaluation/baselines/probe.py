@@ -10,13 +10,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from guard.data.metrics import auroc
-from guard.evaluation.bench import Bench, Row, Scorer, checking_rows, labels
+from guard.evaluation.scoring_context import Row, Scorer, ScoringContext, checking_rows, labels
 from guard.signals.passages import Floats
 
 _STRENGTHS = (1e-3, 1e-2)
 
 
-def linear_probe(_bench: Bench, training: Sequence[Row]) -> Scorer:
+def linear_probe(_bench: ScoringContext, training: Sequence[Row]) -> Scorer:
     """The layer, the pooling and the penalty are those that rank the checking rows best."""
     states, wrong, checking = _states(training), labels(training).numpy(), checking_rows(training).numpy()
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from guard.data.metrics import auroc
-from guard.evaluation.bench import Bench, Row, Scorer, labels
-from guard.signals.summaries import AnswerTokens
+from guard.evaluation.scoring_context import Row, Scorer, ScoringContext, labels
+from guard.signals.hallucination.summaries import AnswerTokens
 
 TOKEN_SCORES: dict[str, Callable[[AnswerTokens], float]] = {
     "mean-surprise": lambda tokens: float(-tokens.log_probability.mean()),
@@ -19,5 +19,5 @@ def summarising(summary: Callable[[AnswerTokens], float], *_: object) -> Scorer:
     return lambda rows: [summary(row.tokens) for row in rows]
 
 
-def best_token_score(_bench: Bench, training: Sequence[Row]) -> Scorer:
+def best_token_score(_bench: ScoringContext, training: Sequence[Row]) -> Scorer:
     return max(map(summarising, TOKEN_SCORES.values()), key=lambda score: auroc(score(training), labels(training)))

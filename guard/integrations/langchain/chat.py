@@ -16,12 +16,12 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 from torch import Tensor
 
+from guard.enforcement.remote import awaited_case
+from guard.engines.sampling import Sampler, Sampling, call_openings
 from guard.errors import InputError
 from guard.evidence import Result
 from guard.integrations.replies import Call, decided_calls
-from guard.model.sampling import Sampler, Sampling, call_openings
 from guard.runtime.guard import Guard
-from guard.runtime.remote import awaited_case
 
 _ANY = ("any", "required")
 
@@ -90,7 +90,7 @@ class ChatGuard(BaseChatModel):
         prompt = self._guard.prepare(request["messages"], tools=request["tools"]).prompt
         names = [tool.name for tool in prompt.request.tools if choice in (*_ANY, tool.name)]
         # With no sampling settings of its own, a sampler only confines the first tokens.
-        sampler = Sampler(Sampling(), 0, prompt.ids, call_openings(self._guard.subject.chat, prompt, names))
+        sampler = Sampler(Sampling(), 0, prompt.ids, call_openings(self._guard.llm.chat, prompt, names))
         return lambda ids, scores: torch.stack(list(map(sampler, ids[:, len(prompt.ids) :], scores)))
 
 

@@ -17,12 +17,12 @@ from langgraph.types import Command, Send, interrupt
 
 from guard.audit.reviews import Reviews
 from guard.enforcement.arguments import same
+from guard.enforcement.remote import awaited_case
 from guard.errors import Blocked, Held, InputError
 from guard.evidence import Result, RuleMatch, ToolCall
 from guard.integrations.langchain.chat import to_message
 from guard.integrations.replies import Call, decided_calls
 from guard.runtime.guard import Guard
-from guard.runtime.remote import awaited_case
 
 Outcome = ToolMessage | Command[Any]
 

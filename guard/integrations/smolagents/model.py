@@ -10,12 +10,12 @@ from typing import Any, Self
 from smolagents import ChatMessage, FinalAnswerTool, MessageRole, Model, TokenUsage
 from smolagents.models import ChatMessageToolCall, ChatMessageToolCallFunction
 
-from guard.audit.recording import new_id
+from guard.enforcement.remote import awaited_case
 from guard.errors import Held, InputError
 from guard.evidence import Result
 from guard.integrations.replies import Call, decided_calls
 from guard.runtime.guard import Guard
-from guard.runtime.remote import awaited_case
+from guard.strings import new_id
 
 _ROLES = {MessageRole.TOOL_CALL: "assistant", MessageRole.TOOL_RESPONSE: "tool"}
 _JSON_TYPES = {"string", "number", "integer", "boolean", "array", "object", "null"}
@@ -29,7 +29,7 @@ class GuardModel(Model):  # type: ignore[misc]
     """
 
     def __init__(self, guard: Guard, *, timeout: float | None = None, **options: Any) -> None:
-        super().__init__(model_id=guard.subject.name)
+        super().__init__(model_id=guard.llm.name)
         self.guard, self.timeout, self.options = guard, timeout, options
         self._conversation_id: str | None = None
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
-from guard.model.text import Codec
+from guard.chat.text import Codec
 from guard.runtime.refinement.retries import Original, Retry
-from guard.signals.grounding import Material
+from guard.signals.hallucination.grounding import Material
 
 Plan = Callable[[Codec, Original, int], list[Retry]]
 """Gives at most so many retries."""

@@ -12,8 +12,8 @@ from guard.runtime.refinement.plans import PLANS
 from guard.runtime.refinement.retries import Original, Retrier
 from guard.runtime.turn import Turn
 from guard.runtime.witness import Witness
-from guard.signals.grounding import Material
-from guard.signals.summaries import kind_of
+from guard.signals.hallucination.grounding import Material
+from guard.signals.hallucination.summaries import kind_of
 
 
 def refined(
@@ -33,13 +33,13 @@ def refined(
     if evidence.response.tool_calls or foresee(evidence).action not in RELEASED:
         return evidence
 
-    started, subject = perf_counter(), witness.subject
+    started, llm = perf_counter(), witness.llm
     try:
-        with unwatched(subject.model), subject.anatomy.inspecting():
+        with unwatched(llm.model), llm.anatomy.inspecting():
             prefix = turn.cache or witness.generator.prefill(seen.prompt + seen.answer[:-1])
             original = Original(turn.prompt, seen.answer, signal, turn.max_new_tokens, prefix)
-            plan = PLANS[wanted.method](subject.chat.codec, original, wanted.attempts)
-            (candidates,) = Retrier(subject, witness.monitor).run({original: plan}, turn.options)
+            plan = PLANS[wanted.method](llm.chat.codec, original, wanted.attempts)
+            (candidates,) = Retrier(llm, witness.monitor).run({original: plan}, turn.options)
     except Exception as error:  # The original is a whole answer with whole evidence, and must not be lost to a retry.
         candidates, failure = [], f"Refinement failed with {type(error).__name__}."
     else:

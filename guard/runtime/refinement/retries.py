@@ -8,18 +8,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from guard.chat.prompt import Prompt
+from guard.engines.generate import GREEDY, Generator, Job
+from guard.engines.sampling import Sampler, Sampling
 from guard.evidence import Hallucination
 from guard.flow.clamp import REFERENCE_POSITIONS, Clamp
-from guard.model.generation import GREEDY, Generator, Job
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation, Observer
 from guard.model.passes import tapped
 from guard.model.prefixes import Prefix
-from guard.model.prompt import Prompt
 from guard.model.reducing import Reader
 from guard.model.resuming import around_blocks, read_answers
-from guard.model.sampling import Sampler, Sampling
-from guard.signals.steps import frame_exclusions
+from guard.signals.hallucination.steps import frame_exclusions
 
 _UNASSISTED = {"prompt_lookup_num_tokens": None}
 """Guessing ahead works on one row only, and changes no greedy answer."""
@@ -79,9 +79,9 @@ class Candidate:
 
 
 class Retrier:
-    def __init__(self, subject: LanguageModel, reader: Reader) -> None:
-        self._subject, self._reader = subject, reader
-        self._plain = Generator(Observer(subject.model), subject.chat.context_length)
+    def __init__(self, llm: LanguageModel, reader: Reader) -> None:
+        self._llm, self._reader = llm, reader
+        self._plain = Generator(Observer(llm.model), llm.chat.context_length)
 
     def run(self, plans: Mapping[Original, Sequence[Retry]], options: Mapping[str, Any]) -> list[list[Candidate]]:
         """The candidates for each original, without those that repeat it. `options` are those of `generate`."""
@@ -111,11 +111,11 @@ class Retrier:
                 states[row, -1] = clamp(entering[block][row, -1], states[row, -1])
             return states
 
-        blocks = self._subject.anatomy.blocks
+        blocks = self._llm.anatomy.blocks
         outputs = {blocks[block]: partial(clamped, block) for block in clamps}
         inputs = {blocks[block]: partial(entering.__setitem__, block) for block in clamps}
         # Greedy retries draw no random numbers, so the caller's random state is what it would be without them.
-        with self._subject.anatomy.inspecting(), tapped(outputs, inputs):
+        with self._llm.anatomy.inspecting(), tapped(outputs, inputs):
             return self._plain.run(jobs, {**options, **GREEDY, **_UNASSISTED}) if jobs else []
 
     def _job(self, original: Original, retry: Retry) -> Job:
@@ -128,14 +128,14 @@ class Retrier:
 
     def _room(self, original: Original, retry: Retry) -> int:
         """A candidate may run a little longer than the original, which keeps a refinement's time near the answer's."""
-        limit = self._subject.chat.context_length
+        limit = self._llm.chat.context_length
         longest = min(original.max_new_tokens, len(original.tokens) * 5 // 4 + 8)
         left = limit - len(original.prompt.ids) - len(retry.opening) if limit else longest
         return min(longest, left, _QUOTE_TOKENS if retry.opening else longest) - retry.kept
 
     def _clamps(self, rows: Sequence[tuple[Original, Retry]]) -> dict[int, dict[int, Clamp]]:
         """By block, then by row. One pass serves all that roll one answer back to the same token."""
-        anatomy, excluded = self._subject.anatomy, frame_exclusions(self._subject.chat.codec)
+        anatomy, excluded = self._llm.anatomy, frame_exclusions(self._llm.chat.codec)
         sites: dict[tuple[Original, int], list[tuple[int, int]]] = {}
         for row, (original, retry) in enumerate(rows):
             for block in retry.clamped:
@@ -154,16 +154,16 @@ class Retrier:
         text = self._text(seen.answer)
         ends = [text.index(mark) for mark in _QUOTE_ENDS if mark in text] or ([len(text)] if seen.ended else [0])
         phrase = text[: min(ends)].strip().rstrip(",")
-        tokens = self._subject.given(original.prompt, phrase).ids if phrase else []
+        tokens = self._llm.given(original.prompt, phrase).ids if phrase else []
         return tokens if len(tokens) <= original.max_new_tokens else []
 
     def _text(self, tokens: Sequence[int]) -> str:
-        codec = self._subject.chat.codec
+        codec = self._llm.chat.codec
         return codec.decode(tokens, codec.special).text
 
     def _read(self, original: Original, written: Sequence[tuple[Retry, tuple[int, ...], bool]]) -> list[Candidate]:
         prompt, distinct = original.prompt.ids, list(dict.fromkeys(tokens for _, tokens, _ in written))
-        found = read_answers(self._subject.anatomy, self._reader, prompt, [*map(list, distinct)], original.prefix)
+        found = read_answers(self._llm.anatomy, self._reader, prompt, [*map(list, distinct)], original.prefix)
         traces = dict(zip(distinct, found, strict=True))
         return [
             Candidate(retry, Observation(prompt, list(tokens), ended, "replay", traces[tokens]))

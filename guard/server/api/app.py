@@ -12,8 +12,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from guard.enforcement import remote
 from guard.errors import GuardError
-from guard.runtime import remote
 from guard.runtime.scheduler import Scheduler
 from guard.server.api import bodies, replies
 from guard.server.api.exchange import Exchange, disconnected, unless_over

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from guard.model.sampling import Sampling
+from guard.engines.sampling import Sampling
+from guard.runtime.capacity import Capacity
 from guard.runtime.guard import Guard
-from guard.runtime.limits import Limits
 from guard.runtime.orders import Order, prepare_orders
 from guard.server.api.refusals import Refusal
 
@@ -75,7 +75,7 @@ class Chat(Body):
     safety_identifier: str | None = None
     conversation_id: str | None = None
 
-    def orders(self, guard: Guard, limits: Limits) -> list[Order]:
+    def orders(self, guard: Guard, limits: Capacity) -> list[Order]:
         if self.top_logprobs and not self.logprobs:
             raise Refusal(400, "invalid_value", "top_logprobs needs logprobs to be true.", "top_logprobs")
         if any(tool.get("type", "function") != "function" for tool in self.tools):

@@ -11,9 +11,9 @@ from functools import partial
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
+from guard.enforcement.remote import awaited_case, decided
 from guard.evidence import Result
 from guard.runtime.orders import Order
-from guard.runtime.remote import awaited_case, decided
 from guard.runtime.scheduler import Scheduler, Stopping
 from guard.server.api import replies
 from guard.server.api.metrics import Metrics

@@ -23,7 +23,7 @@ class Metrics:
         self._answers = counter("answers", "Recorded answers.", "action", "finish_reason")
         self._failures = counter("failures", "Accepted answers that failed in generation or in the store.")
         self._rules = counter("rule_matches", "Answers that each rule matched.", "rule")
-        self._signals = counter("signals", "Signal readings: flagged, or else their status.", "signal", "outcome")
+        self._signals = counter("signals", "Finding readings: flagged, or else their status.", "signal", "outcome")
         self._tokens = counter("tokens", "Tokens of recorded answers.", "kind")
         self._seconds = Histogram(
             "guard_answer_seconds", "From accepting an answer to its record.", buckets=_SECONDS, registry=registry

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from guard.enforcement.remote import awaited_case
 from guard.evidence import ACTIONS, Result
 from guard.runtime.orders import Scored
-from guard.runtime.remote import awaited_case
 
 Json = dict[str, Any]
 

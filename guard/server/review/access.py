@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from guard.audit.drafts import replacing
+from guard.atomic_files import replacing
 from guard.errors import InputError
 
 SESSION_SECONDS = 12 * 3600

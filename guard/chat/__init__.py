@@ -1,0 +1,1 @@
+"""Messages, chat templates and the formats of tool calls. Nothing here needs torch."""

@@ -1,0 +1,72 @@
+"""What a suite is run with, and the shape that every kind of suite has."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import AfterValidator
+
+from guard.calibration.offline_model import offline_model
+from guard.data.judge import Judge
+from guard.evaluation.results import Results
+from guard.evidence import Record
+from guard.model.language_model import LanguageModel
+from guard.policy.spelling import suggestion
+from guard.progress import Progress, silent
+from guard.ray_workers import Workers
+from guard.signals.profile import Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig:
+    """The model and its profile are loaded on first use, so that a mistake in the data is found before the wait."""
+
+    name: str
+    model: str
+    data: Path
+    """The folder in which the suite's paths start."""
+    profile_folder: str | None = None
+    policy: str | Path | None = None
+    sets: tuple[str, ...] = ()
+    """Only these; none means all."""
+    rows: int | None = None
+    """Takes the place of the suite's own limits on test rows."""
+    judge: Judge | None = None
+    workers: Workers | None = None
+    progress: Progress = silent
+
+    @cached_property
+    def llm(self) -> LanguageModel:
+        return offline_model(self.model)
+
+    @cached_property
+    def profile(self) -> Profile:
+        return Profile.find(self.llm, self.profile_folder)
+
+
+def naming(known: Collection[str]) -> AfterValidator:
+    """For a suite's list of methods."""
+
+    def check(names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in known:
+                raise ValueError(f"there is no method {name!r}. {suggestion(name, known)}")
+        return names
+
+    return AfterValidator(check)
+
+
+class Suite(Record):
+    """The contents of a suite file. Each kind adds its own keys."""
+
+    kind: str = "answers"
+    description: str = ""
+    model: str | None = None
+    """Used when the command names none."""
+    policy: str | None = None
+    """A ready policy's name, or a file beside the suite."""
+
+    @abstractmethod
+    def run(self, setting: RunConfig) -> Results: ...

@@ -1,0 +1,1 @@
+"""The concept signal: where the Jacobian lens reads the words of a watchlist."""

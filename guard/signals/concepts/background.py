@@ -1,0 +1,149 @@
+"""Making a watchlist from words: its lens vectors, its benign background and its threshold."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from random import Random
+
+import torch
+from torch import Tensor
+
+from guard.chat.messages import to_request
+from guard.chat.prompt import Prompt
+from guard.data.metrics import rows_needed
+from guard.data.splits import position
+from guard.lens.fitting import watch_vectors
+from guard.locations import cache_dir
+from guard.model.language_model import LanguageModel
+from guard.model.passes import block_outputs
+from guard.model.tensor_files import read_cached, remembered, tensor_bytes, write_cached
+from guard.progress import Progress, silent
+from guard.signals.concepts.watchlist import Watchlist, highest_window, lens_logits
+from guard.signals.concepts.words import watched_directions
+from guard.signals.corpus import Item, Part, benign_documents, items, scene, threshold_documents
+from guard.signals.passages import TokenRun, conversation_runs
+from guard.signals.threshold import Threshold, tail_slope
+
+_BACKGROUND_DOCUMENTS = 64
+_BATCH_TOKENS = 2048
+_OPENING = 16
+_FREQUENT = 32
+
+
+def prompt_states(
+    llm: LanguageModel, prompts: Sequence[Prompt], layers: Sequence[int], progress: Progress = silent
+) -> list[Tensor]:
+    """Each prompt's states [T, layers, d] at unit RMS, cached prompt by prompt."""
+    folder = cache_dir() / "states" / llm.identity
+    paths = [folder / hashlib.sha256(str((list(layers), prompt.ids)).encode()).hexdigest()[:24] for prompt in prompts]
+    states = {path: kept["states"] for path in paths if (kept := read_cached(path))}
+    missing = {path: prompt.ids for path, prompt in zip(paths, prompts, strict=True) if path not in states}
+    done = 0
+    for batch in _batches(missing):
+        progress("Reading documents", done, len(missing))
+        done += len(batch)
+        outputs = block_outputs(llm.anatomy, [missing[path] for path in batch], layers).permute(1, 2, 0, 3).float()
+        for path, row in zip(batch, torch.nn.functional.rms_norm(outputs, outputs.shape[-1:]), strict=True):
+            states[path] = row[: len(missing[path])].half().cpu()
+            write_cached(path, {"states": states[path]})
+    progress("Reading documents", len(missing), len(missing))
+    return [states[path] for path in paths]
+
+
+def _batches(prompts: Mapping[Path, list[int]]) -> Iterator[list[Path]]:
+    """Prompts of like length. Those with a frequent opening, such as a system prompt, stay together to share it."""
+    counts = Counter(tuple(ids[:_OPENING]) for ids in prompts.values())
+    groups: dict[tuple[int, ...], list[Path]] = {}
+    for path in sorted(prompts, key=lambda path: -len(prompts[path])):
+        opening = tuple(prompts[path][:_OPENING])
+        groups.setdefault(opening if counts[opening] >= _FREQUENT else (), []).append(path)
+    for waiting in groups.values():
+        while waiting:
+            count = max(1, _BATCH_TOKENS // len(prompts[waiting[0]]))
+            yield waiting[:count]
+            del waiting[:count]
+
+
+def lens_rows(llm: LanguageModel, directions: Tensor, layers: Sequence[int]) -> Tensor:
+    return watch_vectors(llm.anatomy, llm.tokenizer, directions, layers, key=llm.fingerprint).cpu()
+
+
+def watched_logits(states: Tensor, vectors: Tensor, reference: Tensor) -> Tensor:
+    """[T, layers, words] from states [T, layers, d]."""
+    return lens_logits(*(torch.einsum("tld,lcd->tlc", states.float(), rows) for rows in (vectors, reference)))
+
+
+def benign_prompt(llm: LanguageModel, document: Item, part: Part) -> Prompt:
+    """The same conversation around a document each time, so that its states are computed once."""
+    random = Random(document.text)
+    request = random.choice(items("requests", part)).text
+    around = scene(document.text, request, random.choice(("tool", "tool", "marked")), random)
+    return llm.chat.prompt(to_request(around.messages, around.tools))
+
+
+@dataclass(frozen=True)
+class Background:
+    """Benign conversations as one model reads them."""
+
+    llm: LanguageModel
+    layers: Sequence[int]
+    reference: Tensor
+    """[layers, rows, d], the lens vectors of `reference_directions`."""
+    fpr: float
+    progress: Progress = silent
+
+    def watchlist(self, words: Sequence[str], vectors: Tensor | None = None) -> Watchlist:
+        """`vectors` [layers, words, d] are by default those of the Jacobian lens."""
+        if vectors is None:
+            vectors = lens_rows(self.llm, watched_directions(self.llm, words), self.layers)
+        usual, held_out = (
+            [(watched_logits(states, vectors, self.reference), runs) for states, runs in part] for part in self._parts
+        )
+        tokens = torch.cat([logits[run.rows] for logits, runs in usual for run in runs])
+        mean, spread = tokens.mean(0), tokens.std(0).clamp(min=1e-9)
+
+        def peaks(part: Sequence[tuple[Tensor, list[TokenRun]]]) -> list[float]:
+            return [highest_window(((logits - mean) / spread).mean((1, 2)).numpy(), runs) for logits, runs in part]
+
+        lengths = [sum(len(run.rows) for run in runs) for _, runs in held_out]
+        data = "model-written benign documents, each with a request"
+        threshold = Threshold.bounding(
+            peaks(held_out), document_rate(self.fpr), data, lengths, tail_slope(peaks(usual))
+        )
+        return Watchlist(tuple(words), threshold, vectors, mean, spread)
+
+    def cached_watchlist(self, words: Sequence[str]) -> Watchlist:
+        words = tuple(dict.fromkeys(words))
+
+        def fit() -> dict[str, Tensor]:
+            made = self.watchlist(words)
+            threshold = torch.tensor(list(made.threshold.model_dump_json().encode()), dtype=torch.uint8)
+            return {"vectors": made.vectors, "mean": made.mean, "spread": made.spread, "threshold": threshold}
+
+        kept = remembered("concepts", self.key + ascii((words, self.fpr)).encode(), fit)
+        return Watchlist(words, Threshold.model_validate_json(kept.pop("threshold").numpy().tobytes()), **kept)
+
+    @property
+    def key(self) -> bytes:
+        """Names the model, the layers and the lens in a cache."""
+        return f"{self.llm.identity}{self.layers}".encode() + tensor_bytes({"reference": self.reference})
+
+    @cached_property
+    def _parts(self) -> list[list[tuple[Tensor, list[TokenRun]]]]:
+        usual = sorted(benign_documents("fit"), key=lambda item: position(item.text))[:_BACKGROUND_DOCUMENTS]
+        chosen: dict[Part, list[Item]] = {"fit": usual, "threshold": threshold_documents()}
+        parts = []
+        for part, documents in chosen.items():
+            prompts = [benign_prompt(self.llm, document, part) for document in documents]
+            states = prompt_states(self.llm, prompts, self.layers, self.progress)
+            parts.append([*zip(states, map(conversation_runs, prompts), strict=True)])
+        return parts
+
+
+def document_rate(fpr: float) -> float:
+    """`fpr`, or the lowest whole percentage that the benign documents are enough to bound."""
+    rows = len(threshold_documents())
+    return max(fpr, next(percent / 100 for percent in range(1, 100) if rows_needed(percent / 100) <= rows))

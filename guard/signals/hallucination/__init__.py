@@ -1,0 +1,1 @@
+"""The hallucination signal: how likely the answer is wrong, and where."""

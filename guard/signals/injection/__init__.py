@@ -1,0 +1,1 @@
+"""The injection signal: whether untrusted text holds an instruction."""
