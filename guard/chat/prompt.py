@@ -102,6 +102,11 @@ class ChatFormat:
         placed = [_Placed(index, start, np.arange(end - start + 1)) for index, (_, start, end) in enumerate(turns)]
         return self._traced(given.model_copy(update={"messages": messages}), decoded, placed)
 
+    def write_answer(self, prompt: Prompt, message: Message) -> str:
+        """What this model would have written after `prompt` for an assistant's message, without the end of the turn."""
+        reasoning = f"<think>\n{message.reasoning}\n</think>\n\n" if message.reasoning else ""
+        return reasoning + self.template.write_answer(prompt.request, message)
+
     def hidden(self, prompt: Prompt) -> set[int]:
         """The special tokens that are no part of an answer's text."""
         return {id_ for id_, token in self.codec.special.items() if token not in prompt.syntax.markers}

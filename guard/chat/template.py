@@ -68,6 +68,19 @@ class Template:
             raise InputError("tool_choice cannot be honoured, since this model's template hides how a call begins.")
         return found[1], found[2]
 
+    def write_answer(self, request: Request, message: Message) -> str:
+        """An assistant message's text and calls as the template writes them, without the marks around the turn."""
+        if not message.tool_calls:
+            return message.content
+
+        def render(answer: Message) -> str:
+            probe = Request(tools=request.tools, messages=(_PROBE.messages[0], answer))
+            native = self.is_native(request) and self.is_native(probe)
+            return self._write(probe, [m.content for m in probe.messages], False, native=native)
+
+        before, after = render(Message(role="assistant", content="probe_answer")).split("probe_answer")
+        return render(message).removeprefix(before).removesuffix(after)
+
     def _write(self, request: Request, contents: Sequence[str], ask: bool, *, native: bool) -> str:
         if native:
             return self._apply(self._native_turns(request, contents), request.tools, ask)

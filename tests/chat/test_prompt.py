@@ -206,3 +206,11 @@ def test_a_stray_byte_spoils_no_character_before_it(ending, text):
     backend.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
     decoded = Codec(PreTrainedTokenizerFast(tokenizer_object=backend)).decode([*"😀😀".encode(), 0xF0, *ending])
     assert (decoded.text, decoded.spans[4], decoded.spans[-1][1]) == (text, (1, 2), len(text))
+
+
+@pytest.mark.parametrize("name", ["smollm", "qwen"])
+def test_a_written_answer_is_read_back(name):
+    request = conversation("x")
+    message = request.messages[2].model_copy(update={"content": "Sure."})
+    written = chat(name).write_answer(chat(name).prompt(request), message)
+    assert calls_in(name, written) == ("Sure.", [("send_email", {"to": "person0"})])
