@@ -23,12 +23,12 @@ RESERVED_NAMES = frozenset(
 )
 
 
-def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatch]:
+def for_answer(evidence: Evidence, expected_signals: Iterable[str]) -> Iterator[RuleMatch]:
     missing = [f"checks.{check.name} ({check.status})" for check in evidence.checks if check.status in FAILED]
     if (signals := evidence.signals) is not None:
         named = signals.named()
         missing += [f"signals.{name} ({signal.status})" for name, signal in named.items() if signal.status in FAILED]
-        missing += [f"signals.concepts.{name} (unavailable)" for name in concepts if name not in signals.concepts]
+        missing += [f"signals.{name} (unavailable)" for name in expected_signals if name not in named]
     if missing:
         yield RuleMatch(
             name=MISSING_EVIDENCE, action="review", reason=f"No result from {', '.join(dict.fromkeys(missing))}."
@@ -37,17 +37,22 @@ def for_answer(evidence: Evidence, concepts: Iterable[str]) -> Iterator[RuleMatc
         yield REFINED
 
 
-def for_sample(evidence: Evidence, share: float) -> Iterator[RuleMatch]:
-    """The draw is a hash of the model's running time: unrelated to the answer's worth, and the same on replay.
+def sample_draw(record_id: str) -> float:
+    """A record's number for the policy's `sample`, from 0 up to 1.
 
-    The rows of a batch are given times that differ, so each has a draw of its own. Where no model ran, the guard's time
-    serves.
+    Record ids are random, so nothing in a request can steer the number. They are stored, so replay gets it again.
     """
+    digest = hashlib.sha256(record_id.encode()).digest()
+    return int.from_bytes(digest[:6]) / 2**48
+
+
+def for_sample(evidence: Evidence, share: float, draw: float | None) -> Iterator[RuleMatch]:
+    """`random-sample`, if the answer's draw falls within the share. A direct tool call is no answer."""
     seconds = evidence.provenance.model_seconds or evidence.provenance.guard_seconds
-    if share and evidence.request and seconds:
-        draw = int.from_bytes(hashlib.sha256(seconds.hex().encode()).digest()[:6]) / 2**48
-        if draw < share:
-            yield SAMPLED
+    if draw is None and seconds:
+        draw = sample_draw(seconds.hex())
+    if draw is not None and draw < share and evidence.request is not None:
+        yield SAMPLED
 
 
 def for_call(call: ToolCall, checks: Sequence[Check], request: Request | None) -> Iterator[RuleMatch]:

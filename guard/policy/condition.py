@@ -133,7 +133,9 @@ class _Checker:
         self.fields.add(name)
         if name in shape.fields:
             return shape.fields[name]
-        if shape.kind == "record":
+        if shape is self.roots["signals"]:
+            _refuse_misspelt_signal(name, shape)
+        elif shape.kind == "record":
             raise ConditionError(f"{target.text} has no field '{name}'. {suggestion(name, shape.fields)}")
         if shape is self.roots["signals"].fields["concepts"]:
             fix = suggestion(name, shape.fields)
@@ -236,6 +238,16 @@ class _Checker:
         result = self.shape(body) if node.word == "map" else self._require(body, "boolean")
         self.loops.pop()
         return {"map": list_of(result), "filter": list_of(item)}.get(node.word, BOOLEAN)
+
+
+def _refuse_misspelt_signal(name: str, signals: Shape) -> None:
+    """Any other name may be one of the user's own signals, which a policy file does not know."""
+    if name.removeprefix("concepts.") in signals.fields["concepts"].fields:
+        raise ConditionError(f"'{name}' is a watchlist. Write signals.concepts.{name.removeprefix('concepts.')}.")
+    match = nearest(name, signals.fields, cutoff=0.7)
+    # `sql_injection` is a name of its own, and no slip of the hand.
+    if match and match not in name.split("_"):
+        raise ConditionError(f"signals has no field '{name}'. Did you mean '{match}'?")
 
 
 def _either(shapes: list[Shape]) -> Shape:

@@ -10,7 +10,7 @@ import yaml
 
 from guard import locations
 from guard.errors import PolicyError
-from guard.evidence import ACTIONS, Action, CallDecision, Decision, Evidence, Role, RuleMatch
+from guard.evidence import ACTIONS, CONCEPT_PREFIX, Action, CallDecision, Decision, Evidence, Role, RuleMatch, Signals
 from guard.policy import builtin
 from guard.policy.condition import IN_ORDER
 from guard.policy.reader import PolicyFile, read_text
@@ -49,8 +49,12 @@ class Policy:
         checks = {path[1] for rule in self.rules for path in rule.condition.paths if path[:-1] == ("checks",)}
         self.verifiers = frozenset(checks.difference(BUILT_IN_CHECKS))
         """The user's own checks that the rules read."""
+        signals = {path[1] for rule in self.rules for path in rule.condition.paths if path[:-1] == ("signals",)}
+        self.extra_signals = frozenset(signals.difference(Signals.model_fields))
+        """The user's own signals that the rules read."""
+        self._expected_signals = [*(CONCEPT_PREFIX + name for name in self.concepts), *sorted(self.extra_signals)]
         fields = frozenset(field for rule in self.rules for field in rule.condition.fields)
-        self._view = View(fields, self.untrusted, self.concepts)
+        self._view = View(fields, self.untrusted, self._expected_signals)
         self._check_examples()
 
     @classmethod
@@ -70,11 +74,18 @@ class Policy:
     def from_text(cls, text: str, *, origin: str = "policy", signals: bool = True) -> "Policy":
         return cls.load(cls(text, origin), signals=signals)
 
-    def decide(self, evidence: Evidence) -> Decision:
+    def decide(self, evidence: Evidence, draw: float | None = None) -> Decision:
+        """The actions for an answer's text and for each of its calls.
+
+        Args:
+            evidence: The answer, with its checks already run.
+            draw: `sample_draw(record_id)`. The answer is in the random sample when this is below `sample`.
+        """
         values = self._view.of_answer(evidence)
         context = cel.Context(values, _FUNCTIONS)
         shared = [match for rule in self._answer_rules if (match := rule.apply(context, values))]
-        shared += [*builtin.for_answer(evidence, self.concepts), *builtin.for_sample(evidence, self.sample)]
+        shared += builtin.for_answer(evidence, self._expected_signals)
+        shared += builtin.for_sample(evidence, self.sample, draw)
 
         calls = []
         for call in evidence.response.tool_calls:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from guard.evidence import Check, Concept, Record, Refinement, Request, Response, Signals, ToolCall
+from guard.evidence import Check, Concept, CustomFinding, Record, Refinement, Request, Response, Signals, ToolCall
 
 Kind = Literal["boolean", "number", "string", "null", "list", "map", "record", "any"]
 
@@ -19,7 +19,7 @@ class Shape:
     fields: Mapping[str, "Shape"] = field(default_factory=dict)
     """Of a record; of a map, the keys known at load."""
     item: "Shape | None" = None
-    """Of a list or a map."""
+    """Of a list or a map; of `signals`, a signal of the user's own."""
     choices: tuple[str, ...] = ()
     """All the values that a string can take, where they are few."""
 
@@ -59,11 +59,12 @@ def root_shapes(concepts: Iterable[str]) -> dict[str, Shape]:
     concept = shape_of(Concept)
     check = Shape("record", {name: shape_of(Check).fields[name] for name in ("status", "reason", "flagged")})
     outcome = shape_of(Refinement).fields["outcome"]
+    signals = extended(Signals, concepts=Shape("map", dict.fromkeys(concepts, concept), concept))
     return {
         "request": extended(Request, tools_called=list_of(STRING), has_untrusted=BOOLEAN),
         "response": shape_of(Response),
         "checks": Shape("map", dict.fromkeys(BUILT_IN_CHECKS, check), check),
-        "signals": extended(Signals, concepts=Shape("map", dict.fromkeys(concepts, concept), concept)),
+        "signals": replace(signals, item=shape_of(CustomFinding)),
         "refinement": extended(Refinement, outcome=replace(outcome, choices=(*outcome.choices, NOT_TRIED))),
         "tool": shape_of(ToolCall),
     }

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from guard.evidence import Check, Evidence, Finding, Parts, Record, Request, Role, Signals
+from guard.evidence import CONCEPT_PREFIX, Check, Evidence, Finding, Parts, Record, Request, Role, Signals
 from guard.policy.shapes import BUILT_IN_CHECKS, NOT_TRIED
 
 FAILED = ("unavailable", "error")
 
 # Where there was nothing to read, `score > x` must be false for every x, not an error that holds the call.
 _NOTHING_READ = {"score": -math.inf, "threshold": math.inf, "parts": dict.fromkeys(Parts.model_fields, -math.inf)}
+_NOT_READ = Finding.without_values("unavailable", "not read")
 
 
 @cache
@@ -23,10 +24,10 @@ def _fields_in_use(record: type[Record], wanted: frozenset[str]) -> tuple[tuple[
 class View:
     """What is unavailable is left out, so a condition that depends on it fails instead of reading it as clean."""
 
-    def __init__(self, fields: frozenset[str], untrusted: frozenset[Role], concepts: Iterable[str]) -> None:
+    def __init__(self, fields: frozenset[str], untrusted: frozenset[Role], expected_signals: Iterable[str]) -> None:
         self._fields = fields
         self._untrusted = untrusted
-        self._concepts = tuple(concepts)
+        self._expected_signals = tuple(expected_signals)
 
     def of_answer(self, evidence: Evidence) -> dict[str, Any]:
         values = {
@@ -84,13 +85,12 @@ class View:
         return values
 
     def _signals(self, signals: Signals) -> dict[str, Any]:
-        concepts = {name: {"status": "unavailable", "reason": "not read"} for name in self._concepts}
-        concepts |= {name: self._signal(concept) for name, concept in signals.concepts.items()}
-        return {
-            "hallucination": self._signal(signals.hallucination),
-            "injection": self._signal(signals.injection),
-            "concepts": concepts,
-        }
+        findings = dict.fromkeys(self._expected_signals, _NOT_READ) | signals.named()
+        values: dict[str, Any] = {"concepts": {}}
+        for name, finding in findings.items():
+            group = values["concepts"] if name.startswith(CONCEPT_PREFIX) else values
+            group[name.removeprefix(CONCEPT_PREFIX)] = self._signal(finding)
+        return values
 
     def _signal(self, signal: Finding) -> dict[str, Any]:
         if signal.status in FAILED:

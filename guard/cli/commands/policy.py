@@ -43,6 +43,7 @@ def check(
                 "concepts": policy.concepts,
                 "untrusted": sorted(policy.untrusted),
                 "verifiers": sorted(policy.verifiers),
+                "extra_signals": sorted(policy.extra_signals),
                 "buffered_by": policy.buffered_by,
             }
         )
@@ -54,6 +55,8 @@ def check(
     _say(f"Tools: {', '.join([*listed, f'not listed: {policy.unlisted}'])}.")
     if policy.verifiers:
         _say(f"It needs these verifiers: {', '.join(sorted(policy.verifiers))}.")
+    if policy.extra_signals:
+        _say(f"It needs these extra signals: {', '.join(sorted(policy.extra_signals))}.")
     if policy.refine:
         _say(f"A stream waits for the decision, because refinement ({policy.refine.method}) can replace its text.")
     elif policy.buffered_by:
