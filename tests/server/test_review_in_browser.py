@@ -73,7 +73,7 @@ def test_a_reviewer_empties_the_queue_by_keyboard(served, page):
         page.keyboard.press(key)
     assert reviews.case(mail).state == "pending"
     page.keyboard.press("r")
-    page.keyboard.press("Enter")
+    page.keyboard.press("Control+Enter")
     page.wait_for_url(f"**/cases/{answer}")
     decided = reviews.case(mail)
     assert (decided.state, decided.reviewer, decided.note) == ("rejected", "on-call", "a rare mail")
@@ -87,3 +87,16 @@ def test_a_reviewer_empties_the_queue_by_keyboard(served, page):
     page.get_by_role("button", name="Approve").click()
     expect(page.locator(".empty")).to_have_text("Nothing is waiting for a person.")
     assert reviews.case(answer).state == "approved"
+
+
+def test_no_typing_decides_a_case(served, page):
+    enforcer, link = served
+    mail = enforcer.record(held_mail()).decision.review_id
+    page.goto(link)
+    page.locator("a.row").click()
+    page.wait_for_url(f"**/cases/{mail}")
+    for text in ("bad ", "a ", "a\n", "r\n", "pasta\n", "nice\t \n"):
+        page.keyboard.press("Escape")
+        page.keyboard.type(text)
+    page.reload()
+    assert Reviews(enforcer.store).case(mail).state == "pending"
