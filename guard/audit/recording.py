@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from guard.audit.chain import TEXT, CaseRow, ItemRow, Label, Writer, key_text
 from guard.audit.masking import Masker
-from guard.audit.schema import entries, labels, payloads
+from guard.audit.schema import entries, labels, payloads, pieces
 from guard.audit.store import Store
 from guard.audit.stored import Content
 from guard.errors import InputError
@@ -88,6 +88,7 @@ class Draft:
         ]
         facts = {"policy": self.decision.policy_digest}
         writer.append("decision", self.id, facts, self.body, labels=self.labels, rows=[*self.items, *cases])
+        writer.connection.execute(pieces.delete().where(pieces.c.record_id == self.id))
         if self.payload:
             writer.connection.execute(payloads.insert(), {"record_id": self.id, "body": self.payload})
 

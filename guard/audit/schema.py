@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration. A store at this revision opens without Alembic."""
 VERSION_TABLE = "guard_version"
 
@@ -101,4 +101,32 @@ payloads = Table(
     metadata,
     Column("record_id", Text, primary_key=True),
     Column("body", LargeBinary, nullable=False),
+)
+
+# Each message and tool once, and the lists that put them in order. A list's `number` is above those of its members.
+parts = Table(
+    "guard_parts",
+    metadata,
+    Column("number", _Seq, primary_key=True),
+    Column("digest", LargeBinary, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("guard_parts_by_digest", "digest", unique=True),
+)
+
+# The streams whose text is not in the chain yet. `digest` is a keyed digest of all their `pieces`.
+streams = Table(
+    "guard_streams",
+    metadata,
+    Column("record_id", Text, primary_key=True),
+    Column("changed_at", BigInteger, nullable=False),
+    Column("digest", Text, nullable=False),
+)
+
+pieces = Table(
+    "guard_pieces",
+    metadata,
+    Column("record_id", Text, primary_key=True),
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
+    Column("body", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
 )
