@@ -1,76 +1,80 @@
 """The review queue, and the steps that people take in it. Each step is an entry in the chain."""
 
-from collections.abc import Mapping
-from datetime import datetime
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import func, select
 
-from guard.audit.approval_state import ApprovalState, rules_of
-from guard.audit.chain import TEXT, CaseRow, CaseState, ItemRow, Label, from_micros, key_text
+from guard.audit.approval_state import ApprovalState
+from guard.audit.case_index import CaseFilter, CaseIndex, label_values, position_of
+from guard.audit.cases import Case, Claim, QueueState, read_cases, read_claims
+from guard.audit.chain import TEXT, CaseRow, CaseState, Label, key_text
 from guard.audit.credentials import mask
 from guard.audit.recording import flags_of
 from guard.audit.schema import cases, items
 from guard.audit.store import Store
-from guard.audit.stored import StoredRecord, records_of
 from guard.errors import ReviewError
-from guard.evidence import Passage, Record, Response, RuleMatch, ToolCall
+from guard.evidence import Passage, Response
 
-State = CaseState | Literal["unknown", "succeeded", "failed"]
+__all__ = ["Case", "CaseFilter", "Claim", "Outcome", "Reviews", "reviewer_name"]
+
 Outcome = Literal["succeeded", "failed", "retry"]
 
-
-class Case(Record):
-    """A question to a person about one answer or one call."""
-
-    id: str
-    state: State
-    """`unknown` is an approved call that was claimed and has no outcome: it is running, or its process died."""
-    held: bool
-    """False when the item was released and is only looked at afterwards."""
-    risk: float
-    opened_at: datetime
-    tool: str | None
-    """None for an answer."""
-    call: ToolCall | None
-    """As logged; None for an answer, and once purged."""
-    rules: tuple[RuleMatch, ...]
-    reviewer: str | None
-    decided_at: datetime | None
-    note: str
-    marks: dict[str, bool]
-    """Whether the reviewer found each signal right."""
-    record: StoredRecord
-
-
-class Claim(Record):
-    """A call that was started and has no outcome."""
-
-    call_id: str
-    tool: str | None
-    record_id: str
-    review_id: str | None
+_DISMISSALS_AT_ONCE = 50
 
 
 class Reviews:
+    """The cases of one store: listing them, reading them and deciding them."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._index = CaseIndex(store)
 
-    def queue(self, *, state: CaseState = "pending", limit: int = 50, offset: int = 0) -> list[Case]:
-        """Pending cases: those held first, then by falling risk, then the oldest. Others: the last changed first."""
-        urgency = [cases.c.held.desc(), cases.c.risk.desc(), cases.c.opened_at]
-        order = urgency if state == "pending" else [cases.c.seq.desc(), cases.c.id]
-        query = select(cases).where(cases.c.state == state).order_by(*order).limit(limit).offset(offset)
-        with self._store.database.read() as connection:
-            return _cases(connection, query)
+    def queue(
+        self, *, state: QueueState = "pending", where: CaseFilter | None = None, limit: int = 50, offset: int = 0
+    ) -> list[Case]:
+        """The cases in one state that match `where`.
 
-    def count(self, state: CaseState = "pending") -> int:
+        Pending cases: those held first, then by falling risk, then the oldest. Others: the last changed first.
+        """
+        if where is None:
+            urgency = [cases.c.held.desc(), cases.c.risk.desc(), cases.c.opened_at]
+            order = urgency if state == "pending" else [cases.c.seq.desc(), cases.c.id]
+            query = select(cases.c.id).where(cases.c.state == state).order_by(*order)
+        else:
+            self._index.catch_up()
+            query = self._index.ids(state, where)
         with self._store.database.read() as connection:
-            return connection.execute(select(func.count()).where(cases.c.state == state)).scalar_one()
+            return read_cases(connection, connection.scalars(query.limit(limit).offset(offset)).all())
+
+    def count(self, state: QueueState = "pending", where: CaseFilter | None = None) -> int:
+        """How many cases in one state match `where`."""
+        if where is None:
+            query = select(func.count()).where(cases.c.state == state)
+        else:
+            self._index.catch_up()
+            query = self._index.count(state, where)
+        with self._store.database.read() as connection:
+            return connection.execute(query).scalar_one()
+
+    def case_ids(self, state: QueueState, where: CaseFilter, *, limit: int, after: str | None = None) -> list[str]:
+        """The ids of a list's cases, in order: from its top, or from the place of the case `after` in it."""
+        self._index.catch_up()
+        with self._store.database.read() as connection:
+            start = connection.execute(select(cases).where(cases.c.id == key_text(after or ""))).first()
+            position = position_of(CaseRow(**start._mapping), state) if start else None
+            return list(connection.scalars(self._index.ids(state, where, position).limit(limit)))
+
+    def filter_values(self) -> dict[str, list[str]]:
+        """The values of `rule`, `signal` and `tool` that some case has: the first 100 of each, sorted."""
+        self._index.catch_up()
+        with self._store.database.read() as connection:
+            return {facet: label_values(connection, facet) for facet in ("rule", "signal", "tool")}
 
     def case(self, review_id: str) -> Case:
+        """One case, with its whole record."""
         with self._store.database.read() as connection:
-            found = _cases(connection, select(cases).where(cases.c.id == key_text(review_id)))
+            found = read_cases(connection, [key_text(review_id)])
         if not found:
             raise ReviewError(f"There is no review case {review_id!r} in this store. See: guard review list")
         return found[0]
@@ -84,12 +88,56 @@ class Reviews:
     def approve(
         self, review_id: str, reviewer: str, *, note: str = "", marks: Mapping[str, bool] | None = None
     ) -> Case:
-        """`marks` says of signals, by name, whether each was right. Of two verdicts on a case, the second raises."""
+        """Release a held answer, or let a held call run once. Of two verdicts on a case, the second raises.
+
+        Args:
+            review_id: The case.
+            reviewer: The name that the log keeps.
+            note: Why. It is for the log, and the agent never sees it.
+            marks: Whether each signal, by name, was right.
+        """
         return self._decide(review_id, "approved", reviewer, note, marks or {})
 
     def reject(self, review_id: str, reviewer: str, *, note: str = "", marks: Mapping[str, bool] | None = None) -> Case:
-        """Like `approve`. An unused call is cancelled with those after it, also when it was not held."""
+        """Refuse an answer or a call; the arguments are those of `approve`.
+
+        An unused call is cancelled with those after it, also when it was not held.
+        """
         return self._decide(review_id, "rejected", reviewer, note, marks or {})
+
+    def dismiss(self, review_ids: Sequence[str], reviewer: str, *, note: str = "") -> list[str]:
+        """Close released cases with no verdict, and give the ids of those that were closed.
+
+        A held case is left as it is, since something waits for its verdict, and so is one that is already decided.
+        """
+        name = reviewer_name(reviewer)
+        wanted = list(dict.fromkeys(review_ids))
+        dismissed = []
+        # Several short transactions, so that agents are not kept from writing meanwhile.
+        for start in range(0, len(wanted), _DISMISSALS_AT_ONCE):
+            with self._store.writing() as writer:
+                for review_id in wanted[start : start + _DISMISSALS_AT_ONCE]:
+                    approval = ApprovalState.of_case(writer.connection, review_id)
+                    case = approval.cases[review_id]
+                    if case.held or case.state != "pending":
+                        continue
+                    approval.put(case, state="dismissed", reviewer=name, decided_at=writer.now)
+                    facts = {"case": review_id, "reviewer": name}
+                    approval.commit(writer, "dismissed", facts, self._store.text_body(note=note))
+                    dismissed.append(review_id)
+        return dismissed
+
+    def add_note(self, case_or_call_id: str, reviewer: str, note: str) -> None:
+        """Keep a note on a case or a call, in any state, and change nothing else."""
+        if not note.strip():
+            raise ReviewError("The note is empty. Write it first.")
+        with self._store.writing() as writer:
+            of_call = ApprovalState.of_item(writer.connection, case_or_call_id)
+            approval = of_call or ApprovalState.of_case(writer.connection, case_or_call_id)
+            # Reading the content refuses a purged record, to which no text may be added.
+            _ = approval.content
+            facts = {"item" if of_call else "case": case_or_call_id, "reviewer": reviewer_name(reviewer)}
+            approval.commit(writer, "noted", facts, self._store.text_body(note=note))
 
     def revoke(self, review_id: str, reviewer: str, *, note: str = "") -> Case:
         """Take back an approval that has not been used."""
@@ -129,12 +177,15 @@ class Reviews:
                 approval.commit(writer, "cleared", facts, self._store.text_body(note=note), [label])
         return chosen
 
-    def unknown(self, limit: int = 50) -> list[Claim]:
+    def unknown(self, limit: int = 50, offset: int = 0) -> list[Claim]:
         """Calls that were claimed and have no outcome, oldest first, whether or not they were ever held."""
-        query = select(items).where(items.c.state == "claimed").order_by(items.c.seq).limit(limit)
         with self._store.database.read() as connection:
-            rows = connection.execute(query).all()
-        return [Claim(call_id=row.id, tool=row.tool, record_id=row.record_id, review_id=row.case_id) for row in rows]
+            return read_claims(connection, limit, offset)
+
+    def count_unknown(self) -> int:
+        """How many calls were claimed and have no outcome."""
+        with self._store.database.read() as connection:
+            return connection.execute(select(func.count()).where(items.c.state == "claimed")).scalar_one()
 
     def settle(self, call_or_review_id: str, reviewer: str, outcome: Outcome, *, note: str = "") -> None:
         """Say what became of a claim with no outcome. `retry` lets the call be claimed once more."""
@@ -147,7 +198,8 @@ class Reviews:
             if item.state != "claimed":
                 raise ReviewError(f"{call_or_review_id} has no claim that lacks an outcome. See: guard review list")
             item = approval.put(item, state="ready" if outcome == "retry" else outcome)
-            if (case := approval.case_of(item)) and case.state == "rejected":
+            case = approval.case_of(item)
+            if case and case.state == "rejected":
                 approval.refuse(item)
             facts = {"item": item.id, "outcome": outcome, "reviewer": reviewer_name(reviewer)}
             approval.commit(writer, "settled", facts, self._store.text_body(note=note))
@@ -160,7 +212,8 @@ class Reviews:
                 by = f" by {case.reviewer}" if case.reviewer and case.state != "cancelled" else ""
                 raise ReviewError(f"Case {review_id} was already {case.state}{by}. Nothing was changed.")
             scored = flags_of(approval.content.evidence)
-            if unknown := sorted(set(marks) - set(scored)):
+            unknown = sorted(set(marks) - set(scored))
+            if unknown:
                 known = ", ".join(scored) or "none"
                 raise ReviewError(f"Case {review_id} has no signal {unknown[0]!r} to mark. Its signals: {known}.")
             name = reviewer_name(reviewer)
@@ -174,41 +227,7 @@ class Reviews:
 
 
 def reviewer_name(reviewer: str) -> str:
+    """A reviewer's name as the log keeps it. An empty one is refused."""
     if not reviewer.strip():
         raise ReviewError("A reviewer needs a name, which the log keeps. Give one with --reviewer.")
     return key_text(mask(reviewer.strip()))
-
-
-def _cases(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Case]:
-    rows = [CaseRow(**row._asdict()) for row in connection.execute(query)]
-    records = records_of(connection, [row.record_id for row in rows])
-    found = connection.execute(select(items).where(items.c.id.in_([row.item_id for row in rows])))
-    by_id = {item.id: ItemRow(**item._asdict()) for item in found}
-    return [_case(row, by_id[row.item_id], records[row.record_id]) for row in rows]
-
-
-def _case(row: CaseRow, item: ItemRow, record: StoredRecord) -> Case:
-    state: Any = row.state
-    if row.held and row.state == "approved" and item.state != "ready":
-        state = "unknown" if item.state == "claimed" else item.state
-    verdicts = [
-        step
-        for step in record.steps
-        if step.kind in ("approved", "rejected", "revoked") and step.facts["case"] == row.id
-    ]
-    marks: Any = verdicts[0].facts["marks"] if verdicts else {}
-    return Case(
-        id=row.id,
-        state=state,
-        held=row.held,
-        risk=row.risk,
-        opened_at=from_micros(row.opened_at),
-        tool=item.tool,
-        call=record.evidence.response.tool_calls[item.position] if record.evidence and item.position != TEXT else None,
-        rules=rules_of(row, record.decision, record.steps) if record.decision else (),
-        reviewer=row.reviewer,
-        decided_at=None if row.decided_at is None else from_micros(row.decided_at),
-        note=str(verdicts[-1].content.get("note", "")) if verdicts else "",
-        marks=marks,
-        record=record,
-    )

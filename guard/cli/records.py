@@ -1,36 +1,35 @@
 """Records in the terminal. Everything that a user or a model wrote goes through `printable` into a `Text`."""
 
 import json
-import shlex
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from guard.audit.credentials import mask
+from guard.audit.wording import shell_command
+from guard.cli.findings import Line, marked, marked_part, signal_lines
+from guard.cli.findings import one_line as one_line
+from guard.cli.findings import plain as plain
 from guard.cli.terminal import console, printable
-from guard.evidence import Concept, Decision, Evidence, Finding, Result, RuleMatch, Span, ToolCall
+from guard.evidence import Decision, Evidence, Result, RuleMatch, ToolCall
 
 if TYPE_CHECKING:
     from guard.audit.stored import Step, StoredRecord
 
 ACTION_STYLES = {"allow": "green", "review": "yellow", "hold": "bold magenta", "block": "bold red"}
-_CULPRIT, _SUSPECT, _HIT = "bold reverse red", "reverse yellow", "underline cyan"
-_CONTEXT = 40
-_HITS_SHOWN = 5
-
-Line = tuple[str, Text]
 
 
 def show_result(result: Result, *, store: str | None = None) -> None:
     """A guarded answer with its decision and signals. `store` is the --store to repeat in the review command."""
     evidence, decision = result.evidence, result.decision
     withheld = {"hold": Text("(held until a person decides)", "dim"), "block": plain(result.text, "dim")}
-    answer = withheld.get(decision.text_action) or _answer(evidence)
-    lines = [("Answer", answer)] if answer else []
-    lines += [*_decision(decision, evidence), *_signals(evidence), ("Record", plain(result.id))]
+    answer = withheld.get(decision.text_action) or marked_part(evidence, evidence.response.text)
+    lines = [("Reasoning", plain(result.reasoning, "dim"))] if result.reasoning else []
+    if answer:
+        lines.append(("Answer", answer))
+    lines += [*_decision(decision, evidence), *signal_lines(evidence), *_models(evidence)]
+    lines.append(("Record", plain(result.id)))
     if decision.review_id:
         lines.append(("Review", command(f"guard review show {decision.review_id}", store)))
     show_lines(lines)
@@ -40,12 +39,16 @@ def record_lines(record: "StoredRecord") -> list[Line]:
     """All that the log holds about one record."""
     lines = [("Record", plain(f"{record.id}, {local_time(record.created_at)}"))]
     lines.append(("Policy", plain(record.policy_digest[:12])))
-    if (evidence := record.evidence) and record.decision:
+    evidence = record.evidence
+    if evidence and record.decision:
+        lines += _models(evidence)
         if evidence.request and evidence.request.conversation_id:
             lines.append(("Conversation", plain(evidence.request.conversation_id)))
         lines += _conversation(evidence)
-        lines += [("Answer", _answer(evidence))] if evidence.response.text else []
-        lines += [*_decision(record.decision, evidence), *_signals(evidence)]
+        for label, part in (("Reasoning", evidence.response.reasoning), ("Answer", evidence.response.text)):
+            if part:
+                lines.append((label, marked_part(evidence, part)))
+        lines += [*_decision(record.decision, evidence), *signal_lines(evidence)]
         if record.masked:
             lines.append(("Masked", Text("Credentials were replaced with * in this record.", "dim")))
     else:
@@ -55,7 +58,7 @@ def record_lines(record: "StoredRecord") -> list[Line]:
 
 
 def show_lines(lines: Iterable[Line]) -> None:
-    """Values are indented beside their labels, so that text cannot pass itself off as a line of the report."""
+    """Print values indented beside their labels, so that text cannot pass itself off as a line of the report."""
     out = console()
     lines = list(lines)
     width = max(len(label) for label, _ in lines) + 2
@@ -68,7 +71,7 @@ def show_lines(lines: Iterable[Line]) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[Text]]) -> None:
-    """The first column holds ids, which are never cut; the last takes the width that is left."""
+    """Print a table. The first column holds ids, which are never cut; the last takes the width that is left."""
     out, rows = console(), list(rows)
     widths = [max(len(heading), *(row[i].cell_len for row in rows)) for i, heading in enumerate(headings[:-1])]
     for row in ([Text(heading, "bold") for heading in headings], *rows):
@@ -79,32 +82,23 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[Text]]) -> None:
         out.print(Text("  ").join(cells), soft_wrap=True)
 
 
-def plain(text: str, style: str = "") -> Text:
-    return Text.assemble((printable(text), style))
-
-
-def one_line(text: str, width: int = 200) -> Text:
-    line = plain(" ".join(text[: 4 * width].split()))
-    line.truncate(width, overflow="ellipsis")
-    return line
-
-
 def command(words: str, store: str | None) -> Text:
     """A command to copy, without the password that the store's URL may have."""
-    option = "" if store is None else f" --store {shlex.quote(mask(store))}"
-    return Text(printable(words + option), no_wrap=True)
+    return Text(printable(shell_command(words, store)), no_wrap=True)
 
 
 def action_text(action: str) -> Text:
+    """An action in its colour."""
     return Text.assemble((action, ACTION_STYLES[action]))
 
 
 def local_time(moment: datetime) -> str:
+    """A moment in this machine's time zone, to the second."""
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def call_text(call: ToolCall) -> str:
-    """Characters that would not show are spelled out, since a reviewer approves exactly this."""
+    """A call on one line. Characters that would not show are spelled out, since a reviewer approves exactly this."""
     if call.malformed is not None:
         return f"malformed: {call.malformed}"
     written = f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}"
@@ -112,6 +106,7 @@ def call_text(call: ToolCall) -> str:
 
 
 def summary(record: "StoredRecord") -> str:
+    """The start of a record's last request and of its answer, for one row of a list."""
     if record.evidence is None:
         return "(purged)"
     response = record.evidence.response
@@ -120,46 +115,21 @@ def summary(record: "StoredRecord") -> str:
 
 
 def rule_text(rule: RuleMatch) -> Text:
+    """A matched rule's name, action and reason."""
     return plain(f"{rule.name} (") + action_text(rule.action) + plain(f"): {rule.reason}")
 
 
-def _marked(text: str, marks: Iterable[tuple[Span, str]]) -> Text:
-    """Cut at the spans before control codes are spelled out, which changes lengths."""
-    marks = [((max(0, start), max(0, end)), style) for (start, end), style in marks]
-    edges = sorted({0, len(text), *(min(edge, len(text)) for span, _ in marks for edge in span)})
-    return Text.assemble(
-        *(
-            (
-                printable(text[start:end]),
-                " ".join(dict.fromkeys(style for span, style in marks if span[0] <= start < span[1])),
-            )
-            for start, end in pairwise(edges)
-        )
-    )
-
-
-def _marks(evidence: Evidence, message_index: int | None) -> list[tuple[Span, str]]:
-    if (signals := evidence.signals) is None:
-        return []
-    hits = (hit for concept in signals.concepts.values() for hit in concept.hits)
-    marks = [(hit.span, _HIT) for hit in hits if hit.message_index == message_index]
-    marks += [(one.span, _SUSPECT) for one in signals.injection.suspects if one.message_index == message_index]
-    if message_index is None and signals.hallucination.flagged and signals.hallucination.culprit:
-        marks.append((signals.hallucination.culprit.span, _CULPRIT))
-    return marks
-
-
-def _answer(evidence: Evidence) -> Text:
-    text, raw = evidence.response.text, evidence.response.raw
-    offset = raw.find(text)
-    marks = [((start - offset, end - offset), style) for (start, end), style in _marks(evidence, None)]
-    return _marked(text, marks if offset >= 0 else ())
+def _models(evidence: Evidence) -> list[Line]:
+    names = {"Written by": evidence.provenance.model, "Read by": evidence.provenance.reader}
+    return [(label, plain(name)) for label, name in names.items() if name]
 
 
 def _conversation(evidence: Evidence) -> list[Line]:
     lines = []
     for index, message in enumerate(evidence.request.messages if evidence.request else ()):
-        parts = [_marked(message.content, _marks(evidence, index))] if message.content else []
+        parts = [plain(f"(reasoning) {message.reasoning}", "dim")] if message.reasoning else []
+        if message.content:
+            parts.append(marked(evidence, index, message.content))
         parts += [plain(call_text(call)) for call in message.tool_calls]
         lines.append((f"{index} {message.role}", Text("\n").join(parts)))
     return lines
@@ -174,85 +144,11 @@ def _decision(decision: Decision, evidence: Evidence) -> list[Line]:
         lines.append(("Call", plain(f"{what}\n") + action_text(verdict.action) + Text(case)))
     lines.append(("Decision", action_text(decision.action)))
     lines += [("Rule", rule_text(rule)) for rule in decision.rules]
-    found = (check for check in evidence.checks if check.flagged is not False)
-    return lines + [
-        ("Check", plain(f"{check.name}: {check.reason or ('flagged' if check.flagged else check.status)}"))
-        for check in found
-    ]
-
-
-def _signals(evidence: Evidence) -> list[Line]:
-    if (signals := evidence.signals) is None:
-        return [("Signals", Text("off", "dim"))]
-    hallucination, injection = signals.hallucination, signals.injection
-    lines = [("Hallucination", _reading(hallucination))]
-    if parts := hallucination.parts:
-        lines.append(("", Text(", ".join(f"{name} {value:.2f}" for name, value in parts), "dim")))
-    if hallucination.flagged and (culprit := hallucination.culprit):
-        where = f" (token {culprit.token_index}, block {culprit.block}, {culprit.component})"
-        lines.append(("Culprit", _in_place(evidence, None, culprit.span, _CULPRIT) + Text(where)))
-    if hallucination.flagged and len(hallucination.stretches) > 1:
-        worst = max(hallucination.stretches, key=lambda stretch: stretch.score)
-        lines.append(("Riskiest part", one_line(f"{worst.score:.2f} {evidence.response.raw[slice(*worst.span)]}")))
-    lines += [*_refinement(evidence), ("Injection", _reading(injection))]
-    cleared = {(passage.message_index, passage.span) for passage in injection.cleared}
-    for number, suspect in enumerate(injection.suspects, 1):
-        note = " (cleared by a reviewer)" if (suspect.message_index, suspect.span) in cleared else ""
-        lines.append(
-            (f"Suspect {number}", _in_place(evidence, suspect.message_index, suspect.span, _SUSPECT) + Text(note))
-        )
-    for name, concept in signals.concepts.items():
-        lines += [("Concept", plain(f"{name}: ") + _reading(concept)), *_hits(evidence, concept)]
-    if any(concept.hits for concept in signals.concepts.values()):
-        lines.append(("", Text("The lens reads these words at these places; a hit is not an intention.", "dim")))
+    for check in evidence.checks:
+        if check.flagged is not False:
+            outcome = "flagged" if check.flagged else check.status
+            lines.append(("Check", plain(f"{check.name}: {check.reason or outcome}")))
     return lines
-
-
-def _refinement(evidence: Evidence) -> list[Line]:
-    if (tried := evidence.refinement) is None:
-        return []
-    lines = [("Refinement", plain(f"{tried.outcome} {tried.reason}"))]
-    lines.append(("", one_line(f"{tried.original_score:.2f} original: {tried.original}")))
-    for attempt in tried.attempts:
-        score, note = "none" if attempt.score is None else f"{attempt.score:.2f}", ", withheld" * attempt.withheld
-        lines.append(("", one_line(f"{score} {attempt.method}{note}: {attempt.text}")))
-    return lines
-
-
-def _hits(evidence: Evidence, concept: Concept) -> list[Line]:
-    strongest = sorted(concept.hits, key=lambda hit: -hit.score)
-    lines = [
-        (
-            "",
-            plain(f"{hit.word} ({hit.score:.1f}, layer {hit.layer}) at ")
-            + _in_place(evidence, hit.message_index, hit.span, _HIT),
-        )
-        for hit in strongest[:_HITS_SHOWN]
-    ]
-    more = len(strongest) - _HITS_SHOWN
-    return lines + ([("", Text(f"and {more} more", "dim"))] if more > 0 else [])
-
-
-def _reading(signal: Finding) -> Text:
-    if signal.status != "ok":
-        style = "dim" if signal.status == "not_applicable" else "yellow"
-        return plain(f"{signal.status.replace('_', ' ')}: {signal.reason}", style)
-    text = Text(f"{signal.score:.2f}, threshold {signal.threshold:.2f}, ")
-    text.append(*(("flagged", "bold yellow") if signal.flagged else ("not flagged", "green")))
-    if signal.flagged and (rate := signal.false_alarms):
-        text += plain(f" ({rate.kind.replace('_', ' ')} at most {rate.bound:.1%} on {rate.data})", "dim")
-    return text
-
-
-def _in_place(evidence: Evidence, message_index: int | None, span: Span, style: str) -> Text:
-    """The span with its surroundings, in brackets so that it also shows without colour."""
-    request = evidence.request
-    text = request.messages[message_index].content if request and message_index is not None else evidence.response.raw
-    start, end = span
-    before = ("…" if start > _CONTEXT else "") + text[max(0, start - _CONTEXT) : start]
-    after = text[end : end + _CONTEXT] + ("…" if len(text) > end + _CONTEXT else "")
-    pieces = ((before, ""), (f"⟦{text[start:end]}⟧", style), (after, ""))
-    return Text.assemble(*((printable(piece.replace("\n", " ")), look) for piece, look in pieces))
 
 
 def _step(step: "Step") -> Text:

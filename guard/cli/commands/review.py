@@ -1,4 +1,4 @@
-"""guard review list|show|approve|reject|revoke|clear|settle|stats|serve"""
+"""guard review list|show|approve|reject|revoke|dismiss|note|clear|settle|stats|serve"""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from guard.audit.chain import CaseState
+from guard.audit.cases import QueueState
 from guard.audit.overview import overview
-from guard.audit.reviews import Case, Outcome, Reviews
+from guard.audit.reviews import Case, CaseFilter, Outcome, Reviews
+from guard.audit.wording import duration, settle_commands
 from guard.cli.audit_options import TIME_HELP, LimitOption, ReviewerOption, moment, open_store, person
 from guard.cli.records import (
     call_text,
@@ -35,23 +36,36 @@ Wrong = Annotated[list[str] | None, typer.Option("--wrong", metavar="SIGNAL", he
 
 @app.command("list")
 def list_cases(
-    state: Annotated[CaseState, typer.Option(case_sensitive=False)] = "pending",
+    state: Annotated[QueueState, typer.Option(case_sensitive=False)] = "pending",
+    rule: Annotated[str | None, typer.Option(help="A rule that opened the case.")] = None,
+    signal: Annotated[str | None, typer.Option(help="A signal that flagged its record.")] = None,
+    tool: Annotated[str | None, typer.Option(help="The tool that it is about.")] = None,
+    conversation: Annotated[str | None, typer.Option(help="The caller's conversation id.")] = None,
+    held: Annotated[bool | None, typer.Option("--held/--released", help="Only cases of this kind.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help=TIME_HELP)] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Only cases opened before this time.")] = None,
     limit: LimitOption = 20,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """The queue: held cases first, then by risk."""
     reviews = Reviews(open_store(store))
-    cases = reviews.queue(state=state, limit=limit)
+    given = CaseFilter(rule, signal, tool, conversation, held, moment(since), moment(until))
+    where = None if given == CaseFilter() else given
+    cases = reviews.queue(state=state, where=where, limit=limit)
     if as_json:
         print_json([case.model_dump(mode="json") for case in cases])
         return
     if cases:
-        show_table(["Case", "Kind", "Risk", "Age", "Rules", "About"], map(_row, cases))
-    print(f"Showing {len(cases)} of {reviews.count(state):,} {state}." if cases else f"No case is {state}.")
+        show_table(["Case", "Now", "Risk", "Age", "Rules", "About"], map(_row, cases))
+        print(f"Showing {len(cases)} of {reviews.count(state, where):,} {state}.")
+    else:
+        print(f"No {state} case matches." if where else f"No case is {state}.")
     for claim in reviews.unknown(limit):
-        settle = command(f"guard review settle {claim.call_id} succeeded|failed|retry", store)
-        print(printable(f"Outcome unknown for a call to {claim.tool}. If it is not still running:"), settle)
+        about = one_line(call_text(claim.call) if claim.call else str(claim.tool), 80)
+        print(f"Outcome unknown for {about}. If it is not still running, settle it with one of:")
+        for line in settle_commands(claim.call_id, store):
+            print(" ", printable(line))
 
 
 @app.command()
@@ -72,8 +86,8 @@ def show(
     if as_json:
         print_json(case.model_dump(mode="json") | ({"unmasked_text": exact.text} if exact else {}))
         return
-    kind = "held" if case.held else "released without waiting"
-    lines = [*record_lines(case.record), ("", Text()), ("Case", plain(f"{case.id}: {case.state} ({kind})"))]
+    lines = [*record_lines(case.record), ("", Text()), ("Case", plain(f"{case.id}: {case.state}"))]
+    lines.append(("Now", plain(case.status.label)))
     lines.append(("About", plain(call_text(case.call) if case.call else case.tool or "the answer")))
     if exact and not case.call:
         lines.append(("Unmasked", plain(exact.text)))
@@ -97,6 +111,7 @@ def decide(
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
+    """Approve or reject a case, whichever command was typed."""
     reviews = Reviews(open_store(store))
     verdict = {"approve": reviews.approve, "reject": reviews.reject}[str(context.info_name)]
     _report(verdict(review_id, person(reviewer), note=note, marks=_marks(right, wrong)), as_json)
@@ -115,6 +130,33 @@ def revoke(
 
 
 @app.command()
+def dismiss(
+    review_ids: Annotated[list[str], typer.Argument(help="Released cases that are pending.")],
+    note: Note = "",
+    reviewer: ReviewerOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Close released cases with no verdict."""
+    dismissed = Reviews(open_store(store)).dismiss(review_ids, person(reviewer), note=note)
+    print(f"Cases dismissed: {len(dismissed):,}.")
+    left = sorted(set(review_ids) - set(dismissed))
+    if left:
+        raise InputError(f"These are held or already decided, so they were left as they are: {', '.join(left)}.")
+
+
+@app.command("note")
+def add_note(
+    review_id: Annotated[str, typer.Argument(help="The case, or a call.")],
+    text: str,
+    reviewer: ReviewerOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Add a note to a case, and change nothing else."""
+    Reviews(open_store(store)).add_note(review_id, person(reviewer), text)
+    print("The note is saved.")
+
+
+@app.command()
 def clear(
     review_id: str,
     suspect: Annotated[int | None, typer.Option(min=1, help="Its number in `review show`. Default: all.")] = None,
@@ -124,8 +166,7 @@ def clear(
 ) -> None:
     """Stop a case's flagged spans from flagging later turns of its conversation."""
     reviews = Reviews(open_store(store))
-    evidence = reviews.case(review_id).record.evidence
-    suspects = evidence.signals.injection.suspects if evidence and evidence.signals else ()
+    suspects = reviews.case(review_id).suspects
     if suspect and suspect > len(suspects):
         raise InputError(f"Case {review_id} has no suspect {suspect}. See: guard review show {review_id}")
     cleared = reviews.clear(review_id, person(reviewer), suspects[suspect - 1] if suspect else None, note=note)
@@ -135,14 +176,18 @@ def clear(
 @app.command()
 def settle(
     call_id: Annotated[str, typer.Argument(help="The call, or its case.")],
-    outcome: Annotated[Outcome, typer.Argument(help="What happened. With retry, the call may run once more.")],
+    outcome: Annotated[
+        Outcome | None, typer.Argument(help="What happened; asked if left out. With retry, the call may run once more.")
+    ] = None,
     note: Note = "",
     reviewer: ReviewerOption = None,
     store: StoreOption = None,
 ) -> None:
     """Say what became of a call that was started and has no outcome."""
-    Reviews(open_store(store)).settle(call_id, person(reviewer), outcome, note=note)
-    print(f"Settled {call_id}: {outcome}.")
+    reviews = Reviews(open_store(store))
+    chosen: Outcome = outcome or typer.prompt("What became of it (succeeded, failed or retry)")
+    reviews.settle(call_id, person(reviewer), chosen, note=note)
+    print(printable(f"Settled {call_id}: {chosen}."))
 
 
 @app.command()
@@ -157,19 +202,20 @@ def stats(
         print_json(figures.model_dump(mode="json"))
         return
     actions = ", ".join(f"{count:,} {action}" for action, count in figures.actions.items())
-    oldest = "" if figures.oldest_seconds is None else f", the oldest for {_age(figures.oldest_seconds)}"
+    oldest = "" if figures.oldest_seconds is None else f", the oldest for {duration(figures.oldest_seconds)}"
     lines = [("Records", f"{figures.records:,}: {actions}")]
     lines += [("Rule", f"{name}: {one.records:,} ({one.rate:.1%})") for name, one in figures.rules.items()]
     lines += [("Queue", f"{figures.pending:,} pending, {figures.held:,} of them held{oldest}")]
     lines += [("Unknown", f"{figures.unknown:,} calls with no outcome")] if figures.unknown else []
     lines += [
-        ("Finding", f"{name}: marked right {one.right}, wrong {one.wrong}") for name, one in figures.agreement.items()
+        ("Signal", f"{name}: marked right {one.right}, wrong {one.wrong}") for name, one in figures.agreement.items()
     ]
     show_lines((label, plain(text)) for label, text in lines)
 
 
 def _marks(right: list[str] | None, wrong: list[str] | None) -> dict[str, bool]:
-    if both := set(right or ()) & set(wrong or ()):
+    both = set(right or ()) & set(wrong or ())
+    if both:
         raise InputError(f"{min(both)} is marked both --right and --wrong. Keep one.")
     return dict.fromkeys(right or (), True) | dict.fromkeys(wrong or (), False)
 
@@ -184,14 +230,9 @@ def _report(case: Case, as_json: bool) -> None:
 def _row(case: Case) -> list[Text]:
     return [
         plain(case.id),
-        Text("held", "bold magenta") if case.held else Text("review"),
+        Text(case.status.label, "bold magenta" if case.status.stage == "held" else ""),
         Text(f"{case.risk:.2f}"),
-        Text(_age((datetime.now(UTC) - case.opened_at).total_seconds())),
+        Text(duration((datetime.now(UTC) - case.opened_at).total_seconds())),
         one_line(", ".join(rule.name for rule in case.rules), 28),
         one_line(call_text(case.call) if case.call else summary(case.record)),
     ]
-
-
-def _age(seconds: float) -> str:
-    size, unit = next((pair for pair in ((86400, "d"), (3600, "h"), (60, "m")) if seconds >= pair[0]), (1, "s"))
-    return f"{max(0, seconds) // size:.0f}{unit}"
