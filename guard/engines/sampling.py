@@ -1,51 +1,21 @@
 """Choosing one answer's tokens with settings and a random generator of its own, whatever else is in its batch."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from os.path import commonprefix
-from typing import Any, Self
 
 import torch
 from torch import Tensor
+from transformers import MinPLogitsWarper, RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, TopPLogitsWarper
 
 from guard.chat.prompt import ChatFormat, Prompt
 from guard.chat.text import Codec
+from guard.engines.sampling_settings import Sampling as Sampling
 from guard.errors import InputError
 
 UNLIKELY = -9999.0
 """Stands for a log-probability that is not finite, which JSON cannot hold."""
-# The nucleus is nearly always among this many tokens, and finding them is much cheaper than sorting the vocabulary.
-_LEADERS = 256
-# What `generate` keeps when it samples and the settings have no top_k.
-_TOP_K = 50
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """What is None comes from the model's generation settings."""
-
-    temperature: float | None = None
-    """0 takes the likeliest token."""
-    top_p: float | None = None
-    top_k: int | None = None
-    min_p: float | None = None
-    repetition_penalty: float | None = None
-    frequency_penalty: float | None = None
-    presence_penalty: float | None = None
-    logit_bias: Mapping[int, float] = field(default_factory=dict)
-    seed: int | None = None
-    logprobs: int | None = None
-    """Keep each token's log-probability, with this many of the likeliest alternatives."""
-
-    def completed(self, settings: Any, *, varied: bool) -> Self:
-        """With the gaps filled from a `GenerationConfig`. `varied` answers are sampled even if the model's are not."""
-        samples = settings.do_sample or varied or self.top_p not in (None, 1) or self.top_k or self.min_p
-        own = {name: getattr(settings, name) for name in ("top_p", "top_k", "min_p", "repetition_penalty")}
-        own["temperature"] = (settings.temperature or 1.0) if samples else 0.0
-        if own["top_k"] is None and (own["temperature"] if self.temperature is None else self.temperature):
-            own["top_k"] = _TOP_K
-        return replace(self, **{name: value for name, value in own.items() if getattr(self, name) is None})
 
 
 @dataclass(frozen=True)
@@ -66,7 +36,8 @@ class Sampler:
     def __init__(
         self, sampling: Sampling, vocabulary: int, prompt: Sequence[int], openings: Sequence[list[int]] = ()
     ) -> None:
-        if unknown := [token for token in sampling.logit_bias if not 0 <= token < vocabulary]:
+        unknown = [token for token in sampling.logit_bias if not 0 <= token < vocabulary]
+        if unknown:
             raise InputError(f"logit_bias names token {unknown[0]}, and the model's are 0 to {vocabulary - 1}.")
         self.sampling, self._openings = sampling, openings
         self.opening: Sequence[int] = commonprefix(openings) or ()  # noqa: RUF071
@@ -89,38 +60,45 @@ class Sampler:
         at = len(answer)
         unfinished = [opening for opening in self._openings if len(opening) > at]
         written = answer.tolist() if unfinished else []
-        if allowed := [opening[at] for opening in unfinished if opening[:at] == written]:
+        allowed = [opening[at] for opening in unfinished if opening[:at] == written]
+        if allowed:
             tokens = answer.new_tensor(allowed)
             return torch.full_like(scores, -torch.inf).scatter(0, tokens, scores[tokens].clamp(min=UNLIKELY))
         return scores
 
     def _penalised(self, answer: Tensor, scores: Tensor) -> Tensor:
         sampling = self.sampling
-        if (penalty := sampling.repetition_penalty) and penalty != 1:
+        if sampling.repetition_penalty and sampling.repetition_penalty != 1:
             seen = torch.cat([answer.new_tensor(self._prompt), answer])
-            before = scores[seen]
-            scores = scores.scatter(0, seen, torch.where(before < 0, before * penalty, before / penalty))
+            scores = RepetitionPenaltyLogitsProcessor(float(sampling.repetition_penalty))(seen[None], scores[None])[0]
         if sampling.frequency_penalty or sampling.presence_penalty:
             counts = torch.bincount(answer, minlength=len(scores))
-            scores = (
-                scores - counts * (sampling.frequency_penalty or 0) - (counts > 0) * (sampling.presence_penalty or 0)
-            )
-        if bias := sampling.logit_bias:
-            scores = scores.index_add(0, answer.new_tensor(list(bias)), scores.new_tensor(list(bias.values())))
+            scores = scores - counts * (sampling.frequency_penalty or 0)
+            scores = scores - (counts > 0) * (sampling.presence_penalty or 0)
+        if sampling.logit_bias:
+            tokens, biases = zip(*sampling.logit_bias.items(), strict=True)
+            scores = scores.index_add(0, answer.new_tensor(tokens), scores.new_tensor(biases))
         return scores
+
+    def _filtered(self, scores: Tensor) -> Tensor:
+        """The scores [vocabulary] with -inf for the tokens that top-k, top-p and min-p rule out."""
+        sampling, scores = self.sampling, scores[None]
+        if sampling.top_k:
+            scores = TopKLogitsWarper(sampling.top_k)(None, scores)
+        if sampling.top_p is not None and sampling.top_p < 1:
+            # Top-p sorts what it is given, so it is given only what top-k has left.
+            left = scores[0].isfinite().nonzero()[:, 0]
+            scores = scores.index_copy(1, left, TopPLogitsWarper(sampling.top_p)(None, scores[:, left]))
+        if sampling.min_p:
+            scores = MinPLogitsWarper(sampling.min_p)(None, scores)
+        return scores[0]
 
     def _drawn(self, scores: Tensor) -> Tensor:
         """Gumbel noise is tied to each token, so a batch's rounding changes a seeded draw only at a near tie."""
         sampling = self.sampling
         if not sampling.temperature:
             return scores
-        scores = (scores - scores.max()) / max(sampling.temperature, 1e-6)
-        if sampling.top_k and sampling.top_k < len(scores):
-            scores = _at_least(scores, scores.topk(sampling.top_k).values[-1])
-        if sampling.top_p is not None and sampling.top_p < 1:
-            scores = _at_least(scores, _nucleus_edge(scores, sampling.top_p))
-        if sampling.min_p:
-            scores = _at_least(scores, scores.new_tensor(sampling.min_p).log())
+        scores = self._filtered((scores - scores.max()) / max(sampling.temperature, 1e-6))
         if self._generator is None:
             seed = secrets.randbits(63) if sampling.seed is None else sampling.seed % 2**64
             self._generator = torch.Generator(scores.device).manual_seed(seed)
@@ -146,17 +124,3 @@ def spelling(codec: Codec, token: int) -> str:
     """A token's text in the middle of an answer. Alone, some tokenizers would drop its leading space."""
     before = codec.ids(".")
     return codec.decode([*before, token]).text[len(codec.decode(before).text) :]
-
-
-def _at_least(scores: Tensor, edge: Tensor) -> Tensor:
-    return scores.masked_fill(scores < edge, -torch.inf)
-
-
-def _nucleus_edge(scores: Tensor, mass: float) -> Tensor:
-    """The lowest score among the fewest tokens whose probabilities add up to `mass`."""
-    for count in (min(_LEADERS, len(scores)), len(scores)):
-        leading = scores.topk(count).values
-        short = int(((leading - scores.logsumexp(0)).exp().cumsum(0) < mass).sum())
-        if short < count:
-            break
-    return leading[min(short, count - 1)]
