@@ -34,6 +34,15 @@ _LINEAR = {
     "linear_num_value_heads": 4,
 }
 _GRANITE = {"num_key_value_heads": 2, "residual_multiplier": 0.3, "logits_scaling": 4.0, "embedding_multiplier": 3.0}
+_GRANITE_4 = {**_GRANITE, "shared_intermediate_size": 64, "num_local_experts": 0, "mamba_n_heads": 8}
+_MAMBA = {
+    "layer_types": ["mamba", "attention"] * 2,
+    "mamba_d_head": 12,
+    "mamba_d_state": 8,
+    "mamba_chunk_size": 8,
+}
+GRANITE_4_HYBRIDS = {"dense": _MAMBA, "experts": {**_MAMBA, "num_local_experts": 4, "num_experts_per_tok": 2}}
+"""Options for `granitemoehybrid`, which without them has attention and a dense MLP in every block."""
 FAMILIES = {
     "llama": _GROUPED,
     "qwen2": {"num_key_value_heads": 2},
@@ -49,6 +58,9 @@ FAMILIES = {
     "olmo2": {"num_key_value_heads": 2},
     "granite": _GRANITE,
     "granitemoe": {**_GRANITE, "num_local_experts": 4},
+    "granitemoeshared": {**_GRANITE, "num_local_experts": 4, "shared_intermediate_size": 16},
+    "granitemoehybrid": {**_GRANITE_4, "layer_types": ["attention"] * 4, "position_embedding_type": "rope"},
+    "phi": {},
     "gpt2": {},
     "gpt_neox": {},
     "qwen3_next": {**_LINEAR, **_SHARED},

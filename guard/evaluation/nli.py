@@ -1,28 +1,24 @@
-"""A natural-language-inference model: whether one text follows from another, or contradicts it."""
+"""An NLI model: whether one text follows from another, or contradicts it."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
 from guard.errors import InputError, ModelError
-from guard.model.loading import fastest_dtype
+from guard.model.loading import fastest_dtype, load_pretrained
 
 _BATCH = 16
 
 
 class NliModel:
+    """A three-way NLI classifier, loaded from a Hugging Face id or a folder."""
+
     def __init__(self, name: str) -> None:
         device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-        try:
-            model = AutoModelForSequenceClassification.from_pretrained(
-                name, dtype=fastest_dtype(device), trust_remote_code=False
-            )
-            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        except Exception as error:  # The hub, safetensors and tokenizers each raise types of their own.
-            cause = str(error).strip().partition("\n")[0]
-            raise ModelError(f"Cannot load the NLI model {name!r}; check the id or folder. {cause}") from error
+        load_weights = AutoModelForSequenceClassification.from_pretrained
+        model, self._tokenizer = load_pretrained(load_weights, name, dtype=fastest_dtype(device))
         self._model = model.to(device)
         labels = {label.lower(): index for index, label in model.config.id2label.items()}
         if not {"entailment", "contradiction"} <= labels.keys():
@@ -36,15 +32,17 @@ class NliModel:
 
         A premise that does not fit is read in overlapping pieces, and the one that entails most stands for it.
         """
-        pieces = [
-            (index, piece, claim) for index, (text, claim) in enumerate(pairs) for piece in self._fit(text, claim)
-        ]
+        pieces, counts = [], []
+        for premise, hypothesis in pairs:
+            parts = self._fit(premise, hypothesis)
+            pieces += [(part, hypothesis) for part in parts]
+            counts.append(len(parts))
         found = []
         for start in range(0, len(pieces), _BATCH):
-            _, premises, hypotheses = map(list, zip(*pieces[start : start + _BATCH], strict=True))
+            premises, hypotheses = map(list, zip(*pieces[start : start + _BATCH], strict=True))
             batch = self._tokenizer(premises, hypotheses, padding=True, return_tensors="pt").to(self._model.device)
             found.append(self._model(**batch).logits.float().softmax(-1)[:, self._columns].cpu())
-        by_pair = torch.cat(found).split(torch.tensor([index for index, *_ in pieces]).bincount().tolist())
+        by_pair = torch.cat(found).split(counts)
         return torch.stack([own[own[:, 0].argmax()] for own in by_pair])
 
     def _fit(self, premise: str, hypothesis: str) -> list[str]:

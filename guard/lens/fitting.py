@@ -20,7 +20,7 @@ from guard.lens.checking import checked
 from guard.lens.corpus import Corpus, passage_digest, sample_corpus
 from guard.lens.exact import check_layers, pull_back
 from guard.lens.files import read_lens, write_lens
-from guard.lens.llama_blocks import gated_blocks
+from guard.lens.llama_blocks import llama_blocks
 from guard.lens.matrices import Matrices, Method, Origin
 from guard.lens.mean_field import chain
 from guard.lens.shards import Shard, Terms, accumulate, compute, plan
@@ -89,7 +89,7 @@ class Fit:
 
     def quick(self) -> Matrices | None:
         """The mean-field lens, if the model's structure allows one and it passes its check."""
-        if gated_blocks(self.anatomy) is None:
+        if llama_blocks(self.anatomy) is None:
             return None
         lens = self.run("mean-field")
         return lens if lens.origin.agreement and lens.origin.agreement.passed else None

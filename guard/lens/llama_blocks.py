@@ -1,4 +1,4 @@
-"""The weights of pre-norm blocks with RMSNorm, softmax attention and a gated MLP, as in Llama, Qwen and Phi-3."""
+"""The weights of pre-norm blocks with RMSNorm, softmax attention and a GLU, as in Llama, Qwen, Phi-3 and Granite."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,6 +7,8 @@ from typing import Any
 from torch import Tensor, nn
 
 from guard.model.anatomy import Anatomy, Norm
+
+_FUSED_MLP = ("gate_up_proj", "input_linear")
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Projection:
 
     @property
     def weight(self) -> Tensor:
+        """This map's rows of the module's weight."""
         return self.module.weight[self.rows]
 
     def unbiased(self, output: Tensor) -> Tensor:
@@ -28,6 +31,8 @@ class Projection:
 
 @dataclass(frozen=True)
 class Sublayer:
+    """The norm that attention or an MLP starts with, and the linear map that it ends with."""
+
     entry: nn.Module
     """The norm module, whose input is the residual."""
     norm: Norm
@@ -35,7 +40,9 @@ class Sublayer:
 
 
 @dataclass(frozen=True)
-class GatedBlock:
+class LlamaBlock:
+    """The parts of one block that the mean-field fit reads."""
+
     attention: Sublayer
     value: Projection
     head_size: int
@@ -45,7 +52,7 @@ class GatedBlock:
     activation: Callable[[Tensor], Tensor]
 
 
-def gated_blocks(anatomy: Anatomy) -> list[GatedBlock] | None:
+def llama_blocks(anatomy: Anatomy) -> list[LlamaBlock] | None:
     """Every block's parts, or None if any block is built otherwise."""
     try:
         return [_describe(anatomy, index) for index in range(anatomy.depth)]
@@ -72,22 +79,22 @@ def _linear(parent: nn.Module, *names: str) -> nn.Linear:
     return module
 
 
-def _describe(anatomy: Anatomy, index: int) -> GatedBlock:
+def _describe(anatomy: Anatomy, index: int) -> LlamaBlock:
     block, attention, mlp = anatomy.blocks[index], anatomy.attention[index], anatomy.mlp[index]
     first, second = _part(block, "input_layernorm"), _part(block, "post_attention_layernorm")
     norm = anatomy.norms[index]
     if norm.centred:
         raise _Differs
-    head_size, down = _part(attention, "head_dim"), _linear(mlp, "down_proj")
+    head_size, down = _part(attention, "head_dim"), _linear(mlp, "down_proj", "output_linear")
     gain = second.weight.detach().to(norm.gain) + anatomy.layout.gain_offset
     # Fused modules put the values after the queries and keys, and the gate before the up projection.
     values = slice(-_part(anatomy.config, "num_key_value_heads") * head_size, None)
-    return GatedBlock(
+    return LlamaBlock(
         attention=Sublayer(first, norm, _linear(attention, "o_proj")),
         value=Projection(_linear(attention, "v_proj", "qkv_proj"), values),
         head_size=head_size,
         mlp=Sublayer(second, replace(norm, gain=gain), down),
-        gate=Projection(_linear(mlp, "gate_proj", "gate_up_proj"), slice(down.in_features)),
-        up=Projection(_linear(mlp, "up_proj", "gate_up_proj"), slice(-down.in_features, None)),
-        activation=_part(mlp, "act_fn", "activation_fn"),
+        gate=Projection(_linear(mlp, "gate_proj", *_FUSED_MLP), slice(down.in_features)),
+        up=Projection(_linear(mlp, "up_proj", *_FUSED_MLP), slice(-down.in_features, None)),
+        activation=_part(mlp, "act_fn", "activation_fn", "activation"),
     )

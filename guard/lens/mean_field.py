@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from guard.errors import ModelError
 from guard.lens.corpus import Passages, position_weights
-from guard.lens.llama_blocks import GatedBlock, Projection, Sublayer, gated_blocks
+from guard.lens.llama_blocks import LlamaBlock, Projection, Sublayer, llama_blocks
 from guard.model.anatomy import Anatomy
 from guard.model.passes import Tap, differentiating, run_blocks, tapped
 
@@ -20,11 +20,11 @@ Seen = dict[nn.Module, Tensor]
 """For one block: the inputs of its norms and of attention's exit, and the outputs of its projections."""
 
 
-def supported_blocks(anatomy: Anatomy) -> list[GatedBlock]:
-    blocks = gated_blocks(anatomy)
+def supported_blocks(anatomy: Anatomy) -> list[LlamaBlock]:
+    blocks = llama_blocks(anatomy)
     if blocks is None:
         raise ModelError(
-            f"The mean-field fit needs dense pre-norm blocks with RMSNorm and a gated MLP, which "
+            f"The mean-field fit needs dense pre-norm blocks with RMSNorm and a GLU, which "
             f"{type(anatomy.model).__name__} does not have. Use --method exact."
         )
     return blocks
@@ -80,7 +80,7 @@ def chain(means: Tensor, layers: Sequence[int]) -> Tensor:
     return matrices
 
 
-def _mlp_response(block: GatedBlock, seen: Seen, weights: Tensor) -> Tensor:
+def _mlp_response(block: LlamaBlock, seen: Seen, weights: Tensor) -> Tensor:
     scaled, unit = _normalised(block.mlp, seen, weights)
     gate, up = (seen[part.module].detach() for part in (block.gate, block.up))
     with torch.enable_grad():
@@ -96,7 +96,7 @@ def _mlp_response(block: GatedBlock, seen: Seen, weights: Tensor) -> Tensor:
     return _through_norm(block.mlp, direct, radial, unit * scaled[..., None].to(unit))
 
 
-def _attention_response(block: GatedBlock, seen: Seen, weights: Tensor) -> Tensor:
+def _attention_response(block: LlamaBlock, seen: Seen, weights: Tensor) -> Tensor:
     scaled, unit = _normalised(block.attention, seen, weights)
     received = _attention_received(block, seen, weights > 0) * scaled[..., None, None]
     values = block.value.unbiased(seen[block.value.module]).unflatten(-1, (-1, 1, block.head_size))
@@ -105,7 +105,7 @@ def _attention_response(block: GatedBlock, seen: Seen, weights: Tensor) -> Tenso
     return _through_norm(block.attention, direct, (received[..., None].to(unit) * values).flatten(2), unit)
 
 
-def _attention_received(block: GatedBlock, seen: Seen, valid: Tensor) -> Tensor:
+def _attention_received(block: LlamaBlock, seen: Seen, valid: Tensor) -> Tensor:
     """[passages, tokens, value heads, group]: the attention that each head pays a token, summed over valid queries.
 
     Fast attention kernels never form their weights, but this sum is the gradient of their output with respect to the

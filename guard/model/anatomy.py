@@ -1,6 +1,6 @@
 """A model's blocks, norms and readout, checked against what the model really computes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -53,23 +53,61 @@ def weight_of(module: nn.Module, name: str = "weight") -> Tensor:
 
 
 def generator_in(model: nn.Module) -> Any:
-    """The transformers model itself, inside any wrapper such as `torch.compile` or an adapter."""
+    """The transformers model itself, inside any wrapper such as `torch.compile` or a LoRA adapter.
+
+    An adapter that works in its wrapper is refused, since the model inside would answer without it.
+    """
     for module in model.modules():
+        for adapter in getattr(module, "peft_config", {}).values():
+            if adapter.is_prompt_learning or getattr(adapter, "alora_invocation_tokens", None):
+                raise ModelError(
+                    f"This {adapter.peft_type.value} adapter works outside the model's layers, so the guard would "
+                    "answer without it. Use an ordinary LoRA adapter, or serve the tuned model behind an endpoint."
+                )
         if isinstance(module, GenerationMixin) and not getattr(module.config, "is_encoder_decoder", False):
             return module
     raise ModelError(f"{type(model).__name__} is not a decoder-only language model. Use AutoModelForCausalLM.")
 
 
 def is_compiled(model: nn.Module, parts: Sequence[nn.Module] = ()) -> bool:
-    """Compiled code ignores hooks that are added after it was traced."""
+    """Whether the model or any of `parts` runs compiled code, which ignores hooks added after it was traced."""
     return any(
         module._compiled_call_impl is not None or hasattr(module.forward, "_torchdynamo_orig_callable")
         for module in (model, *parts)
     )
 
 
+class _SumOfModules(nn.Module):
+    """Stands for two modules of a block whose outputs are added, so that one forward hook can read the sum."""
+
+    def __init__(self, first: nn.Module, second: nn.Module) -> None:
+        super().__init__()
+        self.first, self.second = first, second
+
+    def register_forward_hook(self, hook: Callable[..., Any], **options: Any) -> Any:
+        """Call `hook` with the sum once both have run, until the context that this returns is left."""
+        earlier_by_thread: dict[int, Tensor] = {}
+
+        def keep(_module: nn.Module, _arguments: Any, output: Any) -> None:
+            earlier_by_thread[get_ident()] = main_output(output)
+
+        def add(_module: nn.Module, arguments: Any, output: Any) -> None:
+            earlier = earlier_by_thread.pop(get_ident(), None)
+            if earlier is not None:
+                hook(self, arguments, earlier + main_output(output))
+
+        hooks = ExitStack()
+        hooks.enter_context(self.first.register_forward_hook(keep, **options))
+        hooks.enter_context(self.second.register_forward_hook(add, **options))
+        return hooks
+
+
 class Anatomy:
-    """The parts of one model. Boundary b is the residual entering block b; boundary `depth` leaves the last block."""
+    """A model's blocks, norms and output head, found by `layout` and checked on a forward pass.
+
+    Boundary b is the residual entering block b, and boundary `depth` leaves the last block. By default the layout is
+    that of the model's family.
+    """
 
     def __init__(self, model: nn.Module, layout: Layout | None = None) -> None:
         self.model = generator_in(model)
@@ -78,7 +116,7 @@ class Anatomy:
         self.decoder = self._find(self.model, (layout.decoder,))
         self.blocks: list[nn.Module] = list(self._find(self.decoder, (layout.blocks,)).children())
         self.attention = [self._find(block, layout.attention) for block in self.blocks]
-        self.mlp = [self._find(block, layout.mlp) for block in self.blocks]
+        self.mlp = [self._find_mlp(block) for block in self.blocks]
         self.head: nn.Linear = self.model.get_output_embeddings()
         self.depth = len(self.blocks)
         self.width: int = self.head.weight.shape[1]
@@ -96,6 +134,7 @@ class Anatomy:
 
     @property
     def compiled(self) -> bool:
+        """Whether the model, its decoder or a block runs under `torch.compile`."""
         return is_compiled(self.model, (self.decoder, *self.blocks))
 
     def readout(self, x: Tensor) -> Tensor:
@@ -103,7 +142,7 @@ class Anatomy:
         return self.logits(self.norms[-1](x.to(self.device)))
 
     def logits(self, normed: Tensor) -> Tensor:
-        """The output embedding, with the family's scaling and capping."""
+        """The float32 logits of normed states [..., d], with the family's scaling and capping."""
         logits: Tensor = self.head(normed.to(self.head.weight.dtype)).float()
         logits = logits / getattr(self.config, self.layout.logit_divisor or "", 1.0)
         cap = getattr(self.config, "final_logit_softcapping", None)
@@ -111,7 +150,7 @@ class Anatomy:
 
     @contextmanager
     def inspecting(self) -> Iterator[None]:
-        """For passes of the guard's own: no dropout, which would draw random numbers, and no compiled code."""
+        """A context for the guard's own passes: no dropout, which would draw random numbers, and no compiled code."""
         with ExitStack() as restore:
             if self.model.training:
                 for module in self.model.modules():
@@ -134,6 +173,11 @@ class Anatomy:
                 return modules[path]
         children = ", ".join(name for name, _ in parent.named_children())
         raise self._unsupported(f"expected {' or '.join(paths)} in {type(parent).__name__}, found {children}")
+
+    def _find_mlp(self, block: nn.Module) -> nn.Module:
+        mlp = self._find(block, self.layout.mlp)
+        shared = getattr(block, self.layout.shared_mlp or "", None)
+        return mlp if shared in (None, mlp) else _SumOfModules(mlp, shared)
 
     def _read_norm(self, module: nn.Module | None) -> Norm:
         def vector(name: str, absent: float, offset: float = 0.0) -> Tensor:

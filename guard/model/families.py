@@ -17,6 +17,8 @@ class Layout:
     """The module whose output is added to the residual for attention."""
     mlp: tuple[str, ...] = ("mlp", "block_sparse_moe")
     """The same for the MLP."""
+    shared_mlp: str | None = None
+    """A second module, beside a mixture of experts, whose output is added to the MLP's."""
     input_norm: str | None = "input_layernorm"
     """None where a block reads the residual without a norm."""
     gain_offset: float = 0.0
@@ -30,6 +32,9 @@ class Layout:
 _NORMED_AFTER = Layout(attention=("post_attention_layernorm",), mlp=("post_feedforward_layernorm",))
 _GEMMA = replace(_NORMED_AFTER, gain_offset=1.0)
 _GRANITE = Layout(residual_scale="residual_multiplier", logit_divisor="logits_scaling")
+_GRANITE_4 = replace(
+    _GRANITE, attention=("self_attn", "mamba"), mlp=("block_sparse_moe", "shared_mlp"), shared_mlp="shared_mlp"
+)
 _OFFSET_GAIN = Layout(gain_offset=1.0)
 _OFFSET_GAIN_MULTIMODAL = replace(_OFFSET_GAIN, decoder="model.language_model")
 
@@ -42,7 +47,11 @@ FAMILIES: dict[str, Layout] = {
     "gpt_neox": Layout(decoder="gpt_neox", final_norm="final_layer_norm", attention=("attention",)),
     "granite": _GRANITE,
     "granitemoe": _GRANITE,
+    "granitemoehybrid": _GRANITE_4,
+    "granitemoeshared": _GRANITE_4,
+    "mistral3": Layout(decoder="model.language_model"),
     "olmo2": replace(_NORMED_AFTER, input_norm=None),
+    "phi": Layout(final_norm="final_layernorm"),
     "qwen3_5": _OFFSET_GAIN_MULTIMODAL,
     "qwen3_5_moe": _OFFSET_GAIN_MULTIMODAL,
     "qwen3_5_moe_text": _OFFSET_GAIN,

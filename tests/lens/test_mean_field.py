@@ -5,13 +5,13 @@ import torch
 
 from guard.errors import ModelError
 from guard.lens.exact import pull_back
-from guard.lens.mean_field import chain, responses
+from guard.lens.mean_field import chain, responses, supported_blocks
 from guard.model.anatomy import Anatomy
 from guard.model.passes import tapped
 from tests.lens.material import random_passages
 from tests.tiny import FAMILIES, tiny_model
 
-DENSE = ["llama", "qwen2", "qwen3", "mistral", "phi3", "gemma", "granite"]
+DENSE = ["llama", "qwen2", "qwen3", "mistral", "phi3", "gemma", "granite", "granitemoehybrid"]
 PASSAGES = random_passages(40, 25, 33)
 
 
@@ -32,7 +32,8 @@ def attention_held_still(anatomy):
 def test_the_response_of_one_sublayer_is_exact(family, sublayer):
     biases = {"attention_bias": True, "mlp_bias": True} if family == "llama" else {}
     anatomy = Anatomy(tiny_model(family, **biases))
-    (anatomy.mlp[-1].down_proj if sublayer == "attention" else anatomy.attention[-1].o_proj).weight.data.zero_()
+    block = supported_blocks(anatomy)[-1]
+    (block.mlp if sublayer == "attention" else block.attention).exit.weight.data.zero_()
     with attention_held_still(anatomy):
         exact = pull_back(anatomy, PASSAGES, torch.eye(48), [2])
     assert (exact - torch.eye(48)).abs().max() > 0.01

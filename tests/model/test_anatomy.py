@@ -7,7 +7,8 @@ from guard.model.anatomy import Anatomy
 from guard.model.capture import ActivationRecorder, replay
 from guard.model.families import Layout
 from guard.model.loading import load_model
-from tests.tiny import FAMILIES, randomise, tiny_config, tiny_model
+from tests.guarded import tiny_guard
+from tests.tiny import FAMILIES, GRANITE_4_HYBRIDS, randomise, tiny_config, tiny_model
 
 PROMPT, ANSWER = [10, 20, 30, 40, 50], [60, 70, 80]
 
@@ -42,7 +43,18 @@ def test_each_family_is_read_as_it_computes(family):
     Anatomy(tiny_model(family).bfloat16())
 
 
-@pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+@pytest.mark.parametrize("variant", GRANITE_4_HYBRIDS)
+def test_hybrid_granites_are_read_as_they_compute_live_and_by_replay(variant):
+    model = tiny_model("granitemoehybrid", **GRANITE_4_HYBRIDS[variant])
+    assert_reads_the_model_s_own_states(model)
+    evidence = tiny_guard(model).chat("the cat", max_new_tokens=5).evidence
+    assert (evidence.provenance.capture, evidence.signals.hallucination.status) == ("live", "ok")
+    assert not any(module._forward_hooks for module in model.model.layers[0].shared_mlp.modules())
+
+
+@pytest.mark.parametrize(
+    "name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "ibm-granite/granite-4.0-350m"]
+)
 def test_real_models_are_read_as_they_compute(name):
     assert_reads_the_model_s_own_states(load_model(name, device="cpu", dtype="float32")[0])
 
