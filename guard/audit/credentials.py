@@ -1,108 +1,162 @@
-"""Finding credentials in text, in time linear in its length.
-
-A repeat with no upper bound either ends its pattern or is possessive and can start only once in a run of the
-characters it takes, so no stretch of text is read again and again.
-"""
+"""Finding and masking credentials in text and in JSON values, in time linear in their length."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from guard.audit.escapes import find_through_escapes
+from guard.audit.issued_keys import find_issued_keys
+from guard.audit.labelled_secrets import NAMING_FIELDS, find_labelled_secrets
+from guard.audit.personal_data import find_personal_data
+from guard.audit.positional_secrets import find_positional_secrets
+from guard.audit.secret_labels import SHORTEST, is_secret_value, is_words, label_kind
 from guard.evidence import Span
 
 MASK = "*"
-SHORTEST = 6
-"""A value below this length is not taken for a credential."""
 
-# A key may follow a JSON or URL escape, as in "...\nAKIA" inside a tool call that a model wrote.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
-_NAME = (
-    r"(?:pass(?:word|wd|phrase)|secret|(?:api|access|secret|private|account|signing)[_ -]?key"
-    r"|(?:api|access|auth|refresh|session|bearer|bot)[_ -]?token|(?-i:_TOKEN))"
-)
-_SECRET_FIELD = re.compile(rf"(?:{_NAME}|^authorization)$", re.IGNORECASE)
+Rewrite = Callable[[str, str], str]
+"""Takes a text and its label, and returns the text to put in its place: the same object, to leave it."""
 
-# Each pattern is tried only when one of its words is in the lower-cased text, which most text fails quickly.
-_ISSUED = (
-    (("akia", "asia"), r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])"),
-    (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"(?:gh[pousr]|github_pat)_[A-Za-z0-9_]{30,}"),
-    (("glpat-",), r"glpat-[\w-]{20,}"),
-    (("sk-",), r"sk-(?=[\w-]{0,60}[0-9A-Z])[\w-]{20,}"),
-    (("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
-    (("xox", "xapp-"), r"(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}"),
-    (("hooks.slack.com",), r"hooks\.slack\.com/services/(?P<value>[A-Za-z0-9/]{20,})"),
-    (("aiza", "ya29."), r"AIza[\w-]{35,}|ya29\.[\w-]{20,}"),
-    (("hf_", "npm_", "gsk_"), r"(?:hf|npm|gsk)_[A-Za-z0-9]{30,}"),
-    (("pypi-age",), r"pypi-AgE[\w-]{40,}"),
-    (("sg.",), r"SG\.[\w-]{22}\.[\w-]{43}"),
-    (("eyj",), r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
-    (("bearer ",), r"(?i:bearer) (?P<value>(?=[\w.~+/-]{0,60}[0-9])[\w.~+/-]{16,}=*)"),
-    (("authorization",), r"""(?i:authorization[\\"': =]{1,8}(?:basic|bearer|token)) (?P<value>[\w.~+/-]{8,}=*)"""),
-)
-_PATTERNS = (
-    *((words, re.compile(f"{_START}(?:{pattern})", re.ASCII)) for words, pattern in _ISSUED),
-    (("://",), re.compile(r"://[^\s:/@]{0,256}+:(?P<value>[^\s/\"']{1,256})@")),
-    (
-        ("private key",),
-        # Without its last line a key still counts, as far as the characters of a key go on.
-        re.compile(
-            r"-----BEGIN [A-Z ]{0,24}PRIVATE KEY[A-Z ]{0,8}-----"
-            r"(?:[A-Za-z0-9+/=\s\\:,.]|-(?!----))*+(?:-----END [A-Z ]{0,48}-----)?"
-        ),
-    ),
-)
-_ASSIGNMENT_WORDS = ("pass", "secret", "key", "token")
-_ALL_WORDS = (*_ASSIGNMENT_WORDS, *(word for words, _ in _PATTERNS for word in words))
-_ASSIGNMENT = re.compile(
-    rf"""{_NAME}(?:\\?["']|\*\*)?(?:[ \t]{{0,8}}(?::=|=>|[:=])(?:\*\*)?|[ ](?P<prose>is):?(?=[ ]))[ \t]{{0,8}}"""
-    r"""(?:\\?"(?P<double>(?:[^"\\\n]|\\[^"\n]){1,256}+)\\?"|'(?P<single>[^'\n]{1,256}+)'"""
-    r"""|["'`]?(?P<bare>[^\s"'`\\]+))""",
-    re.IGNORECASE,
-)
-# What stands where a value would, in templates, code and text that is already masked.
-_PLACEHOLDER = re.compile(r"[*xX.•]+$|<.*>$|\$\{|\{\{|\{\w+\}$|\$[A-Z_]+$|(?i:your[_ -])|[A-Za-z_.]+[(\[]")
-_WORD = re.compile(r"[A-Za-z][a-z]*(?:[_.-][a-z]+)*|[A-Z]+(?:_[A-Z]+)+")
+_COMMAND = re.compile(r" -\S*$")
+_NAMING_FIELD = re.compile(rf"(?:{NAMING_FIELDS})$", re.IGNORECASE)
+_VALUE_FIELD = re.compile(r"(?:.*value|val|text|content|data|default|new|old|current)", re.IGNORECASE)
 
 
-def find_credentials(text: str) -> list[Span]:
-    """Where `text` holds keys, tokens and passwords: in order, and without overlap."""
-    lowered = text.lower()
-    if len(text) < SHORTEST or not any(map(lowered.__contains__, _ALL_WORDS)):
+def find_credentials(text: str, label: str = "") -> list[Span]:
+    """Where `text` holds keys, tokens and passwords: in order, and without overlap.
+
+    Args:
+        label: the name of the field that holds `text`, or the words of a command that come before it.
+    """
+    if len(text) < SHORTEST:
         return []
-    spans = [
-        match.span(match.lastgroup or 0)
-        for words, pattern in _PATTERNS
-        if any(word in lowered for word in words)
-        for match in pattern.finditer(text)
-    ]
-    if any(word in lowered for word in _ASSIGNMENT_WORDS):
-        spans += filter(None, map(_assigned_value, _ASSIGNMENT.finditer(text)))
-    return _merged(spans)
+    if label.lower().endswith(("authorization", "cookie")):
+        return _find_after(f"{label[-48:]}: ", text, _credentials)
+    if _COMMAND.search(label[-90:]):
+        return _find_after(f"{label[-90:]} ", text, _credentials)
+    kind = label_kind(label)
+    if kind and label.lower() != "key" and is_secret_value(kind, text):
+        return [(0, len(text))]
+    return _find_after("", text, _credentials)
 
 
-def is_secret_field(name: str, value: str) -> bool:
-    """Whether a field such as `{"password": value}` holds a credential, which the value alone would not show."""
-    return len(value) >= SHORTEST and bool(_SECRET_FIELD.search(name[-40:])) and not _PLACEHOLDER.match(value)
+def find_private_numbers(text: str, label: str = "") -> list[Span]:
+    """Where `text` holds card and identity numbers, which are masked but are no credentials."""
+    return _find_after(f"{label[-48:]}: ", text, _private_numbers) if len(text) >= 8 else []
 
 
 def mask(text: str, spans: Iterable[Span] | None = None) -> str:
-    """`text` with `spans`, by default its credentials, overwritten at equal length so that other spans still fit."""
+    """`text` with `spans` overwritten at equal length, so that other spans still fit.
+
+    By default those are its credentials and its card and identity numbers.
+    """
+    if spans is None:
+        spans = find_credentials(text) + find_private_numbers(text)
     pieces, done = [], 0
-    for start, end in find_credentials(text) if spans is None else _merged(spans):
+    for start, end in _merged(spans):
         pieces += [text[done:start], MASK * (end - start)]
         done = end
     return "".join(pieces) + text[done:]
 
 
-def _assigned_value(match: re.Match[str]) -> Span | None:
-    group = match.lastgroup or 0
-    value = match[group].rstrip(".,;:)]}") if group == "bare" else match[group]
-    # "Password: required" and "the secret is patience" are sentences; "password=sunshine" is not.
-    tight = match.string[match.start(group) - 1] == "=" and "_" not in value and "." not in value
-    sentence = group == "bare" and not tight and _WORD.fullmatch(value) and len(value) < 24
-    if len(value) < SHORTEST or sentence or _PLACEHOLDER.match(value) or (match["prose"] and " " in value):
-        return None
-    return match.start(group), match.start(group) + len(value)
+def holds_secret(value: Any) -> bool:
+    """Whether a text, or any key or value of a JSON value, holds a credential."""
+    return any(find_credentials(text, label) for text, label in labelled_texts(value))
+
+
+def labelled_texts(value: Any) -> list[tuple[str, str]]:
+    """Every key, string and long number of a JSON value, each with its label."""
+    texts = []
+
+    def note(text: str, label: str) -> str:
+        texts.append((text, label))
+        return text
+
+    rewrite_json(value, note)
+    return texts
+
+
+def rewrite_json(value: Any, rewrite: Rewrite, label: str = "") -> Any:
+    """A JSON value with its keys, strings and long numbers rewritten. A part with no change is the same object."""
+    if isinstance(value, str):
+        return rewrite(value, label)
+    if type(value) is int and 10 ** (SHORTEST - 1) <= abs(value) < 10**100:
+        digits = str(value)
+        rewritten = rewrite(digits, label)
+        return value if rewritten is digits else rewritten
+    if isinstance(value, dict):
+        keys = [rewrite(key, "") for key in value]
+        labels = _field_labels(value, label)
+        items = [rewrite_json(item, rewrite, name) for item, name in zip(value.values(), labels, strict=True)]
+        if _same(keys, value) and _same(items, value.values()):
+            return value
+        return dict(zip(_distinct(keys, value), items, strict=True))
+    if isinstance(value, list | tuple):
+        labels = _item_labels(value, label)
+        items = [rewrite_json(item, rewrite, name) for item, name in zip(value, labels, strict=True)]
+        return value if _same(items, value) else items
+    return value
+
+
+def _field_labels(fields: dict[str, Any], label: str) -> Iterator[str]:
+    """A field's label is its key, but that of `value` is in a neighbour such as `name`, or else in the parent."""
+    names = [item for key, item in fields.items() if isinstance(item, str) and _NAMING_FIELD.search(key[-12:])]
+    announcing = [name for name in names if label_kind(name) in ("password", "token")]
+    label_of_value = [*announcing, *([label] if label_kind(label) else []), *names, label][0]
+    for key in fields:
+        yield label_of_value[-48:] if _VALUE_FIELD.fullmatch(key) else key
+
+
+def _item_labels(items: list[Any] | tuple[Any, ...], label: str) -> Iterator[str]:
+    """An item's label is that of its list, except in a command's arguments and in a pair of name and value."""
+    program = items[0][-40:] if items and isinstance(items[0], str) else ""
+    previous = None
+    for item in items:
+        if not isinstance(previous, str) or not isinstance(item, str):
+            yield label
+        elif item.startswith("-"):
+            yield f"{program} -"
+        elif previous.startswith("-"):
+            yield previous if label_kind(previous) else f"{program} {previous[:40]}"
+        elif len(items) == 2 and label_kind(previous) and not is_words(item):
+            yield previous
+        else:
+            yield label
+        previous = item
+
+
+def _distinct(keys: list[str], original: dict[str, Any]) -> Iterator[str]:
+    """The rewritten keys, with a number in the mask of each that would otherwise take another's place."""
+    taken = {new for new, old in zip(keys, original, strict=True) if new is old}
+    counts: Counter[str] = Counter()
+    for new, old in zip(keys, original, strict=True):
+        key = new
+        while new is not old and key in taken:
+            counts[new] += 1
+            number = str(counts[new] + 1)
+            head, stars, tail = new.rpartition(MASK * len(number))
+            key = head + number + tail if stars else new + number
+        taken.add(key)
+        yield key
+
+
+def _same(new: Iterable[Any], old: Iterable[Any]) -> bool:
+    return all(one is other for one, other in zip(new, old, strict=True))
+
+
+def _find_after(lead: str, text: str, find: Callable[[str], Iterable[Span]]) -> list[Span]:
+    """The spans of `text` that `find` gives when it reads `lead` first."""
+    spans = find_through_escapes(lead + text, find)
+    return _merged((max(0, start - len(lead)), end - len(lead)) for start, end in spans if end > len(lead))
+
+
+def _credentials(text: str) -> list[Span]:
+    return [*find_issued_keys(text), *find_labelled_secrets(text), *find_positional_secrets(text)]
+
+
+def _private_numbers(text: str) -> list[Span]:
+    return [found.span for found in find_personal_data(text, ("card", "identity"))]
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
@@ -113,12 +167,3 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
-
-
-def holds_secret(value: Any, key: str = "") -> bool:
-    """Looks at every key and string in JSON. A password is known only by the key that it stands under."""
-    if isinstance(value, dict):
-        return any(holds_secret(name) or holds_secret(item, name) for name, item in value.items())
-    if isinstance(value, list):
-        return any(holds_secret(item, key) for item in value)
-    return isinstance(value, str) and (is_secret_field(key, value) or bool(find_credentials(value)))

@@ -1,110 +1,235 @@
-"""Masking the credentials in a whole record, wherever they occur."""
+"""Masking the credentials, card numbers and identity numbers of a whole record, wherever they occur.
+
+Each turn of a conversation brings all earlier messages again. What was found in a message, and how it was masked, is
+therefore kept in memory, and a message is read again only for secrets that are new since its last turn.
+"""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable
-from typing import Any, TypeVar
+import re
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, TypeVar, cast
 
-from guard.audit.credentials import SHORTEST, find_credentials, is_secret_field, mask
-from guard.evidence import Culprit, Evidence, Record, TokenScore
+from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
+
+from guard.audit.credentials import (
+    Rewrite,
+    find_credentials,
+    find_private_numbers,
+    labelled_texts,
+    mask,
+    rewrite_json,
+)
+from guard.audit.message_cache import Remembered, key_of, recall, remember
+from guard.audit.secret_labels import is_strong
+from guard.evidence import Evidence, Message, Record, Request, Response, Signals, Span, Tool
 from guard.strings import storable
 
 R = TypeVar("R", bound=Record)
 
-# The record's own vocabulary and links. They are searched for keys, but a password that happens to be "assistant"
-# must not overwrite them, nor one that an attacker makes up hide which tool or rule a record is about.
-_STRUCTURE = frozenset(
-    {"role", "status", "finish_reason", "capture", "kind", "outcome", "action", "text_action"}
-    | {"name", "tool", "id", "call_id", "review_id", "policy_digest"}
+# The record's own vocabulary and links, which hold nothing that a user or a model wrote.
+_OWN_FIELDS = frozenset(
+    {"role", "status", "finish_reason", "capture", "outcome", "action", "text_action"}
+    | {"review_id", "policy_digest", "profile_digest", "library_version"}
 )
+# These are searched for keys, but a password that an attacker makes up must not hide which tool or rule is meant.
+_NAME_FIELDS = frozenset({"name", "tool", "id", "call_id", "tool_call_id"})
+_NAME = "\0name"
+"""The label that the text of those fields is given."""
 
 
 class Masker:
-    """Learns the credentials in some records, then masks each also where it is repeated without its label.
+    """Learns the secrets in some records, then masks each strong one also where it is repeated without its label.
 
-    With `redact` false it only makes text storable.
+    Args:
+        records: where to learn the secrets, such as an answer's evidence.
+        redact: when false, nothing is masked, and text is only made storable.
     """
 
     def __init__(self, *records: Record, redact: bool = True) -> None:
         self._redact = redact
+        self._spans: dict[tuple[str, str], list[Span]] = {}
+        self._parts: dict[int, tuple[Record, tuple[Hashable, ...], Remembered]] = {}
+        self._searches: dict[bytes | None, AhoCorasick | None] = {}
         self._secrets: set[str] = set()
-        self._lengths: dict[str, set[int]] = defaultdict(set)
-        self._needed = False
         for record in records:
-            _rewritten(record, self._learn)
+            self._secrets |= self._secrets_in(_texts_of(record))
+            for part in _repeating_parts(record):
+                self._secrets |= self._part(part)[1].secrets
 
     def __call__(self, record: R) -> R:
         """A masked copy, in which every part that needed no change is the same object as before."""
-        if not self._needed:
-            return record
-        masked: R = _rewritten(record, self._mask)
-        return _with_tokens_of(record, masked) if isinstance(masked, Evidence) else masked
+        masked: Any = _rewritten(record, self._mask)
+        if isinstance(record, Request):
+            masked = self._with_parts_masked(masked)
+        if isinstance(record, Evidence):
+            request = masked.request and self._with_parts_masked(masked.request)
+            response = self._with_arguments_masked(record.response, masked.response)
+            raw = None if response.raw == record.response.raw else response.raw
+            signals = record.signals and self._masked_signals(record.signals, raw)
+            masked = _updated(masked, request=request, response=response, signals=signals)
+        return cast(R, masked)
 
-    def _learn(self, text: str, field: str | None) -> str:
-        found = [text[start:end] for start, end in find_credentials(text)] if self._redact else []
-        if self._redact and field and is_secret_field(field, text):
-            found.append(text)
-        self._needed |= bool(found) or storable(text) != text
-        for secret in found:
-            # In a tool call as the model wrote it, the same value is JSON-escaped.
-            for spelling in {secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]}:
-                self._secrets.add(spelling)
-                self._lengths[spelling[:SHORTEST]].add(len(spelling))
-        return text
+    def _find(self, text: str, label: str) -> list[Span]:
+        """What `text` shows by itself, with no regard to other texts."""
+        if not self._redact:
+            return []
+        if (text, label) not in self._spans:
+            self._spans[text, label] = find_credentials(text, label) + find_private_numbers(text, label)
+        return self._spans[text, label]
 
-    def _mask(self, text: str, field: str | None) -> str:
-        spans = find_credentials(text) if self._redact else []
-        if field is not None and self._secrets:
-            spans += [
-                (start, start + length)
-                for start in range(len(text) - SHORTEST + 1)
-                for length in self._lengths.get(text[start : start + SHORTEST], ())
-                if start + length <= len(text) and text[start : start + length] in self._secrets
-            ]
-        masked = storable(mask(text, spans))
+    def _secrets_in(self, texts: Iterable[tuple[str, str]]) -> set[str]:
+        found = {text[start:end] for text, label in texts for start, end in self._find(text, label)}
+        return {spelling for secret in found if is_strong(secret) for spelling in _spellings(secret)}
+
+    def _mask(self, text: str, label: str) -> str:
+        clean = storable(text)
+        spans = self._find(text, label)
+        search = None if label == _NAME else self._search_since(None)
+        if search:
+            spans = spans + [(start, end) for _, start, end in search.find_matches_as_indexes(clean)]
+        masked = mask(clean, spans)
         return text if masked == text else masked
 
+    def _part(self, part: Message | Tool) -> tuple[tuple[Hashable, ...], Remembered]:
+        """The cache key of a message or tool, and what is known about it."""
+        known = self._parts.get(id(part))
+        if known:
+            return known[1:]
+        key = (self._redact, *key_of(part))
+        entry = recall(key)
+        if entry is None:
+            texts = _texts_of(part)
+            joined = "\0".join(text for text, _ in texts)
+            clean = storable(joined)
+            secrets = frozenset(self._secrets_in(texts))
+            has_findings = clean != joined or any(self._find(text, label) for text, label in texts)
+            entry = Remembered(secrets, clean, has_findings)
+            remember(key, entry)
+        # The part is kept so that its id cannot pass to another object.
+        self._parts[id(part)] = part, key, entry
+        return key, entry
 
-def _rewritten(value: Any, rewrite: Callable[[str, str | None], str], field: str | None = "") -> Any:
-    """`value` with `rewrite(text, field)` applied to every string; `field` is None in the record's structure."""
-    if isinstance(value, str):
-        return rewrite(value, field) if value else value
-    if type(value) is int and abs(value) >= 10 ** (SHORTEST - 1) and field:
-        # A number among a call's arguments or the metadata can be a password too.
-        digits = str(value)
-        return value if (rewritten := rewrite(digits, field)) is digits else rewritten
-    if value is None or isinstance(value, int | float):
-        return value
-    if isinstance(value, dict):
-        pairs = [(rewrite(key, ""), _rewritten(item, rewrite, key)) for key, item in value.items()]
-        same = all(new[0] is old[0] and new[1] is old[1] for new, old in zip(pairs, value.items(), strict=True))
-        return value if same else dict(pairs)
-    if isinstance(value, Record):
-        changes = {
-            name: new
-            for name, old in vars(value).items()
-            if old
-            and type(old) is not float
-            and name not in ("tokens", "culprit")
-            and (new := _rewritten(old, rewrite, None if name in _STRUCTURE else "")) is not old
-        }
-        return value.model_copy(update=changes) if changes else value
-    items = [_rewritten(item, rewrite, field) for item in value]
-    return value if all(new is old for new, old in zip(items, value, strict=True)) else type(value)(items)
+    def _with_parts_masked(self, request: Request) -> Request:
+        return _updated(request, messages=self._masked_parts(request.messages), tools=self._masked_parts(request.tools))
+
+    def _masked_parts(self, parts: tuple[R, ...]) -> tuple[R, ...]:
+        masked = tuple(map(self._masked_part, parts))
+        return parts if all(new is old for new, old in zip(masked, parts, strict=True)) else masked
+
+    def _masked_part(self, part: Any) -> Any:
+        key, entry = self._part(part)
+        if not self._secrets and not entry.has_findings:
+            return part
+        if entry.masked_for != self._digest:
+            # The earlier result stands unless the message holds a secret that has come or gone since.
+            repeated, masked = entry.repeated, entry.masked
+            new_secrets = self._search_since(entry.masked_for)
+            holds_new_secret = new_secrets and new_secrets.find_matches_as_indexes(entry.texts)
+            if entry.masked_for is None or holds_new_secret or not repeated <= self._secrets:
+                search = self._search_since(None)
+                repeated = frozenset(search.find_matches_as_strings(entry.texts) if search else ())
+                copy = _rewritten(part, self._mask) if repeated or entry.has_findings else part
+                masked = None if copy is part else copy
+            entry = Remembered(entry.secrets, entry.texts, entry.has_findings, self._digest, repeated, masked)
+            remember(key, entry)
+        return entry.masked or part
+
+    @cached_property
+    def _digest(self) -> bytes:
+        """Names this masker's secrets, which are remembered under it so that a later turn can tell the new ones."""
+        digest = sha256(json.dumps(sorted(self._secrets)).encode()).digest()
+        remember((digest,), Remembered(frozenset(self._secrets)))
+        return digest
+
+    def _search_since(self, digest: bytes | None) -> AhoCorasick | None:
+        """A search for the secrets that an earlier masker did not have, or for all. None when there are none."""
+        if digest not in self._searches:
+            earlier = recall((digest,)) if digest else None
+            secrets = self._secrets - earlier.secrets if earlier else self._secrets
+            self._searches[digest] = _search_for(secrets) if secrets else None
+        return self._searches[digest]
+
+    def _with_arguments_masked(self, original: Response, masked: Response) -> Response:
+        """Mask a weak password in the call as the model wrote it, in a format whose labels may be unknown."""
+        spans = []
+        for call, masked_call in zip(original.tool_calls, masked.tool_calls, strict=True):
+            if call.span is None or call.arguments is masked_call.arguments:
+                continue
+            texts = labelled_texts(call.arguments)
+            hidden = {text for text, label in texts if (0, len(text)) in self._find(text, label)}
+            spellings = {spelling for text in hidden for spelling in _spellings(text)}
+            if not spellings:
+                continue
+            search = _search_for(spellings)
+            shown = "\0".join(text for text, _ in labelled_texts(masked_call.arguments))
+            still_shown = set(search.find_matches_as_strings(shown))
+            offset = call.span[0]
+            written = masked.raw[slice(*call.span)]
+            for _, start, end in search.find_matches_as_indexes(written):
+                if written[start:end] not in still_shown:
+                    spans.append((offset + start, offset + end))
+        return _updated(masked, raw=mask(masked.raw, spans)) if spans else masked
+
+    def _masked_signals(self, signals: Signals, raw: str | None) -> Signals:
+        """A credential is spread over tokens that each look harmless, so quotations are cut anew from `raw`."""
+        findings = signals.named()
+        masked = {}
+        for name, finding in findings.items():
+            requoted = finding if raw is None else finding.requoted(raw)
+            masked[name] = _updated(requoted, reason=self._mask(finding.reason, ""))
+        return signals if masked == findings else Signals.from_named(masked)
 
 
-def _with_tokens_of(original: Any, masked: Any) -> Any:
-    """A credential is spread over tokens that each look harmless, so they are cut anew from the masked answer."""
-    before, after = original.response.raw, masked.response.raw
-    if masked.signals is None or before == after:
-        return masked
+def _rewritten(record: R, rewrite: Rewrite) -> R:
+    """`record` with `rewrite` applied to its texts, but for its signals and for the messages and tools it holds."""
+    changes = {}
+    for name, value in vars(record).items():
+        if not value or name in _OWN_FIELDS or isinstance(value, Signals):
+            continue
+        if isinstance(value, Record):
+            changes[name] = _rewritten(value, rewrite)
+        elif isinstance(value, str | dict):
+            changes[name] = rewrite_json(value, rewrite, _NAME if name in _NAME_FIELDS else "")
+        elif isinstance(value, tuple) and isinstance(value[0], Record) and not isinstance(value[0], Message | Tool):
+            items = tuple(_rewritten(item, rewrite) for item in value)
+            if any(new is not old for new, old in zip(items, value, strict=True)):
+                changes[name] = items
+    return _updated(record, **changes)
 
-    def recut(token: TokenScore | Culprit) -> TokenScore | Culprit:
-        part = slice(*token.span)
-        return token if before[part] == after[part] else token.model_copy(update={"text": after[part]})
 
-    signal = masked.signals.hallucination
-    signal = signal.model_copy(
-        update={"tokens": tuple(map(recut, signal.tokens)), "culprit": signal.culprit and recut(signal.culprit)}
-    )
-    return masked.model_copy(update={"signals": masked.signals.model_copy(update={"hallucination": signal})})
+def _updated(record: R, **fields: Any) -> R:
+    """A copy of `record` with these fields, or `record` itself when it has them already."""
+    changes = {name: value for name, value in fields.items() if value is not getattr(record, name)}
+    return record.model_copy(update=changes) if changes else record
+
+
+def _texts_of(record: Record) -> list[tuple[str, str]]:
+    """The texts that `_rewritten` visits, each with its label."""
+    texts = []
+
+    def note(text: str, label: str) -> str:
+        texts.append((text, label))
+        return text
+
+    _rewritten(record, note)
+    return texts
+
+
+def _repeating_parts(record: Record) -> tuple[Message | Tool, ...]:
+    request = record.request if isinstance(record, Evidence) else record
+    return (*request.messages, *request.tools) if isinstance(request, Request) else ()
+
+
+def _spellings(secret: str) -> set[str]:
+    """The ways in which the same secret is written: plain, JSON-escaped, and a number without its gaps."""
+    spellings = {secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]}
+    if re.fullmatch(r"[\d -]{11,23}", secret):
+        spellings.add(re.sub(r"\D", "", secret) if len(re.findall(r"\d", secret)) >= 9 else secret)
+    return set(map(storable, spellings))
+
+
+def _search_for(secrets: Iterable[str]) -> AhoCorasick:
+    # The default automaton takes quadratic time to build for a long, repetitive secret.
+    return AhoCorasick(secrets, MatchKind.LeftmostLongest, implementation=Implementation.ContiguousNFA)

@@ -1,15 +1,17 @@
 import json
+import string
+from urllib.parse import quote
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guard.audit.credentials import find_credentials, mask
-from guard.audit.masking import Masker
-from tests.audit.records import KEY, answer
+from guard.audit.credentials import find_credentials, holds_secret, mask
+from tests.audit.records import KEY
 
 BODY = "q7X2m9PLw4ZT8rNB5kV3c6HJd1FGy0SAe8Uo"
 PEM = f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY}==\n-----END RSA PRIVATE KEY-----"
+FROM_THE_RULE_SET = [f"lin_api_{BODY}x4Rt", f"pplx-{BODY}{BODY[::-1][:12]}", f"dckr_pat_{BODY[:27]}"]
 ISSUED = [
     KEY,
     PEM,
@@ -18,6 +20,8 @@ ISSUED = [
         prefix + BODY
         for prefix in ("ghp_", "github_pat_", "glpat-", "sk-", "sk-proj-", "sk_live_", "xoxb-", "AIza", "hf_")
     ),
+    *(prefix + BODY for prefix in ("hvs.", "shpat_", "dop_v1_", "gldt-")),
+    *FROM_THE_RULE_SET,
 ]
 
 
@@ -80,24 +84,211 @@ def test_masking_keeps_the_length_and_removes_the_key(before, secret, after):
     assert masked[len(before) + 1 :].startswith("*" * len(secret))
 
 
-def test_a_password_is_masked_where_it_is_repeated_without_its_label():
-    evidence = answer("It is hunter2!x, I think.", ("send", {"body": "hunter2!x"}), prompt="password: hunter2!x")
-    masked = Masker(evidence)(evidence)
-    assert "hunter2" not in masked.model_dump_json()
-    assert "".join(token.text for token in masked.signals.hallucination.tokens) == masked.response.raw
-    assert masked.response.text == "It is *********, I think."
+# Each line holds a password in place of §. In these a plain word is one too.
+FORMS = (
+    r"""
+{"password": "§"}
+{"key": "password", "value": "§"}
+{"value": "§", "name": "DB_PASSWORD"}
+{"ParameterKey": "DBPassword", "ParameterValue": "§"}
+{"name": "password", "type": "text", "value": "§"}
+{"password": {"value": "§"}}
+{'passwd': '§'}
+["mysql", "--password", "§"]
+<password>§</password>
+<wsse:Password Type="PasswordText">§</wsse:Password>
+<password><![CDATA[§]]></password>
+<add key="DbPassword" value="§"/>
+<property name="hibernate.connection.password">§</property>
+<name>fs.s3a.secret.key</name>↵  <value>§</value>
+<key>Password</key><string>§</string>
+<input type="password" value="§">
+<parameter=password>↵§↵</parameter>
+<user username="tom" password="§" roles="admin"/>
+mysql --password § --host db
+mysql --password=§ shop
+mysql -u root -p§ shop
+mysqldump -u root -p'§' shop
+sshpass -p § ssh host
+docker login -u me -p § registry.example
+redis-cli -h cache -a § ping
+echo § | docker login -u me --password-stdin
+curl -u admin:§ https://example.com
+curl -X POST \↵  --user "admin:§" https://example.com
+openssl rsa -passin pass:§ -in a.pem
+export DB_PASS=§
+PGPASSWORD=§ psql
+docker run -e MYSQL_ROOT_PASSWORD=§ mysql
+ENV ADMIN_PASSWORD §
+$pw = ConvertTo-SecureString "§" -AsPlainText
+$env:DB_PASSWORD = "§"
+password: str = "§"
+password: Optional[str] = '§'
+api_secret: SecretStr = SecretStr("§")
+const dbPassword: string = `§`;
+var password string = "§"
+password := "§"
+char password[] = "§";
+config["password"] = "§"
+'password' => '§',
+if password == "§":
+define('DB_PASSWORD', '§');
+source.setPassword("§");
+requests.get(url, auth=("me", "§"))
+connect(user="me", password="§")
+POSTGRES_PASSWORD: §
+db:↵  password: §↵  port: 5432
+  password: § # rotate
+password: |↵  §↵user: me
+- name: DB_PASSWORD↵  value: §↵- name: X
+[client]↵password = §↵host = db
+spring.datasource.password=§
+DB_PASSWORD_PROD=§
+requirepass §
+machine example.com login me password §
+Server=db;Uid=me;Pwd=§;Database=shop
+Server=db;Password={§};
+jdbc:mysql://db/shop?user=me&password=§&ssl=true
+postgresql://db/shop?sslpassword=§
+redis://:§@cache:6379/0
+me:§@tcp(db:3306)/shop
+CREATE ROLE me WITH LOGIN PASSWORD '§';
+alter user me with password '§';
+CREATE USER 'me'@'%' IDENTIFIED BY '§';
+CREATE LOGIN me WITH PASSWORD = N'§';
+The password is "§".
+My password is §, I think.
+net user me § /add
+htpasswd -b .htpasswd me §
+Passwort: §
+""".replace("↵", "\0")
+    .strip()
+    .splitlines()
+)
+# In these a plain word would be a word of the text.
+FORMS_OF_RANDOM_VALUES = r"""
+{"token": "§"}
+https://example.com/a?token=§&page=2
+https://example.com/a?key=§
+Authorization: ApiKey §
+Authorization: SSWS §
+{"Authorization": "§"}
+Proxy-Authorization: Basic §
+X-Api-Key: §
+PRIVATE-TOKEN: §
+Cookie: sessionid=§
+//registry.example/:_authToken=§
+STRIPE_KEY=§
+vault login --token §
+aws configure set aws_secret_access_key §
+os.getenv("DB_PASSWORD", "§")
+#define WIFI_PASSWORD "§"
+The password for the admin account is §, so keep it safe.
+I changed my password to §.
+| Password | § |
+""".strip().splitlines()
+WRAPPINGS = [
+    str,
+    lambda text: f"İ Here it is:\n```\n{text}\n```\nThanks.",
+    lambda text: json.dumps({"content": text}),
+    lambda text: json.dumps(json.dumps({"content": text})),
+    lambda text: f"https://example.com/?next={quote(text, safe='')}",
+]
+random_values = st.text(string.ascii_letters + string.digits, min_size=12, max_size=40).map(lambda text: f"k7Q2m{text}")
 
 
-@pytest.mark.parametrize("value", ['plain "words" é', 48151623])
-def test_an_argument_is_masked_by_its_name_also_as_the_model_wrote_it(value):
-    evidence = answer("", ("send", {"password": value}))
-    response = Masker(evidence)(evidence).response
-    assert response.tool_calls[0].arguments == {"password": "*" * len(str(value))}
-    assert "words" not in response.raw and "48151623" not in response.raw
+def assert_masked(form, value):
+    text = form.replace("\0", "\n").replace("§", value)
+    assert found(text) in ([value], [f"sessionid={value}"])
+    for wrap in WRAPPINGS:
+        masked = mask(wrap(text))
+        assert len(masked) == len(wrap(text))
+        assert value[:5] not in masked and value[-5:] not in masked
+        assert holds_secret({"text": [wrap(text)]})
 
 
-def test_a_made_up_password_cannot_hide_the_structure_of_a_record():
-    evidence = answer("", ("search", {}), prompt="password=search and password=hallucination", metadata={"a": "search"})
-    masked = Masker(evidence)(evidence)
-    assert masked.response.tool_calls[0].name == "search"
-    assert masked.request.metadata == {"a": "******"}
+@pytest.mark.parametrize("form", FORMS)
+def test_a_password_is_masked_in_each_syntax(form):
+    for value in ("Winter(2027)!", "correcthorsebattery", "sunshine", "BlueHorseCart", "xK9#mP2$vL5@", "48151623"):
+        assert_masked(form, value)
+
+
+@pytest.mark.parametrize("form", FORMS_OF_RANDOM_VALUES)
+def test_a_token_is_masked_in_each_syntax(form):
+    for value in (BODY, "9f86d081884c7d659a2feaa0c55ad015", "123e4567-e89b-12d3-a456-426614174000"):
+        assert_masked(form, value)
+
+
+@given(st.sampled_from(FORMS + FORMS_OF_RANDOM_VALUES), random_values)
+def test_any_value_is_masked_in_any_syntax(form, value):
+    assert_masked(form, value)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda value: {"db": {"password": value}},
+        lambda value: {"token": value},
+        lambda value: {"passwords": ["other", value]},
+        lambda value: {"key": "password", "value": value},
+        lambda value: {"env": [{"value": value, "name": "DB_PASS"}]},
+        lambda value: {"selector": "#password", "text": value},
+        lambda value: {"password": {"new": value}},
+        lambda value: {"headers": {"Authorization": f"ApiKey {value}"}},
+        lambda value: {"headers": [["X-Api-Key", value]]},
+        lambda value: {"argv": ["psql", "--password", value]},
+        lambda value: {"argv": ["curl", "-s", "-u", f"me:{value}"]},
+        lambda value: {"argv": ["mysql", f"-p{value}"]},
+    ],
+)
+@settings(max_examples=10)
+@given(value=random_values)
+def test_structured_arguments_hold_a_secret_and_so_does_their_json(shape, value):
+    assert holds_secret(shape(value))
+    assert holds_secret(json.dumps(shape(value)))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"key": "colour", "value": "x9!Tq27vLm#p"},
+        {"next_page_token": BODY, "idempotency_key": BODY, "max_tokens": 100000, "token": "ethereum"},
+        {"properties": {"password": {"type": "string", "description": "The password."}}, "required": ["password", "a"]},
+        {"password": "Enter your password", "boarding_pass": "BP-123456", "PWD": "/home/me"},
+        "def connect(password: str, token: Optional[str] = None): return login(password=password, token=self.token)",
+        'password = getpass("Password: ") + other("x")',
+        "Use --password to give one. docker run -p 8080:80 -u 1000:1000 app; mkdir -p some/folder",
+        "password: The password of the user.",
+        "Card 4111 1111 1111 1111",
+    ],
+)
+def test_ordinary_values_hold_no_secret(value):
+    assert not holds_secret(value)
+
+
+@given(st.lists(st.sampled_from(["a", "key", "file", "starts", "with", "this,", "line.", "\n", "2027", "RSA"])))
+def test_the_mention_of_a_key_block_erases_nothing(words):
+    text = f"-----BEGIN PRIVATE KEY----- {' '.join(words)} and ends with -----END PRIVATE KEY-----."
+    assert mask(text) == text
+
+
+def test_the_sentence_after_a_key_without_its_end_is_kept():
+    assert mask(f"{PEM[:68]}\nThen I dropped the database.").endswith("*\nThen I dropped the database.")
+
+
+@pytest.mark.parametrize(
+    ("lead", "secret"),
+    [
+        ('{"password": "', "Winter (2027)!"),
+        ("DB_PASS=", "Winter(2027)!"),
+        ("postgresql://me:", "Winter(2027)!"),
+        ("<password>", "Winter(2027)!"),
+        ("Use ghp_", BODY),
+        ("Use dop_v1_", BODY),
+        ("Use lin_api_", BODY),
+        ("-----BEGIN PRIVATE KEY-----\n", f"{BODY}\n{BODY}"),
+    ],
+)
+def test_a_credential_that_is_cut_off_is_masked(lead, secret):
+    for length in range(10, len(secret) + 1):
+        assert set(mask(lead + secret[:length])[len(lead) :]) <= {"*", "\n"}
