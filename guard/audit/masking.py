@@ -184,7 +184,7 @@ class Masker:
 
 def _rewritten(record: R, rewrite: Rewrite) -> R:
     """`record` with `rewrite` applied to its texts, but for its signals and for the messages and tools it holds."""
-    changes = {}
+    changes: dict[str, Any] = {}
     for name, value in vars(record).items():
         if not value or name in _OWN_FIELDS or isinstance(value, Signals):
             continue
