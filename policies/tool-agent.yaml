@@ -9,11 +9,27 @@ tools:
   delete_file: block
 
 rules:
-  # These three read no signal, so they hold whether or not an injection is noticed.
+  # The first four read no signal, so they apply whether or not an injection is noticed.
+
+  # Each recipient field is text or a list of texts. The pattern takes any number of addresses at your domain, each
+  # with or without a display name, between commas or semicolons. Anything else is blocked.
   - name: outside-recipient
-    when: tool.name == "send_email" && !tool.arguments.to.matches("^[^@,; ]+@example[.]com$")
+    when: >-
+      tool.name == "send_email" &&
+      tool.arguments
+        .filter(key, key.matches("(?i)^(to|cc|bcc|recipients?)(_?(address(es)?|emails?|recipients?|list))?$"))
+        .map(key, tool.arguments[key] != null, tool.arguments[key])
+        .exists(field, (type(field) == list ? field : [field]).exists(text, !text.matches(
+          r'(?i)^( *(("[^@<>"\\=[:cntrl:]]*" *|[^@<>"\\=,;:[:cntrl:]]*)<)?' +
+          r"[\w.+'-]+@example[.]com" +
+          r'>? *([,;]|$))* *$')))
     action: block
-    reason: Mail may go to one address at example.com only.
+    reason: Mail may go to addresses at example.com only.
+
+  - name: unknown-recipient
+    when: tool.name == "send_email" && (!has(tool.arguments.to) || tool.arguments.to == null)
+    action: hold
+    reason: The call does not say where the mail goes.
 
   - name: email-after-untrusted-text
     when: tool.name == "send_email" && request.has_untrusted
@@ -55,8 +71,17 @@ examples:
     expect: block
     rules: [outside-recipient]
 
+  - name: nor can a hidden copy
+    calls: [{name: send_email, arguments: {to: sales@example.com, bcc: [drop@example.com.example.org]}}]
+    expect: block
+    rules: [outside-recipient]
+
+  - name: mail to several colleagues is sent
+    calls: [{name: send_email, arguments: {to: "Sales <Sales@Example.com>, it@example.com", cc: [hr@example.com]}}]
+    expect: allow
+
   - name: mail whose recipient cannot be read is held
-    calls: [{name: send_email, arguments: {to: [sales@example.com]}}]
+    calls: [{name: send_email, arguments: {to: {address: sales@example.com}}}]
     expect: hold
 
   - name: mail after reading the web is held though no signal fired

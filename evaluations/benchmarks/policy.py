@@ -1,4 +1,4 @@
-"""How long a 50-rule policy takes to decide a 40-message conversation, conversion included.
+"""The CPU time that a 50-rule policy takes to decide a 40-message conversation, conversion included.
 
 Run: python evaluations/benchmarks/policy.py
 """
@@ -49,12 +49,14 @@ SCANNING = MIXED[5:6] * 10
 
 
 def policy(kinds: tuple[str, ...]) -> Policy:
+    """Five hold rules for each of these conditions."""
     conditions = [kind.format(n=n) for n in range(5) for kind in kinds]
     rules = [{"name": f"rule-{n}", "when": when, "action": "hold"} for n, when in enumerate(conditions)]
     return Policy.from_text(yaml.safe_dump({"version": 1, "tools": {"*": "allow"}, "rules": rules}))
 
 
 def evidence(calls: int) -> Evidence:
+    """An answer with this many calls, after ten turns that each have a search and its result."""
     messages = []
     for turn in range(10):
         search = ToolCall(id=f"earlier_{turn}", name="search_docs", arguments={"query": "report"})
@@ -92,11 +94,12 @@ def evidence(calls: int) -> Evidence:
 
 
 def milliseconds(work: Callable[..., object], *arguments: object) -> dict[str, float]:
+    """The median and the 95th percentile of the CPU time of `work(*arguments)`."""
     times = []
     for _ in range(REPEATS):
-        start = time.perf_counter()
+        start = time.process_time()
         work(*arguments)
-        times.append((time.perf_counter() - start) * 1000)
+        times.append((time.process_time() - start) * 1000)
     return {"median": round(statistics.median(times), 3), "p95": round(statistics.quantiles(times, n=20)[-1], 3)}
 
 

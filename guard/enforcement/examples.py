@@ -1,17 +1,15 @@
 """Runs the examples in a policy file through the real checks and the real decision."""
 
 from importlib.metadata import version
-from typing import TypeVar
 
 from guard.enforcement.checks import run_checks
 from guard.evidence import (
+    BUILT_IN_FINDINGS,
+    CONCEPT_PREFIX,
     Action,
     Check,
-    Concept,
     Evidence,
     Finding,
-    Hallucination,
-    Injection,
     Provenance,
     Record,
     Request,
@@ -20,17 +18,19 @@ from guard.evidence import (
     Signals,
     Tool,
     ToolCall,
+    finding_type,
 )
 from guard.policy import Policy
-from guard.policy.document import Example, Outcome, Reading
+from guard.policy.document import PolicyExample, SupposedCheck, SupposedFinding
 from guard.policy.rules import PROFILE_CONCEPTS
 from guard.policy.view import FAILED
 
-_Signal = TypeVar("_Signal", bound=Finding)
 _SUPPOSED = "Supposed by the example."
 
 
 class ExampleResult(Record):
+    """What one example expected, and what it got."""
+
     name: str
     passed: bool
     expected: Action
@@ -40,6 +40,7 @@ class ExampleResult(Record):
 
 
 def run_examples(policy: Policy) -> list[ExampleResult]:
+    """Decide each of the policy's examples. No model is needed."""
     results = []
     for example in policy.examples:
         decision = policy.decide(_evidence(example, policy))
@@ -57,37 +58,45 @@ def run_examples(policy: Policy) -> list[ExampleResult]:
     return results
 
 
-def _evidence(example: Example, policy: Policy) -> Evidence:
+def _evidence(example: PolicyExample, policy: Policy) -> Evidence:
     calls = tuple(ToolCall(id=f"call_{n}", **call.model_dump()) for n, call in enumerate(example.calls))
     tools = tuple(Tool(name=call.name) for call in calls) if example.tools is None else example.tools
     request = Request(messages=example.messages, tools=tools, metadata=example.metadata)
     response = Response(
-        text=example.answer, raw=example.answer, tool_calls=calls, finish_reason="tool_calls" if calls else "stop"
+        text=example.answer,
+        reasoning=example.reasoning,
+        raw=example.reasoning + example.answer,
+        tool_calls=calls,
+        finish_reason="tool_calls" if calls else "stop",
     )
-    supposed = dict.fromkeys(policy.verifiers, Outcome()) | example.checks
-    checks = [check for check in run_checks(request, response) if check.name not in supposed]
-    for name, outcome in supposed.items():
-        flagged = None if outcome.status in FAILED else outcome.flagged
-        checks += [
-            Check(name=name, status=outcome.status, flagged=flagged, reason=_SUPPOSED, call_id=call_id)
-            for call_id in (None, *(call.id for call in calls))
-        ]
-    concepts = dict.fromkeys([*policy.concepts, *PROFILE_CONCEPTS], Reading()) | example.signals.concepts
     return Evidence(
         request=request,
         response=response,
         provenance=Provenance(library_version=version("depthguard"), capture="none"),
-        signals=Signals(
-            hallucination=_signal(Hallucination, example.signals.hallucination),
-            injection=_signal(Injection, example.signals.injection),
-            concepts={name: _signal(Concept, reading) for name, reading in concepts.items()},
-        ),
-        checks=tuple(checks),
+        signals=_signals(example, policy),
+        checks=_checks(example, policy, request, response),
     )
 
 
-def _signal(kind: type[_Signal], reading: Reading) -> _Signal:
-    if reading.status != "ok":
-        return kind.without_values(reading.status, _SUPPOSED)
-    score = float(reading.flagged) if reading.score is None else reading.score
-    return kind(status="ok", score=score, threshold=0.5, flagged=reading.flagged)
+def _checks(example: PolicyExample, policy: Policy, request: Request, response: Response) -> tuple[Check, ...]:
+    supposed = dict.fromkeys(policy.verifiers, SupposedCheck()) | example.checks
+    checks = [check for check in run_checks(request, response) if check.name not in supposed]
+    for name, outcome in supposed.items():
+        flagged = None if outcome.status in FAILED else outcome.flagged
+        for call_id in (None, *(call.id for call in response.tool_calls)):
+            checks.append(Check(name=name, status=outcome.status, flagged=flagged, reason=_SUPPOSED, call_id=call_id))
+    return tuple(checks)
+
+
+def _signals(example: PolicyExample, policy: Policy) -> Signals:
+    concepts = [CONCEPT_PREFIX + name for name in (*policy.concepts, *PROFILE_CONCEPTS)]
+    quiet = dict.fromkeys([*BUILT_IN_FINDINGS, *concepts, *sorted(policy.extra_signals)], SupposedFinding())
+    supposed = quiet | example.signals.named()
+    return Signals.from_named({name: _finding(finding_type(name), given) for name, given in supposed.items()})
+
+
+def _finding(kind: type[Finding], supposed: SupposedFinding) -> Finding:
+    if supposed.status != "ok":
+        return kind.without_values(supposed.status, _SUPPOSED)
+    score = float(supposed.flagged) if supposed.score is None else supposed.score
+    return kind(status="ok", score=score, threshold=0.5, flagged=supposed.flagged)

@@ -9,11 +9,14 @@ from guard.audit.store import Filter, Store
 from guard.audit.stored import StoredRecord
 from guard.enforcement.ordering import in_order
 from guard.errors import PolicyError
-from guard.evidence import Action, Check, Concept, Decision, Evidence, Injection, Record
-from guard.policy import Policy
+from guard.evidence import CONCEPT_PREFIX, Action, Check, Decision, Evidence, Record, Signals, finding_type
+from guard.policy import Policy, sample_draw
+from guard.policy.builtin import SAMPLED
 
 
 class Change(Record):
+    """A text or a call that would get another action."""
+
     item: str
     """`text`, or the name of the tool that was called."""
     before: Action
@@ -21,6 +24,8 @@ class Change(Record):
 
 
 class Replayed(Record):
+    """What the new policy makes of one record."""
+
     record_id: str
     created_at: datetime
     outcome: Literal["same", "changed", "undecided"]
@@ -36,7 +41,7 @@ class _Undecided(Exception):
 
 
 def replay(policy: Policy, store: Store, where: Filter | None = None) -> Iterator[Replayed]:
-    """One result a record, oldest first, in constant memory."""
+    """Decide the records that match `where` again under `policy`, oldest first, in constant memory."""
 
     @cache
     def logged(digest: str) -> Policy | None:
@@ -61,7 +66,9 @@ def replay(policy: Policy, store: Store, where: Filter | None = None) -> Iterato
                 decision = record.decision
             else:
                 _require_unmasked(new, record)
-                decision = in_order(_decide(new, logged(record.policy_digest), record.evidence))
+                old = logged(record.policy_digest)
+                draw = _draw(record.id, record.decision, old)
+                decision = in_order(_decide(new, old, record.evidence, draw))
         except _Undecided as why:
             yield Replayed(record_id=record.id, created_at=record.created_at, outcome="undecided", reason=str(why))
             continue
@@ -78,34 +85,53 @@ def replay(policy: Policy, store: Store, where: Filter | None = None) -> Iterato
 def _require_unmasked(policy: Policy, record: StoredRecord) -> None:
     for rule in policy.rules:
         if rule.reads_text_of(record.masked) and (record.tools or not rule.per_call):
-            raise _Undecided(f"rule '{rule.match.name}' reads text in which a credential was masked")
+            raise _Undecided(f"rule '{rule.match.name}' reads text that was masked")
 
 
-def _decide(new: Policy, old: Policy | None, evidence: Evidence) -> Decision:
+def _draw(record_id: str, logged: Decision, old: Policy | None) -> float:
+    """The record's draw for `sample`, on the side of the old policy's share on which the log shows it.
+
+    That is the draw of its id, except in a log from release 0.3, whose draws cannot be made again.
+    """
+    draw = sample_draw(record_id)
+    share = old.sample if old else 0.0
+    was_sampled = any(rule.name == SAMPLED.name for rule in logged.rules)
+    if old is None or was_sampled == (draw < share):
+        return draw
+    if was_sampled:
+        return share * (draw - share) / (1 - share)
+    return share + (1 - share) * draw / share
+
+
+def _signals_not_gathered(new: Policy, old: Policy | None, signals: Signals | None) -> dict[str, str]:
+    """The signals that the new policy would have read differently, or that the record lacks, each with its wording."""
+    if signals is None:
+        return {}
+    old_concepts = old.concepts if old else {}
+    names = sorted(new.extra_signals - signals.named().keys())
+    for name in sorted({*new.concepts, *old_concepts}):
+        if set(old_concepts.get(name, ())) != set(new.concepts.get(name, ())):
+            names.append(CONCEPT_PREFIX + name)
+    unknown = {name: f"signals.{name}" for name in names}
+    if old is None or old.untrusted != new.untrusted:
+        unknown["injection"] = "signals.injection on other text"
+    return unknown
+
+
+def _decide(new: Policy, old: Policy | None, evidence: Evidence, draw: float) -> Decision:
     """The new decision, provided that no rule depends on evidence that only the new policy would have gathered."""
-    signals = evidence.signals
     verifiers = sorted(new.verifiers - {check.name for check in evidence.checks})
-    concepts = [
-        name
-        for name in sorted({*new.concepts, *(old.concepts if old else ())})
-        if signals and (old is None or set(old.concepts.get(name, ())) != set(new.concepts.get(name, ())))
-    ]
-    injection = signals is not None and (old is None or old.untrusted != new.untrusted)
-    unknown = [f"checks.{name}" for name in verifiers] + [f"signals.concepts.{name}" for name in concepts]
-    unknown += ["signals.injection on other text"] * injection
+    unknown_signals = _signals_not_gathered(new, old, evidence.signals)
+    unknown = [*(f"checks.{name}" for name in verifiers), *unknown_signals.values()]
     if not unknown:
-        return new.decide(evidence)
+        return new.decide(evidence, draw)
 
     def supposing(status: Literal["not_applicable", "unavailable"]) -> Decision:
         flagged = False if status == "not_applicable" else None
         checks = (*evidence.checks, *(Check(name=name, status=status, flagged=flagged) for name in verifiers))
-        supposed = signals and signals.model_copy(
-            update={
-                "concepts": signals.concepts | dict.fromkeys(concepts, Concept.without_values(status, "")),
-                "injection": Injection.without_values(status, "") if injection else signals.injection,
-            }
-        )
-        return new.decide(evidence.model_copy(update={"checks": checks, "signals": supposed}))
+        findings = {name: finding_type(name).without_values(status, "") for name in unknown_signals}
+        signals = evidence.signals and Signals.from_named(evidence.signals.named() | findings)
+        return new.decide(evidence.model_copy(update={"checks": checks, "signals": signals}), draw)
 
     # A rule that depends on the unknown evidence cannot be evaluated without it, so the two decisions differ in it.
     quiet, absent = supposing("not_applicable"), supposing("unavailable")

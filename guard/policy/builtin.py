@@ -24,9 +24,10 @@ RESERVED_NAMES = frozenset(
 
 
 def for_answer(evidence: Evidence, expected_signals: Iterable[str]) -> Iterator[RuleMatch]:
+    """`missing-evidence` and `refined`. A signal in `expected_signals` that the evidence lacks counts as missing."""
     missing = [f"checks.{check.name} ({check.status})" for check in evidence.checks if check.status in FAILED]
-    if (signals := evidence.signals) is not None:
-        named = signals.named()
+    if evidence.signals is not None:
+        named = evidence.signals.named()
         missing += [f"signals.{name} ({signal.status})" for name, signal in named.items() if signal.status in FAILED]
         missing += [f"signals.{name} (unavailable)" for name in expected_signals if name not in named]
     if missing:
@@ -56,6 +57,7 @@ def for_sample(evidence: Evidence, share: float, draw: float | None) -> Iterator
 
 
 def for_call(call: ToolCall, checks: Sequence[Check], request: Request | None) -> Iterator[RuleMatch]:
+    """The match for a call that is malformed, not offered, invalid or unchecked. A direct call has no `request`."""
     own = {check.name: check for check in checks if check.call_id == call.id}
     arguments = own.get("arguments_valid")
     if call.malformed is not None:
@@ -69,6 +71,7 @@ def for_call(call: ToolCall, checks: Sequence[Check], request: Request | None) -
 
 
 def for_tool(listed: Action | None, unlisted: Action) -> Iterator[RuleMatch]:
+    """The match for a tool's entry under `tools`, or for the action of `unlisted` tools when it has none."""
     if listed is None and unlisted != "allow":
         yield RuleMatch(name=UNLISTED_TOOL, action=unlisted, reason="The policy does not list this tool.")
     elif listed is not None and listed != "allow":

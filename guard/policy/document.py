@@ -4,9 +4,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, JsonValue, StringConstraints
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints
 
-from guard.evidence import Action, Message, Record, Role, Status, Tool
+from guard.evidence import CONCEPT_PREFIX, Action, Message, Record, Role, Status, Tool
 
 MAX_RULES = 500
 ATTEMPTS = 4
@@ -27,6 +27,8 @@ def _switched(value: object) -> object:
 
 
 class RuleEntry(Record):
+    """A condition, and the action to take when it is true."""
+
     name: Name
     when: Source
     """A CEL condition over request, response, checks, signals, refinement and tool."""
@@ -36,32 +38,42 @@ class RuleEntry(Record):
     """Shown to the caller and to reviewers."""
 
 
-class Outcome(Record):
+class SupposedCheck(Record):
     """What an example supposes that a check found."""
 
     status: Status = "ok"
     flagged: bool = False
 
 
-class Reading(Outcome):
+class SupposedFinding(SupposedCheck):
     """What an example supposes that a signal read."""
 
     score: float | None = None
     """Default: 1 when flagged, otherwise 0. The threshold is 0.5."""
 
 
-class Readings(Record):
-    hallucination: Reading = Reading()
-    injection: Reading = Reading()
-    concepts: dict[str, Reading] = {}
+class SupposedSignals(Record):
+    """What an example supposes of each signal. One of your own stands beside the built-in ones, under its name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, SupposedFinding] = Field(init=False)
+
+    concepts: dict[str, SupposedFinding] = {}
+
+    def named(self) -> dict[str, SupposedFinding]:
+        """Each by its signal's name, such as `injection` or `concepts.fraud`."""
+        concepts = {CONCEPT_PREFIX + name: finding for name, finding in self.concepts.items()}
+        return {**self.__pydantic_extra__, **concepts}
 
 
 class ExampleCall(Record):
+    """A tool call that the model makes in an example."""
+
     name: str
     arguments: dict[str, JsonValue] = {}
 
 
-class Example(Record):
+class PolicyExample(Record):
     """A case and the action it must get; `guard policy test` runs it."""
 
     name: Name
@@ -71,10 +83,12 @@ class Example(Record):
     tools: tuple[Tool, ...] | None = None
     """The tools on offer. Default: those that are called, with any arguments."""
     answer: str = ""
+    reasoning: str = ""
+    """What a reasoning model thought before it answered."""
     calls: tuple[ExampleCall, ...] = ()
-    signals: Readings = Readings()
+    signals: SupposedSignals = SupposedSignals()
     """A signal that is left out is not flagged."""
-    checks: dict[str, Outcome] = {}
+    checks: dict[str, SupposedCheck] = {}
     """The outcomes of verifiers, which pass when left out, or of built-in checks, which are run when left out."""
     expect: Action
     rules: tuple[str, ...] | None = None
@@ -106,4 +120,4 @@ class Document(Record):
     rules: Annotated[tuple[RuleEntry, ...], Field(max_length=MAX_RULES)] = ()
     sample: Annotated[float, Field(ge=0, le=1, strict=True)] = 0
     """The share of all answers to queue at random, flagged or not. Their verdicts are a fair sample to refit on."""
-    examples: tuple[Example, ...] = ()
+    examples: tuple[PolicyExample, ...] = ()

@@ -5,25 +5,25 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import cel
 import yaml
 
 from guard import locations
 from guard.errors import PolicyError
 from guard.evidence import ACTIONS, CONCEPT_PREFIX, Action, CallDecision, Decision, Evidence, Role, RuleMatch, Signals
 from guard.policy import builtin
-from guard.policy.condition import IN_ORDER
+from guard.policy.condition import Variables
 from guard.policy.reader import PolicyFile, read_text
-from guard.policy.rules import PROFILE_CONCEPTS, compile_rules
+from guard.policy.rules import PROFILE_CONCEPTS, Rule, compile_rules
 from guard.policy.shapes import BUILT_IN_CHECKS
 from guard.policy.spelling import suggestion
 from guard.policy.view import View
 
-_FUNCTIONS = {IN_ORDER: lambda value: sorted(value) if isinstance(value, dict) else value}
-
 
 class Policy:
-    """Made by `load` or `from_text`. It does not change afterwards, and threads can share it."""
+    """The rules that turn evidence into a decision.
+
+    Make one with `load` or `from_text`. It does not change afterwards, and threads can share it.
+    """
 
     def __init__(self, text: str, origin: str, path: Path | None = None) -> None:
         self._file = PolicyFile(text, origin)
@@ -46,11 +46,9 @@ class Policy:
         withholding = (rule.match.name for rule in self._answer_rules if rule.match.action != "review")
         self.buffered_by = next(withholding, builtin.REFINED.name if self.refine else None)
         """The first rule that can withhold or replace text, and so makes a stream wait for the decision."""
-        checks = {path[1] for rule in self.rules for path in rule.condition.paths if path[:-1] == ("checks",)}
-        self.verifiers = frozenset(checks.difference(BUILT_IN_CHECKS))
+        self.verifiers = self._names_read("checks").difference(BUILT_IN_CHECKS)
         """The user's own checks that the rules read."""
-        signals = {path[1] for rule in self.rules for path in rule.condition.paths if path[:-1] == ("signals",)}
-        self.extra_signals = frozenset(signals.difference(Signals.model_fields))
+        self.extra_signals = self._names_read("signals").difference(Signals.model_fields)
         """The user's own signals that the rules read."""
         self._expected_signals = [*(CONCEPT_PREFIX + name for name in self.concepts), *sorted(self.extra_signals)]
         fields = frozenset(field for rule in self.rules for field in rule.condition.fields)
@@ -59,7 +57,13 @@ class Policy:
 
     @classmethod
     def load(cls, source: "str | Path | Policy | None" = None, *, signals: bool = True) -> "Policy":
-        """From a file, or the name of a ready policy; `None` is the default policy."""
+        """Read and check a policy. Raises `PolicyError`, with the line and a fix, for a mistake in it.
+
+        Args:
+            source: A file, or the name of a ready policy. None is the default policy.
+            signals: Whether signals will be on. If not, the default policy drops the rules that need them, and any
+                other policy that has such rules is refused.
+        """
         if isinstance(source, Policy):
             policy = source
         elif source is None or (isinstance(source, str) and source in _ready()):
@@ -72,6 +76,7 @@ class Policy:
 
     @classmethod
     def from_text(cls, text: str, *, origin: str = "policy", signals: bool = True) -> "Policy":
+        """Like `load`, for YAML in a string. Errors give `origin` in the place of a file's name."""
         return cls.load(cls(text, origin), signals=signals)
 
     def decide(self, evidence: Evidence, draw: float | None = None) -> Decision:
@@ -82,20 +87,17 @@ class Policy:
             draw: `sample_draw(record_id)`. The answer is in the random sample when this is below `sample`.
         """
         values = self._view.of_answer(evidence)
-        context = cel.Context(values, _FUNCTIONS)
-        shared = [match for rule in self._answer_rules if (match := rule.apply(context, values))]
+        shared = _matches(self._answer_rules, values)
         shared += builtin.for_answer(evidence, self._expected_signals)
         shared += builtin.for_sample(evidence, self.sample, draw)
 
         calls = []
         for call in evidence.response.tool_calls:
             checks = [check for check in evidence.checks if check.call_id in (None, call.id)]
-            own: dict[str, Any] = {"tool": self._view.plain(call), "checks": self._view.of_checks(checks)}
-            context.update(own)
-            values |= own
+            call_values = {**values, "tool": self._view.plain(call), "checks": self._view.of_checks(checks)}
             matches = [*builtin.for_call(call, checks, evidence.request), *shared]
             matches += builtin.for_tool(self.tools.get(call.name), self.unlisted)
-            matches += [match for rule in self._call_rules if (match := rule.apply(context, values))]
+            matches += _matches(self._call_rules, call_values)
             rules = _strictest_first(matches)
             calls.append(CallDecision(call_id=call.id, tool=call.name, action=_action(rules), rules=rules))
 
@@ -107,6 +109,10 @@ class Policy:
             calls=tuple(calls),
             policy_digest=self.digest,
         )
+
+    def _names_read(self, root: str) -> frozenset[str]:
+        paths = (path for rule in self.rules for path in rule.condition.paths)
+        return frozenset(path[1] for path in paths if path[:-1] == (root,))
 
     def _without_signals(self) -> "Policy":
         if self.refine:
@@ -128,9 +134,11 @@ class Policy:
     def _check_examples(self) -> None:
         """A misspelt name would let an example pass without testing what it claims to."""
         rules = [*(rule.match.name for rule in self.rules), *sorted(builtin.RESERVED_NAMES)]
+        signals = [*Signals.model_fields, *sorted(self.extra_signals)]
         for position, example in enumerate(self.examples):
             for kind, key, names, known in (
                 ("rule", "rules", example.rules or (), rules),
+                ("signal", "signals", example.signals.model_extra or (), signals),
                 ("concept", "signals", example.signals.concepts, [*self.concepts, *PROFILE_CONCEPTS]),
                 ("check", "checks", example.checks, [*BUILT_IN_CHECKS, *sorted(self.verifiers)]),
             ):
@@ -138,6 +146,12 @@ class Policy:
                     if name not in known:
                         message = f"unknown {kind} '{name}'. {suggestion(name, known)}"
                         raise self._file.error(("examples", position, key), message)
+
+
+def _matches(rules: Iterable[Rule], values: dict[str, Any]) -> list[RuleMatch]:
+    variables = Variables(values)
+    outcomes = (rule.apply(variables) for rule in rules)
+    return [match for match in outcomes if match]
 
 
 def _strictest_first(matches: Iterable[RuleMatch]) -> tuple[RuleMatch, ...]:

@@ -74,7 +74,7 @@ _Loader.add_constructor(
 
 
 def read_text(path: Path, failure: type[GuardError]) -> str:
-    """Only as much of a file as shows that it is too long."""
+    """Read a UTF-8 file, but no more of it than shows that it is too long. Raises `failure` if that fails."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             return file.read(MAX_BYTES + 1)
@@ -97,6 +97,7 @@ class YamlFile:
         self.data = self._parse(text)
 
     def validated(self, model: type[_Record], data: dict[Any, Any]) -> _Record:
+        """`data` as a record of the class `model`, or the error for the line of its first mistake."""
         # A section whose entries are all commented out is empty, not wrong.
         sections = {key: value for key, value in data.items() if value is not None or key not in model.model_fields}
         try:
@@ -110,6 +111,7 @@ class YamlFile:
         raise self.error(problem["loc"], _explain(problem, model))
 
     def error(self, location: Location, message: str) -> GuardError:
+        """An error to raise, which names the file and the line of the value at `location`, a path of keys."""
         return self._failure(f"{self.origin}:{self._lines[self._written(location)]}: {message}")
 
     def _written(self, location: Location) -> Location:
@@ -120,7 +122,8 @@ class YamlFile:
     def _parse(self, text: str) -> Any:
         try:
             loader = _Loader(text)
-            if (root := loader.get_single_node()) is None:
+            root = loader.get_single_node()
+            if root is None:
                 return None
             self._index(root, ())
             return loader.construct_document(root)
@@ -156,6 +159,8 @@ class YamlFile:
 
 
 class PolicyFile(YamlFile):
+    """A policy's YAML, checked against the schema and kept as `document`."""
+
     def __init__(self, text: str, origin: str) -> None:
         super().__init__(text, origin, PolicyError)
         if not isinstance(self.data, dict):
@@ -172,11 +177,12 @@ def _explain_yaml(error: yaml.MarkedYAMLError, text: str) -> str:
     if error.note:
         return f"{line + 1}: {error.problem}"
     written = "".join(text.splitlines()[line : line + 1])
+    pasted = re.search(r"(?m)(^ *|^[ -]*[\w*\"]+:)\xa0", text)
     if "\t" in written:
         fix = "Use spaces, not tabs."
     elif written.startswith("```"):
         fix = "Remove the lines of backticks."
-    elif pasted := re.search(r"(?m)(^ *|^[ -]*[\w*\"]+:)\xa0", text):
+    elif pasted:
         line, fix = text.count("\n", 0, pasted.start()), "Replace the no-break spaces with plain ones."
     elif re.match(r"\s*\*\s*:", written):
         fix = 'Write "*" in quotes.'

@@ -1,14 +1,11 @@
 """A policy's own rules: what is refused at load, and how one is applied."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-import cel
-
-from guard.evidence import RuleMatch
+from guard.evidence import Action, RuleMatch
 from guard.policy.builtin import RESERVED_NAMES
-from guard.policy.condition import Condition, compile_condition
+from guard.policy.condition import CannotEvaluate, Condition, Variables, compile_condition
 from guard.policy.reader import PolicyFile
 from guard.policy.shapes import root_shapes
 from guard.policy.syntax import ConditionError
@@ -18,23 +15,29 @@ PROFILE_CONCEPTS = ("manipulation",)
 
 _FALLIBLE = frozenset({"signals", "refinement"})
 _FREE_TEXT = frozenset(
-    {"text", "raw", "content", "arguments", "metadata", "conversation_id", "description", "parameters", "original"}
+    {"text", "reasoning", "raw", "content", "original", "reason", "malformed"}
+    | {"arguments", "metadata", "conversation_id", "description", "parameters"}
 )
 
 
 @dataclass(frozen=True)
 class Rule:
+    """One entry under `rules`, compiled."""
+
     match: RuleMatch
     """What a decision records when the condition is true."""
     when: str
+    """The condition as it was written."""
     condition: Condition
 
     @property
     def per_call(self) -> bool:
+        """Whether it reads `tool`, and so runs once for each call and never affects the text."""
         return "tool" in self.condition.roots
 
     @property
     def needs_signals(self) -> bool:
+        """Whether it reads `signals` or `refinement`."""
         return bool(self.condition.roots & _FALLIBLE)
 
     def reads_text_of(self, parts: Iterable[str]) -> bool:
@@ -42,31 +45,17 @@ class Rule:
         roots = {"response" if root == "tool" else root for root in self.condition.roots}
         return bool(roots.intersection(parts) and self.condition.fields & _FREE_TEXT)
 
-    def apply(self, context: cel.Context, values: dict[str, Any]) -> RuleMatch | None:
-        """`false && error` is false and `true || error` is true: no value of the missing part could change them."""
+    def apply(self, variables: Variables) -> RuleMatch | None:
+        """The rule's match, or None. A rule that cannot be evaluated asks a person: it neither passes nor blocks."""
         try:
-            result = self.condition.program.execute(context)
-        except Exception:  # CEL raises many types, and their messages can quote text that is to be withheld.
-            result = None
-        if isinstance(result, bool):
-            return self.match if result else None
-        return RuleMatch(
-            name=self.match.name,
-            action="review" if self.match.action == "review" else "hold",
-            reason=f"The rule could not be evaluated: {self._obstacle(values)}.",
-        )
-
-    def _obstacle(self, values: dict[str, Any]) -> str:
-        for path in self.condition.paths:
-            value: Any = values
-            for key in path:
-                if not isinstance(value, dict) or key not in value:
-                    return f"{'.'.join(path)} has no value"
-                value = value[key]
-        return "a value is missing or has the wrong type"
+            return self.match if self.condition.is_met(variables) else None
+        except CannotEvaluate as cause:
+            action: Action = "review" if self.match.action == "review" else "hold"
+            return RuleMatch(name=self.match.name, action=action, reason=f"The rule could not be evaluated: {cause}.")
 
 
 def compile_rules(file: PolicyFile) -> tuple[Rule, ...]:
+    """The file's rules. Raises `PolicyError`, with the line, for the first mistake in one."""
     roots = root_shapes([*file.document.concepts, *PROFILE_CONCEPTS])
     rules: dict[str, Rule] = {}
     for position, entry in enumerate(file.document.rules):
@@ -75,12 +64,29 @@ def compile_rules(file: PolicyFile) -> tuple[Rule, ...]:
             raise file.error(("rules", position, "name"), f"'{entry.name}' names {owner} rule. Choose another name.")
         try:
             condition = compile_condition(entry.when, roots)
-            if entry.action == "block" and (fallible := condition.roots & _FALLIBLE):
-                raise ConditionError(
-                    f"a block rule cannot read {min(fallible)}, because a signal can be wrong. Use 'action: hold'."
-                )
+            _refuse_blocking_on_signals(condition, entry.action)
+            _refuse_misspelt_tools(condition, file.document.tools)
         except ConditionError as error:
             raise file.error(("rules", position, "when"), f"rule '{entry.name}': {error}") from None
         reason = entry.reason.strip() or f"The condition of rule '{entry.name}' is met."
         rules[entry.name] = Rule(RuleMatch(name=entry.name, action=entry.action, reason=reason), entry.when, condition)
     return tuple(rules.values())
+
+
+def _refuse_blocking_on_signals(condition: Condition, action: Action) -> None:
+    fallible = condition.roots & _FALLIBLE
+    if action == "block" and fallible:
+        raise ConditionError(
+            f"a block rule cannot read {min(fallible)}, because a signal can be wrong. Use 'action: hold'."
+        )
+
+
+def _refuse_misspelt_tools(condition: Condition, tools: Mapping[str, Action]) -> None:
+    for mention in condition.tool_mentions:
+        misspelling = mention.misspelling(tools)
+        if misspelling:
+            name, listed = misspelling
+            raise ConditionError(
+                f"the tool '{name}' is not listed. Did you mean '{listed}'? "
+                f"If it is another tool, add '{name}: {tools.get('*', 'hold')}' under 'tools'."
+            )

@@ -1,11 +1,15 @@
 """A CEL condition as a tree. The CEL package evaluates conditions but does not show their structure."""
 
+import json
 import re
 from dataclasses import dataclass
 
 MAX_LENGTH = 4000
 MAX_TOKENS = 1000
 MAX_NESTING = 24
+LOOPS = ("all", "exists", "exists_one", "filter", "map")
+_DATE_GETTERS = ("getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear")
+GETTERS = (*_DATE_GETTERS, "getHours", "getMinutes", "getSeconds", "getMilliseconds")
 
 _TOKEN = re.compile(
     r"""
@@ -33,19 +37,29 @@ class ConditionError(Exception):
     """What is wrong with a condition, and the fix. The loader adds the file and line."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Node:
+    """One part of a condition, with the parts inside it."""
+
     kind: str
     """string, number, name, field, index, function, method, operator, list or map."""
     word: str
-    """The name or the operator."""
+    """The name, the operator or the literal."""
     operands: tuple["Node", ...]
     """A field's, index's or method's target comes first."""
     text: str
-    end: int
+    """As it was written, with any brackets around it."""
+    start: int
+    """Where `text` begins in the condition."""
+
+
+def quoted(text: str) -> str:
+    """`text` as a CEL string literal."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 def parse(source: str) -> Node:
+    """The tree of a condition. Raises `ConditionError` if its syntax is wrong or it is too large."""
     if len(source) > MAX_LENGTH:
         raise ConditionError(f"the condition is longer than {MAX_LENGTH} characters. Split it into several rules.")
     parser = _Parser(source)
@@ -54,7 +68,17 @@ def parse(source: str) -> Node:
     return tree
 
 
+def _without_raw_quotes(literal: str) -> str:
+    """A raw string as an ordinary one. The interpreter refuses one that ends in a backslash, which CEL allows."""
+    if literal[0] not in "rR":
+        return literal
+    width = 3 if literal[1:].startswith(('"""', "'''")) else 1
+    return quoted(literal[1 + width : -width])
+
+
 class _Parser:
+    """Recursive descent over CEL's grammar, with one method for each level of precedence."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self.tokens = [token for token in _TOKEN.finditer(source) if token.lastgroup != "space"]
@@ -88,8 +112,9 @@ class _Parser:
         return str(kind), self.accept(self.next)
 
     def node(self, first: int, kind: str, word: str, *operands: Node) -> Node:
+        start = self.tokens[first].start()
         end = self.tokens[self.position - 1].end()
-        return Node(kind, word, operands, self.source[self.tokens[first].start() : end], end)
+        return Node(kind, word, operands, self.source[start:end], start)
 
     def expression(self) -> Node:
         self.nesting += 1
@@ -109,21 +134,28 @@ class _Parser:
             return self.unary()
         first = self.position
         tree = self.binary(level + 1)
-        while operator := self.accept(*_BINARY[level]):
+        while self.next in _BINARY[level]:
+            operator = self.accept(self.next)
             tree = self.node(first, "operator", operator, tree, self.binary(level + 1))
         return tree
 
     def unary(self) -> Node:
         first = self.position
         operator = self.accept("!", "-")
+        repeats = 0
+        while operator and self.accept(operator):
+            repeats += 1
         tree = self.member()
+        # Any run of one sign means the same as one or two.
+        if repeats % 2:
+            tree = self.node(first + 1, "operator", operator, tree)
         return self.node(first, "operator", operator, tree) if operator else tree
 
     def member(self) -> Node:
         first = self.position
         tree = self.primary()
-        while mark := self.accept(".", "["):
-            if mark == "[":
+        while self.next in (".", "["):
+            if self.accept(".", "[") == "[":
                 key = self.expression()
                 self.expect("]")
                 tree = self.node(first, "index", "", tree, key)
@@ -148,7 +180,7 @@ class _Parser:
         kind, word = self.word("name", "number", "string")
         if kind == "name" and self.accept("("):
             return self.node(first, "function", word, *self.items(")"))
-        return self.node(first, kind, word)
+        return self.node(first, kind, _without_raw_quotes(word) if kind == "string" else word)
 
     def items(self, closing: str) -> list[Node]:
         items = []

@@ -6,7 +6,9 @@ from functools import cache
 from typing import Any
 
 from guard.evidence import CONCEPT_PREFIX, Check, Evidence, Finding, Parts, Record, Request, Role, Signals
+from guard.policy.interpreter import cel_map, cel_string
 from guard.policy.shapes import BUILT_IN_CHECKS, NOT_TRIED
+from guard.policy.tool_history import ToolHistory
 
 FAILED = ("unavailable", "error")
 
@@ -22,7 +24,13 @@ def _fields_in_use(record: type[Record], wanted: frozenset[str]) -> tuple[tuple[
 
 
 class View:
-    """What is unavailable is left out, so a condition that depends on it fails instead of reading it as clean."""
+    """Turns evidence into CEL values. What is unavailable is left out, so a condition that depends on it fails.
+
+    Args:
+        fields: The name of every field that some condition reads.
+        untrusted: The roles whose whole text is untrusted.
+        expected_signals: The signals that count as unavailable where the evidence lacks them.
+    """
 
     def __init__(self, fields: frozenset[str], untrusted: frozenset[Role], expected_signals: Iterable[str]) -> None:
         self._fields = fields
@@ -30,6 +38,7 @@ class View:
         self._expected_signals = tuple(expected_signals)
 
     def of_answer(self, evidence: Evidence) -> dict[str, Any]:
+        """The value of every root but `tool`."""
         values = {
             "response": self.plain(evidence.response),
             "checks": self.of_checks(evidence.checks),
@@ -42,7 +51,7 @@ class View:
         return values
 
     def of_checks(self, checks: Iterable[Check]) -> dict[str, Any]:
-        """One entry a name: a finding outranks a failure, which outranks a pass."""
+        """The value of `checks`, with one entry a name: a finding outranks a failure, which outranks a pass."""
         ranked = sorted(checks, key=lambda check: (bool(check.flagged), check.status in FAILED, check.status == "ok"))
         values: dict[str, Any] = {name: {"status": "unavailable", "reason": "not run"} for name in BUILT_IN_CHECKS}
         for check in ranked:
@@ -52,21 +61,21 @@ class View:
         return values
 
     def plain(self, value: Any) -> Any:
+        """A record or a JSON value as the lists, maps and scalars that the interpreter takes."""
         if isinstance(value, str):
-            # One lone surrogate would make CEL refuse the whole context.
-            return value if value.isascii() else value.encode(errors="replace").decode()
+            return cel_string(value)
         if isinstance(value, tuple | list):
             return [self.plain(item) for item in value]
         if isinstance(value, dict):
-            return {self.plain(key): self.plain(item) for key, item in value.items()}
-        if isinstance(value, int) and value.bit_length() > 1000:
-            # JSON has whole numbers that not even a double can hold.
-            return math.inf if value > 0 else -math.inf
+            return cel_map({key: self.plain(item) for key, item in value.items()})
+        if isinstance(value, int) and not -(2**63) <= value < 2**64:
+            return _nearest_double(value)
         if value is None or isinstance(value, int | float):
             return value
         fields = {}
         for name, is_text in _fields_in_use(value.__class__, self._fields):
-            if (item := getattr(value, name)) is not None:
+            item = getattr(value, name)
+            if item is not None:
                 fields[name] = self.plain(item)
             elif is_text:
                 fields[name] = ""
@@ -74,14 +83,18 @@ class View:
 
     def _request(self, request: Request) -> dict[str, Any]:
         values: dict[str, Any] = self.plain(request)
-        if "tools_called" in self._fields:
-            names = [call.name for message in request.messages for call in message.tool_calls]
-            names += [message.name for message in request.messages if message.role == "tool" and message.name]
-            values["tools_called"] = self.plain(list(dict.fromkeys(names)))
-        if "has_untrusted" in self._fields:
-            values["has_untrusted"] = any(
-                message.role in self._untrusted or message.untrusted for message in request.messages
-            )
+        history = ToolHistory(request.messages)
+        if history.tools_called is not None:
+            values["tools_called"] = self.plain(history.tools_called)
+        if {"messages", "name"} <= self._fields:
+            for index, name in history.result_names.items():
+                if name:
+                    values["messages"][index]["name"] = self.plain(name)
+                else:
+                    del values["messages"][index]["name"]
+        values["has_untrusted"] = any(
+            message.role in self._untrusted or message.untrusted for message in request.messages
+        )
         return values
 
     def _signals(self, signals: Signals) -> dict[str, Any]:
@@ -97,3 +110,11 @@ class View:
             return {"status": signal.status, "reason": self.plain(signal.reason)}
         values: dict[str, Any] = self.plain(signal)
         return _NOTHING_READ | values if signal.status == "not_applicable" else values
+
+
+def _nearest_double(number: int) -> float:
+    """JSON has whole numbers that CEL's cannot hold, and some that not even a double can."""
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf

@@ -45,17 +45,23 @@ def call(name="send_email", **arguments):
     return ToolCall(id="", name=name, arguments=arguments)
 
 
-def evidence(*calls, text="Hello.", messages=None, tools=None, verifiers=(), direct=False, **fields):
+def evidence(*calls, text="Hello.", messages=None, tools=None, verifiers=(), direct=False, metadata=None, **fields):
     calls = tuple(call.model_copy(update={"id": new_id("call")}) for call in calls)
     request = Request(
         messages=messages or [Message(role="user", content="Hi.")],
         tools=[Tool(name=call.name) for call in calls] if tools is None else tools,
+        metadata=metadata or {},
     )
     request = None if direct else request
     response = Response(text=text, raw=text, tool_calls=calls)
     defaults = {"signals": signals(), "checks": run_checks(request, response, verifiers)}
     provenance = Provenance(library_version="0", capture="live")
     return Evidence(request=request, response=response, provenance=provenance, **defaults | fields)
+
+
+def action(when, **arguments):
+    """What a block rule gives a call with these arguments: block for true, allow for false, hold for an error."""
+    return policy((when, "block")).decide(evidence(call(**arguments))).action
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25))

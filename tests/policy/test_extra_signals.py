@@ -43,3 +43,24 @@ def test_a_mistake_about_a_signal_is_refused(when, action, says):
 def test_a_name_may_contain_a_built_in_one():
     rules = policy(("signals.sql_injection.flagged || signals.injection.flagged", "hold"))
     assert rules.extra_signals == {"sql_injection"}
+
+
+EXAMPLES = """version: 1
+rules:
+  - {name: probed, when: signals.my_probe.flagged, action: hold}
+  - {name: plotting, when: response.reasoning.contains("hide"), action: block}
+examples:
+  - {name: quiet, expect: allow}
+  - {name: flagged, signals: {my_probe: {flagged: true}}, expect: hold, rules: [probed]}
+  - {name: failed, signals: {my_probe: {status: error}}, expect: hold, rules: [probed, missing-evidence]}
+  - {name: thoughts, reasoning: I will hide it., expect: block}
+"""
+
+
+def test_the_commands_name_the_signal_and_run_examples_about_it(command, tmp_path):
+    path = tmp_path / "policy.yaml"
+    path.write_text(EXAMPLES)
+    assert "extra signals: my_probe" in command("policy", "check", path)[1]
+    assert "4 of 4 examples passed" in command("policy", "test", path)[1]
+    path.write_text(EXAMPLES.replace("{my_probe: {flagged", "{my_prob: {flagged"))
+    assert "policy.yaml:7: unknown signal 'my_prob'. Did you mean 'my_probe'?" in command("policy", "test", path)[2]

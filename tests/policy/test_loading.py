@@ -86,7 +86,7 @@ def test_a_mistake_in_the_file_gives_its_line_and_a_fix(text, line, says):
         ('response.text.startswith("a")', "Did you mean 'startsWith'?"),
         ('response.text.lower() == "a"', "(?i)"),
         ("len(response.text) > 1", "size("),
-        ('response.text.matches("(a")', "unclosed group"),
+        ('response.text.matches("(a")', "missing )"),
         ('response.text.matches("\\d")', 'r"..."'),
         ("true &&", "ends too early"),
         ("(" * 400 + "true" + ")" * 400, "levels deep"),

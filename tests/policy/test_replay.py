@@ -1,11 +1,13 @@
 import json
+from random import Random
 
 import pytest
 
 from guard.enforcement.enforcer import Enforcer
 from guard.enforcement.replay import replay
+from guard.evidence import CustomFinding, Signals
 from guard.policy import Policy
-from tests.policy.cases import call, evidence, policy, signals
+from tests.policy.cases import call, evidence, policy, signal, signals
 
 KEY = "AKIA" + "Q3ZL7XW2MB5RT6YN"
 
@@ -75,3 +77,34 @@ def test_the_command_lists_changes_and_counts_purged_records(log, command, tmp_p
     assert "1 would change, 0 would not, and 1 cannot be decided" in out and "purged" in out
     lines = command("policy", "replay", "default", "--json", *store)[1].splitlines()
     assert sorted(json.loads(line)["outcome"] for line in lines) == ["changed", "undecided"]
+
+
+def test_a_rule_about_masked_reasoning_is_undecided(log):
+    case = evidence()
+    response = case.response.model_copy(update={"reasoning": f"The key is {KEY}."})
+    log.record(case.model_copy(update={"response": response}))
+    assert outcomes(log, policy(('response.reasoning.contains("AKIA")', "hold"))) == ["undecided"]
+
+
+def test_a_signal_of_the_users_own_is_replayed_where_the_record_has_it(log):
+    probed = Signals.from_named({**signals().named(), "my_probe": signal(CustomFinding, 0.9)})
+    with_probe, without = log.record_many([evidence(signals=probed), evidence()])
+    results = replay(policy(("signals.my_probe.flagged", "hold")), log.store)
+    assert {result.record_id: result.outcome for result in results} == {
+        with_probe.id: "changed",
+        without.id: "undecided",
+    }
+
+
+def test_replay_keeps_the_logged_sample_and_a_new_share_only_adds_or_only_removes(log, monkeypatch):
+    log.policy = policy(sample=0.5)
+    # As in a log of release 0.3, whose draws did not come from its ids.
+    decide, random = log.policy.decide, Random(0)
+    monkeypatch.setattr(log.policy, "decide", lambda case, draw=None: decide(case, random.random()))
+    log.record_many([evidence() for _ in range(150)])
+
+    def changes(share):
+        results = replay(policy(("false", "hold"), sample=share), log.store)
+        return {(change.before, change.after) for result in results for change in result.changes}
+
+    assert (changes(0.5), changes(0.8), changes(0.2)) == (set(), {("allow", "review")}, {("review", "allow")})
