@@ -1,36 +1,79 @@
 """One record's items and cases: where each stands, and how a change to them enters the chain."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeVar
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 
 from guard.audit import schema
-from guard.audit.chain import TEXT, CaseRow, ItemRow, Label, Writer, from_micros, key_text
+from guard.audit.chain import TEXT, CaseRow, ItemRow, Label, Writer, from_micros, key_text, to_micros
 from guard.audit.stored import ENTRIES, Content, Step, content_of, step_of
-from guard.errors import ReviewError
+from guard.errors import ReviewError, StoreError
 from guard.evidence import Decision, Evidence, RuleMatch
 
 Standing = Literal["released", "held", "refused", "used"]
 _Row = TypeVar("_Row", ItemRow, CaseRow)
 
+HANDED_OVER_SECONDS = 3600
+"""For this long after `resume` has given out a call, its unmasked copy is kept for a claim by id alone."""
+
+
+@dataclass(frozen=True)
+class CallBinding:
+    """What an approval of a call binds beyond the logged arguments."""
+
+    defaults: list[list[int]]
+    """Where the logged arguments hold a default, and not a value that the call's author gave."""
+    written: str
+    """A keyed digest of the tool and the arguments without those defaults."""
+    fingerprint: str | None = None
+    """For a direct call, a keyed digest of its function, its receiver and its exact values."""
+    hidden: bool = False
+    """Whether a secret was left out of the log altogether, so that only the original caller can run the call."""
+
+
+def append_bindings(writer: Writer, record_id: str, bindings: Mapping[str, CallBinding]) -> None:
+    """Log the bindings of a record's calls, by call id, right after its decision. A purge erases them with it."""
+    if bindings:
+        body = json.dumps({call_id: asdict(binding) for call_id, binding in bindings.items()})
+        writer.append("bound", record_id, {}, body.encode())
+
+
+def erase_expired_copies(writer: Writer) -> None:
+    """Erase the unmasked copies whose calls were handed over long enough ago, and were never claimed."""
+    payloads, entries = schema.payloads, schema.entries
+    is_old = entries.c.at <= writer.now - HANDED_OVER_SECONDS * 1_000_000
+    handed_over = exists().where(entries.c.subject == payloads.c.record_id, entries.c.kind == "handed-over", is_old)
+    for record_id in writer.connection.scalars(select(payloads.c.record_id).where(handed_over)).all():
+        # One damaged record must not stop every other from being written. `guard log verify` reports it.
+        with suppress(StoreError):
+            ApprovalState(writer.connection, record_id).erase_unneeded_copy(writer)
+
 
 def rules_of(case: CaseRow, decision: Decision, steps: Sequence[Step]) -> tuple[RuleMatch, ...]:
-    """The rules that opened a case: the decision's, or those of a later policy."""
+    """The rules that opened a case: the decision's, or those of a later look at its call.
+
+    Only for reviewers: a call that was held again for the values that its function gets has those values here.
+    """
     for step in steps:
         if step.kind == "recheck" and step.facts["case"] == case.id:
-            return matches_of(step)
+            note = step.content.get("note")
+            values = [RuleMatch(name="real-values", action="review", reason=str(note))] if note else []
+            return (*matches_of(step), *values)
     return item_rules(case.item_id, decision)
 
 
 def matches_of(recheck: Step) -> tuple[RuleMatch, ...]:
+    """The rules that a `recheck` step found."""
     rules: Any = recheck.facts["rules"]
     return tuple(RuleMatch(**rule) for rule in rules)
 
 
 def item_rules(item_id: str, decision: Decision) -> tuple[RuleMatch, ...]:
+    """The rules that apply to one call, or to the text, whose id is the record's."""
     for call in decision.calls:
         if call.call_id == item_id:
             return call.rules
@@ -44,7 +87,10 @@ def item_rules(item_id: str, decision: Decision) -> tuple[RuleMatch, ...]:
 
 
 class ApprovalState:
-    """Read in the transaction that changes it, so every step acts on the present state."""
+    """The items of one record, which are its calls and its text, with their cases and steps.
+
+    It is read in the transaction that changes it, so every step acts on the present state.
+    """
 
     def __init__(self, connection: Connection, record_id: str) -> None:
         items, cases, entries = schema.items, schema.cases, schema.entries
@@ -63,6 +109,7 @@ class ApprovalState:
 
     @classmethod
     def of_case(cls, connection: Connection, review_id: str) -> "ApprovalState":
+        """The state of the record that a case belongs to."""
         cases = schema.cases
         record_id = connection.scalar(select(cases.c.record_id).where(cases.c.id == key_text(review_id)))
         if record_id is None:
@@ -71,12 +118,14 @@ class ApprovalState:
 
     @classmethod
     def of_item(cls, connection: Connection, item_id: str) -> "ApprovalState | None":
+        """The state of the record that a call or a text belongs to, if there is one."""
         items = schema.items
         record_id = connection.scalar(select(items.c.record_id).where(items.c.id == key_text(item_id)))
         return None if record_id is None else cls(connection, record_id)
 
     @property
     def content(self) -> Content:
+        """The evidence and the decision as logged. Raises `ReviewError` once they are purged."""
         if self._content is None:
             raise ReviewError(f"Record {self.record_id} was purged, so nothing in it can be released or judged.")
         return self._content
@@ -89,7 +138,16 @@ class ApprovalState:
         body = self._connection.scalar(select(payloads.c.body).where(payloads.c.record_id == self.record_id))
         return None if body is None else Evidence.model_validate(json.loads(body))
 
+    def binding(self, call_id: str) -> CallBinding:
+        """What an approval of one of the record's calls binds."""
+        for step in self.steps:
+            if step.kind == "bound" and call_id in step.content:
+                fields: Any = step.content[call_id]
+                return CallBinding(**fields)
+        return CallBinding(defaults=[], written=self.content.bindings[call_id])
+
     def case_of(self, item: ItemRow) -> CaseRow | None:
+        """An item's present case, if a person was ever asked about it."""
         return self.cases[item.case_id] if item.case_id else None
 
     def waits_for(self, item: ItemRow) -> CaseRow | None:
@@ -99,6 +157,7 @@ class ApprovalState:
         return next((case for case in cases if case and case.held and case.state == "pending"), None)
 
     def standing(self, item: ItemRow) -> Standing:
+        """Whether an item may be used now, waits for a person, was refused, or has been used."""
         if item.state in ("blocked", "cancelled"):
             return "refused"
         if item.state != "ready":
@@ -112,6 +171,7 @@ class ApprovalState:
         return first == "hold" or any(case.held for case in self.cases.values() if case.item_id == item.id)
 
     def put(self, row: _Row, **changes: Any) -> _Row:
+        """Add or change an item or a case. It reaches the store with the next `commit`."""
         row = replace(row, **changes)
         if isinstance(row, ItemRow):
             self.items[row.id] = row
@@ -129,10 +189,49 @@ class ApprovalState:
             if case and case.held and case.state in ("pending", "approved"):
                 self.put(case, state="cancelled")
 
+    def unclaim(self, call_id: str) -> ItemRow:
+        """Make a claimed call that never started unused again. A rejection that came meanwhile now takes effect."""
+        item = self.put(self.items[call_id], state="ready")
+        case = self.case_of(item)
+        if case and case.state == "rejected":
+            self.refuse(item)
+        return self.items[call_id]
+
+    def hand_over(self, writer: Writer, call_ids: Collection[str], *, for_good: bool) -> None:
+        """Log that a caller was given these calls unmasked, if there is an unmasked copy that waits for that.
+
+        Args:
+            for_good: The caller will not ask for them by id, so the copy need not wait for `HANDED_OVER_SECONDS`.
+        """
+        logged = self._handed_over(before=writer.now)
+        new = [call_id for call_id in call_ids if for_good or call_id not in logged]
+        if new and self._content and self._content.masked and self.original():
+            self.commit(writer, "handed-over", {"calls": new, "for_good": for_good})
+
+    def erase_unneeded_copy(self, writer: Writer) -> None:
+        """Erase the unmasked copy once all that was held has been used, refused or handed over."""
+        if not self._content or not self._content.masked:
+            return
+        expired = self._handed_over(before=writer.now - HANDED_OVER_SECONDS * 1_000_000)
+        for item in self.items.values():
+            is_open = item.state in ("ready", "claimed") and self.was_withheld(item)
+            if is_open and (item.id not in expired or self.standing(item) == "held"):
+                return
+        writer.connection.execute(schema.payloads.delete().where(schema.payloads.c.record_id == self.record_id))
+
+    def _handed_over(self, before: int) -> set[str]:
+        """The calls that were handed over for good, or no later than this time in microseconds."""
+        call_ids: set[str] = set()
+        for step in self.steps:
+            facts: Any = step.facts
+            if step.kind == "handed-over" and (facts["for_good"] or to_micros(step.at) <= before):
+                call_ids.update(facts["calls"])
+        return call_ids
+
     def commit(
         self, writer: Writer, kind: str, facts: dict[str, Any], body: bytes | None = None, labels: Iterable[Label] = ()
     ) -> int:
-        """Append the step that made the changes so far, and erase a payload that nothing can need any more."""
+        """Append the step that made the changes so far, and erase an unmasked copy that nothing needs any more."""
         rows = list(self._changed.values())
         seq = writer.append(kind, self.record_id, facts, body, labels=labels, rows=rows)
         writer.flush()
@@ -140,8 +239,5 @@ class ApprovalState:
             self.put(row, seq=seq)  # type: ignore[type-var]
         self._changed.clear()
         self.steps.append(Step(seq=seq, at=from_micros(writer.now), kind=kind, facts=json.loads(json.dumps(facts))))
-        if self._content and self._content.masked:
-            live = (item for item in self.items.values() if item.state in ("ready", "claimed"))
-            if not any(map(self.was_withheld, live)):
-                writer.connection.execute(schema.payloads.delete().where(schema.payloads.c.record_id == self.record_id))
+        self.erase_unneeded_copy(writer)
         return seq

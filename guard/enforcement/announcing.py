@@ -35,6 +35,8 @@ def _logger() -> Any:
 
 
 class Announcer:
+    """Logs each decision, explains a tool's first hold on standard error, and calls the user's callbacks."""
+
     def __init__(self, store: Store, callbacks: Sequence[Callback]) -> None:
         if any(map(inspect.iscoroutinefunction, callbacks)):
             raise InputError("A callback cannot be async, since nothing would await it. Pass a plain function.")
@@ -67,6 +69,7 @@ class Announcer:
                 _logger().error("guard.callback_failed", record_id=result.id, callback=name, error=type(error).__name__)
 
     def approve_command(self, review_id: str) -> str:
+        """The shell command that approves a case in this store."""
         option = "" if self._store.is_default else f" --store {shlex.quote(self._store.url)}"
         return f"guard review approve {review_id}{option}"
 

@@ -17,7 +17,10 @@ _TOO_LONG = 10**MAX_DIGITS
 
 
 def require_bounded(value: object, what: str, levels: int = MAX_NESTING) -> None:
-    """Goes level by level and stops at the first limit, so that a refusal is quick however much there is."""
+    """Raise `InputError` for data that is too large or too deep, naming it as `what`.
+
+    It goes level by level and stops at the first limit, so that a refusal is quick however much there is.
+    """
     values = characters = 0
     level: list[object] = [value]
     for _ in range(levels + 1):
@@ -28,11 +31,13 @@ def require_bounded(value: object, what: str, levels: int = MAX_NESTING) -> None
             elif isinstance(item, int) and abs(item) >= _TOO_LONG:
                 raise InputError(f"{what} has a number of more than {MAX_DIGITS:,} digits. Pass it as text.")
             elif isinstance(item, list | tuple | Mapping):
-                if (values := values + len(item)) > MAX_VALUES:
+                values += len(item)
+                if values > MAX_VALUES:
                     raise InputError(f"{what} has more than {MAX_VALUES:,} values. Pass less, or a reference to it.")
                 below += [*item, *item.values()] if isinstance(item, Mapping) else item
         if characters > MAX_CHARACTERS:
             raise InputError(f"{what} has more than {MAX_CHARACTERS:,} characters. Pass less, or a reference to it.")
-        if not (level := below):
+        if not below:
             return
+        level = below
     raise InputError(f"{what} is nested more than {levels} levels deep. Flatten it.")

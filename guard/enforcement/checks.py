@@ -3,16 +3,13 @@
 A check's reason quotes the caller's schema at most, never what the model wrote.
 """
 
-import json
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from guard.audit.credentials import holds_secret
+from guard.enforcement.arguments import tool_name
+from guard.enforcement.schemas import schema_problem
 from guard.evidence import Check, Request, Response, ToolCall
-
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
 
 Verifier = Callable[[Request | None, Response], str | None]
 """Returns a sentence that describes the problem, or None. Rules read it as `checks.NAME`, by the function's name.
@@ -22,6 +19,10 @@ The request is None for a direct tool call.
 
 
 def run_checks(request: Request | None, response: Response, verifiers: Sequence[Verifier] = ()) -> tuple[Check, ...]:
+    """The built-in checks of an answer's text and of each call, then the user's own.
+
+    Reasoning is not checked: it is no part of the text, and the log masks a credential in it by itself.
+    """
     checks = [_secrets(response.text)]
     for call in response.tool_calls:
         checks += [_tool_known(request, call), _arguments_valid(request, call)]
@@ -29,12 +30,17 @@ def run_checks(request: Request | None, response: Response, verifiers: Sequence[
         checks.append(_secrets([written, call.arguments], call.id))
     if not response.tool_calls:
         checks += [_nothing_to_read(name, "There is no tool call.") for name in ("tool_known", "arguments_valid")]
-    return (*checks, *(_verify(verifier, request, response) for verifier in verifiers))
+    return (*checks, *run_verifiers(request, response, verifiers))
+
+
+def run_verifiers(request: Request | None, response: Response, verifiers: Sequence[Verifier]) -> tuple[Check, ...]:
+    """The user's own checks alone."""
+    return tuple(_verify(verifier, request, response) for verifier in verifiers)
 
 
 def verifier_name(verifier: Verifier) -> str:
-    function = getattr(verifier, "func", verifier)
-    return getattr(verifier, "__name__", None) or getattr(function, "__name__", type(verifier).__name__)
+    """The NAME under which rules read a verifier, as `checks.NAME`."""
+    return tool_name(verifier)
 
 
 def _found(name: str, problem: str | None, call_id: str | None = None) -> Check:
@@ -60,28 +66,11 @@ def _arguments_valid(request: Request | None, call: ToolCall) -> Check:
     if not schemas:
         return _nothing_to_read(name, "There is no schema for this tool.", call.id)
     try:
-        errors = (error for schema in schemas for error in _validator(json.dumps(schema)).iter_errors(call.arguments))
-        error = next(errors, None)
-    except Exception as failure:  # A broken schema can fail anywhere inside jsonschema.
-        reason = f"The tool's schema is not valid JSON Schema, or has a $ref outside itself ({type(failure).__name__})."
+        problem = schema_problem(schemas[0], call.arguments)
+    except (ValueError, TypeError, RecursionError):
+        reason = "The tool's schema is not valid JSON Schema, has a $ref outside itself, or takes too long to apply."
         return Check(name=name, status="error", reason=reason, call_id=call.id)
-    if error is None:
-        return _found(name, None, call.id)
-    place = "/".join(map(str, error.absolute_schema_path))
-    return _found(name, f"The arguments break the schema at {place}: {json.dumps(error.validator_value):.200}", call.id)
-
-
-@lru_cache(maxsize=256)
-def _validator(schema_json: str) -> "Validator":
-    # Imported here because commands that only read the log should not wait for it.
-    from jsonschema.validators import Draft202012Validator, validator_for
-    from referencing import Registry
-
-    schema = json.loads(schema_json)
-    dialect = validator_for(schema, default=Draft202012Validator)
-    dialect.check_schema(schema)
-    # jsonschema's own registry would download a remote $ref; an empty one cannot.
-    return dialect(schema, registry=Registry())
+    return _found(name, problem, call.id)
 
 
 def _secrets(value: Any, call_id: str | None = None) -> Check:

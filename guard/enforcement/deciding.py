@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from guard.audit.recording import Draft, cleared_spans, draft, passage_digests
 from guard.audit.store import Store
-from guard.enforcement.checks import Verifier, run_checks
+from guard.enforcement.checks import Verifier, run_checks, run_verifiers
 from guard.enforcement.ordering import in_order
 from guard.evidence import Decision, Evidence, Passage, Response
 from guard.strings import new_id
@@ -12,9 +12,20 @@ from guard.strings import new_id
 ASKING = ("review", "hold")
 
 
-def completed(evidence: Evidence, store: Store, verifiers: Sequence[Verifier]) -> Evidence:
-    """The evidence that the policy sees: with its checks, and without flags on spans that a reviewer cleared."""
-    evidence = evidence.model_copy(update={"checks": run_checks(evidence.request, evidence.response, verifiers)})
+def completed(
+    evidence: Evidence, store: Store, verifiers: Sequence[Verifier], written: Response | None = None
+) -> Evidence:
+    """The evidence that the policy sees: with its checks, and without flags on spans that a reviewer cleared.
+
+    Args:
+        written: The response before defaults were filled in. The built-in checks judge only what its author wrote.
+    """
+    checks = run_checks(evidence.request, written or evidence.response)
+    checks += run_verifiers(evidence.request, evidence.response, verifiers)
+    return _without_cleared(evidence.model_copy(update={"checks": checks}), store)
+
+
+def _without_cleared(evidence: Evidence, store: Store) -> Evidence:
     signals = evidence.signals
     if signals is None or not signals.injection.flagged or not signals.injection.suspects:
         return evidence

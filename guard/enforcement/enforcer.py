@@ -1,110 +1,169 @@
-"""The ways to run a tool under the policy: the decorator, `execute`, `running` and `resume`."""
+"""The way in to enforcement: recording answers, running tools under the policy, and resuming what was held."""
 
 import asyncio
 import functools
-import inspect
 import json
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from pydantic_core import to_jsonable_python
-
-from guard.enforcement.approvals import Claimed, append_outcome
-from guard.enforcement.arguments import Arguments, Invocation, as_json, invocation
+from guard.audit.recording import append_start
+from guard.audit.store import Store
+from guard.enforcement.announcing import Announcer, Callback
+from guard.enforcement.approvals import Claimed
+from guard.enforcement.arguments import Arguments, Invocation, default_values, is_async
+from guard.enforcement.checks import Verifier
+from guard.enforcement.decorator import guarded
+from guard.enforcement.direct_calls import DirectCalls
+from guard.enforcement.executing import arun_function, run_function
 from guard.enforcement.gate import Gate
-from guard.enforcement.release import tool_message
-from guard.errors import InputError, StoreError
-from guard.evidence import Result, ToolCall
+from guard.enforcement.policy_in_force import PolicyInForce
+from guard.enforcement.recorder import Recorder
+from guard.enforcement.runs import Run, claim_in_thread
+from guard.enforcement.values import as_json
+from guard.errors import InputError
+from guard.evidence import Decision, Evidence, Request, Result, ToolCall
+from guard.policy import Policy
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 CallLike = ToolCall | Mapping[str, Any] | str
 """A call, the same as an OpenAI-style or `{id, name, arguments}` dictionary, or only its id."""
 
 _POLL_SECONDS = 0.2
-# A claimed call, in a list so that it is taken at most once even by threads that share a copy of the context.
-_UNDER_WAY: ContextVar[tuple[object, list[ToolCall]] | None] = ContextVar("guard_call", default=None)
 _FOLLOWED: ContextVar[Mapping[object, Callable[[], Sequence[Result]]] | None] = ContextVar("guard_watch", default=None)
 
 
-class Enforcer(Gate):
-    """Decides and records answers, and runs each allowed or approved call at most once. See `Recorder`."""
+class Enforcer:
+    """Decides and records answers, and runs each allowed or approved call at most once. Threads can share it.
 
-    @functools.cached_property
-    def tools(self) -> dict[str, Callable[..., Any]]:
+    Args:
+        policy: The rules. Assign to `policy` to replace them.
+        store: A store, or its URL or file. By default `GUARD_STORE`, or a file in the user's data folder.
+        verifiers: Deterministic checks of your own.
+        callbacks: Each is called with every `Result`, after it is recorded.
+        signals: False when evidence comes without signals. A policy that needs them is then refused.
+        deployment: Replicas that give the same name and store keep to one current policy.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        store: str | Path | Store | None = None,
+        *,
+        verifiers: Sequence[Verifier] = (),
+        callbacks: Sequence[Callback] = (),
+        signals: bool = True,
+        deployment: str | None = None,
+    ) -> None:
+        policy = Policy.load(policy, signals=signals)
+        self.verifiers = tuple(verifiers)
+        self.signals = signals
+        self.deployment = deployment
+        self.store = store if isinstance(store, Store) else Store(store)
+        self.tools: dict[str, Callable[..., Any]] = {}
         """The decorated functions, by name."""
-        return {}
+        announce = Announcer(self.store, tuple(callbacks))
+        self._policies = PolicyInForce(policy, self.store, deployment)
+        shared = self.store, self._policies, self.verifiers, announce
+        self._recorder = Recorder(*shared, self.tools)
+        self.gate = Gate(*shared)
+        self._direct_calls = DirectCalls(*shared, self.gate, signals=signals)
+
+    @property
+    def policy(self) -> Policy:
+        """The policy in force. Assigning one that cannot be used raises, and changes nothing."""
+        return self._policies.current
+
+    @policy.setter
+    def policy(self, policy: Policy) -> None:
+        self._policies.replace(Policy.load(policy, signals=self.signals))
+
+    def begin(self, request: Request) -> str:
+        """Make a stream's start durable. The id is the `record_id` of its record."""
+        return append_start(self.store, request)
+
+    def foresee(self, evidence: Evidence) -> Decision:
+        """What `record` would decide. Nothing is written."""
+        return self._recorder.foresee(evidence)
+
+    def record(self, evidence: Evidence, *, record_id: str | None = None) -> Result:
+        """Check, decide and write one answer. The result holds only what the decision releases."""
+        return self._recorder.record([(evidence, record_id)])[0]
+
+    def record_many(self, evidences: Sequence[Evidence]) -> list[Result]:
+        """Like `record`, in one transaction: all are written, or none."""
+        return self._recorder.record([(evidence, None) for evidence in evidences])
 
     def tool(self, function: Function) -> Function:
         """Enforce the policy on every call of `function`, raising `Held` or `Blocked` in place of running it."""
-        name = function.__name__
-
-        @functools.wraps(function)
-        def guarded(*args: Any, **kwargs: Any) -> Any:
-            asked = invocation(name, function, args, kwargs)
-            if self._is_under_way(asked):
-                return function(*args, **kwargs)
-            with self._outcome_of(self._claim_invocation(asked, self._latest())):
-                return function(*args, **kwargs)
-
-        @functools.wraps(function)
-        async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            asked = invocation(name, function, args, kwargs)
-            if self._is_under_way(asked):
-                return await function(*args, **kwargs)
-            async with self._aoutcome_of(await asyncio.to_thread(self._claim_invocation, asked, self._latest())):
-                return await function(*args, **kwargs)
-
-        self.tools[name] = guarded_async if inspect.iscoroutinefunction(function) else guarded
-        return cast(Function, self.tools[name])
+        wrapper = guarded(function, self.gate, self._direct_calls, self._latest)
+        self.tools[wrapper.__name__] = wrapper
+        return cast(Function, wrapper)
 
     def execute(self, call: CallLike, function: Callable[..., Any] | None = None) -> dict[str, Any]:
         """Run a released call with `function`, by default the decorated one of its name, and give the tool message."""
         function = self._function_for(call, function)
-        if inspect.iscoroutinefunction(function):
+        if is_async(function):
             raise InputError("This tool is async. Run it with: await guard.aexecute(call)")
-        with self.running(call) as claimed:
-            value = function(**claimed.arguments)
-            if inspect.iscoroutine(value):
-                value.close()
-                raise InputError(f"{claimed.name} gave a coroutine and did not run. Use: await guard.aexecute(call)")
-        return _reply(claimed, value)
+        return run_function(self.start(call, function), function)
 
     async def aexecute(self, call: CallLike, function: Callable[..., Any] | None = None) -> dict[str, Any]:
-        """Like `execute`. A function that is not async runs in a thread."""
+        """Like `execute`, in a task. A function that is not async runs in a thread."""
         function = await asyncio.to_thread(self._function_for, call, function)
-        async with self.arunning(call) as claimed:
-            if inspect.iscoroutinefunction(function):
-                value = function(**claimed.arguments)
-            else:
-                value = await asyncio.to_thread(functools.partial(function, **claimed.arguments))
-            value = await value if inspect.isawaitable(value) else value
-        return _reply(claimed, value)
+        return await arun_function(await self.astart(call, function), function)
 
     @contextmanager
-    def running(self, call: CallLike) -> Iterator[ToolCall]:
-        """Claim a call for the block, which runs it with the arguments given here. An exception marks it failed."""
-        claimed = self.claim(*_parts(call))
-        with self._outcome_of(claimed), self._under_way(claimed.call):
-            yield claimed.call
+    def running(self, call: CallLike, function: Callable[..., Any] | None = None) -> Iterator[ToolCall]:
+        """Claim a call for the block, which runs it with the arguments given here. An exception marks it failed.
+
+        Args:
+            function: What the block will call, so that the policy sees its defaults. Not needed for a decorated one.
+        """
+        run = self.start(call, function)
+        with run.outcome(), run.under_way():
+            yield run.call
 
     @asynccontextmanager
-    async def arunning(self, call: CallLike) -> AsyncIterator[ToolCall]:
-        claimed = await asyncio.to_thread(self.claim, *_parts(call))
-        async with self._aoutcome_of(claimed):
-            with self._under_way(claimed.call):
-                yield claimed.call
+    async def arunning(self, call: CallLike, function: Callable[..., Any] | None = None) -> AsyncIterator[ToolCall]:
+        """Like `running`, in a task. One that is cancelled before the block starts keeps its approval."""
+        run = await self.astart(call, function)
+        async with run.aoutcome():
+            with run.under_way():
+                yield run.call
 
     @contextmanager
-    def invoking(self, name: str, arguments: Mapping[str, Any], source: Result) -> Iterator[ToolCall]:
+    def invoking(
+        self, name: str, arguments: Mapping[str, Any], source: Result, function: Callable[..., Any] | None = None
+    ) -> Iterator[ToolCall]:
         """Like `running`, for a call with no id that `source` led to, such as one in code that the model wrote."""
-        asked = Invocation(name, as_json(dict(arguments), f"An argument of {name}"), {})
-        claimed = self._claim_invocation(asked, [source])
-        with self._outcome_of(claimed), self._under_way(claimed.call):
-            yield claimed.call
+        function = function or self.tools.get(name)
+        invocation = Invocation(name, arguments, default_values(function) if function else None)
+        run = Run(self.gate, self._direct_calls.claim(invocation, [source]))
+        run.require_unchanged(invocation)
+        with run.outcome(), run.under_way():
+            yield run.call
+
+    def start(self, call: CallLike, function: Callable[..., Any] | None = None) -> Run:
+        """Claim a call for an adapter that needs more than `running`. It must finish the run, or give it back."""
+        call_id, name, arguments = _parts(call)
+        # Described before the claim, so that a function that does not fit uses up no approval.
+        invocation = None if function is None else self._invocation(call, function)
+        run = Run(self.gate, self.gate.claim(call_id, name, arguments, invocation))
+        if invocation:
+            run.confirm(invocation)
+        return run
+
+    async def astart(self, call: CallLike, function: Callable[..., Any] | None = None) -> Run:
+        """Like `start`, in a task."""
+        return await claim_in_thread(functools.partial(self.start, call, function))
+
+    def claim(self, call_id: str, name: str | None, arguments: Arguments | None) -> Claimed:
+        """Take the one right to run a recorded call, for another program. None stands for what was recorded."""
+        return self.gate.claim(call_id, name, arguments)
 
     def resume(self, review_id: str, timeout: float | None = 0) -> Result:
         """What was held in a case's record and has been decided since, waiting up to `timeout` seconds, or for good.
@@ -112,15 +171,20 @@ class Enforcer(Gate):
         After a timeout the case is still pending and the result's action is `hold`.
         """
         deadline = _deadline(timeout)
-        while (result := self._look(review_id, deadline)) is None:
+        while True:
+            result = self.gate.look(review_id, deadline)
+            if result is not None:
+                return result
             time.sleep(_pause(deadline))
-        return result
 
     async def aresume(self, review_id: str, timeout: float | None = 0) -> Result:
+        """Like `resume`, in a task."""
         deadline = _deadline(timeout)
-        while (result := await asyncio.to_thread(self._look, review_id, deadline)) is None:
+        while True:
+            result = await asyncio.to_thread(self.gate.look, review_id, deadline)
+            if result is not None:
+                return result
             await asyncio.sleep(_pause(deadline))
-        return result
 
     @contextmanager
     def following(self, get_latest: Callable[[], Sequence[Result]]) -> Iterator[None]:
@@ -136,67 +200,26 @@ class Enforcer(Gate):
         return get_latest() if get_latest else ()
 
     def _function_for(self, call: CallLike, function: Callable[..., Any] | None) -> Callable[..., Any]:
-        """Settled before the claim, so that a mistake here does not use up an approval."""
+        if function is not None:
+            return function
+        call_id, name, _ = _parts(call)
+        name = name or self.gate.stored_call(call_id).name
+        if name not in self.tools:
+            raise InputError(f"No function is known for the tool {name!r}. Decorate it with @guard.tool.")
+        return self.tools[name]
+
+    def _invocation(self, call: CallLike, function: Callable[..., Any]) -> Invocation:
         call_id, name, arguments = _parts(call)
         if name is None or arguments is None:
-            stored = self._stored_call(call_id)
+            stored = self.gate.stored_call(call_id)
             name, arguments = stored.name, stored.arguments
-        function = function or self.tools.get(name)
-        if function is None:
-            raise InputError(f"No function is known for the tool {name!r}. Decorate it with @guard.tool.")
         try:
-            # Some built-in functions have no signature to check.
-            with suppress(ValueError):
-                inspect.signature(function).bind(**arguments)
+            return Invocation.of(name, function, (), arguments)
         except TypeError:
             # The cause is left out: it names arguments of a call that may be withheld.
             raise InputError(
                 f"The arguments of call {call_id} do not fit its function. Pass one that takes them by name."
             ) from None
-        return function
-
-    @contextmanager
-    def _under_way(self, call: ToolCall) -> Iterator[None]:
-        """Lets the decorated function through once for a call that is already claimed."""
-        ticket = [call.model_copy(deep=True)]
-        token = _UNDER_WAY.set((self, ticket))
-        try:
-            yield
-        finally:
-            ticket.clear()
-            _UNDER_WAY.reset(token)
-
-    def _is_under_way(self, asked: Invocation) -> bool:
-        owner, ticket = _UNDER_WAY.get() or (None, [])
-        try:
-            return owner is self and asked.matches(ticket[0].name, ticket[0].arguments) and bool(ticket.pop())
-        except IndexError:
-            return False
-
-    @contextmanager
-    def _outcome_of(self, claimed: Claimed) -> Iterator[None]:
-        """An interrupt or a cancellation leaves the outcome unknown, which is the truth."""
-        try:
-            yield
-        except Exception as error:
-            self._finish(claimed, error)
-            raise
-        self._finish(claimed, None)
-
-    @asynccontextmanager
-    async def _aoutcome_of(self, claimed: Claimed) -> AsyncIterator[None]:
-        try:
-            yield
-        except Exception as error:
-            await asyncio.to_thread(self._finish, claimed, error)
-            raise
-        await asyncio.to_thread(self._finish, claimed, None)
-
-    def _finish(self, claimed: Claimed, error: Exception | None) -> None:
-        try:
-            append_outcome(self.store, claimed, error)
-        except StoreError as failure:
-            raise StoreError(f"Call {claimed.call.id} ran, but its outcome is not recorded. {failure}") from None
 
 
 def _parts(call: CallLike) -> tuple[str, str | None, Arguments | None]:
@@ -213,17 +236,6 @@ def _parts(call: CallLike) -> tuple[str, str | None, Arguments | None]:
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise InputError("A call is one of result.tool_calls, an OpenAI-style dictionary, or a call id.") from None
     return call_id, name, as_json(arguments, "An argument")
-
-
-def _reply(call: ToolCall, value: Any) -> dict[str, Any]:
-    if not isinstance(value, str):
-        plain = functools.partial(to_jsonable_python, serialize_unknown=True, bytes_mode="base64")
-        try:
-            value = json.dumps(value, ensure_ascii=False, default=plain)
-        except (TypeError, ValueError):
-            # The call has run and cannot be run again, so its result must not be lost to its type.
-            value = str(value)
-    return tool_message(call.id, call.name, value)
 
 
 def _deadline(timeout: float | None) -> float:

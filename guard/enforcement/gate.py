@@ -1,184 +1,174 @@
-"""The gate: nothing runs or is resumed without passing the store, under the policy in force."""
+"""The gate: nothing recorded runs or is resumed without passing the store, under the policy in force."""
 
+import json
 import time
-from collections.abc import Sequence
-from importlib.metadata import version
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from guard.audit.approval_state import ApprovalState
-from guard.audit.chain import TEXT, Writer, from_micros
-from guard.audit.recording import call_binding
-from guard.audit.schema import repeats
+from guard.audit.approval_state import ApprovalState, item_rules
+from guard.audit.chain import TEXT
+from guard.audit.store import Store
+from guard.enforcement.announcing import Announcer
 from guard.enforcement.approvals import Approvals, Claimed
 from guard.enforcement.arguments import Arguments, Invocation
-from guard.enforcement.deciding import completed, with_cases
-from guard.enforcement.ordering import tightened, with_calls
-from guard.enforcement.recorder import Recorder
-from guard.enforcement.release import RELEASED, result_of
-from guard.errors import Blocked, Held, Withheld
-from guard.evidence import (
-    Concept,
-    Evidence,
-    Hallucination,
-    Injection,
-    Provenance,
-    Response,
-    Result,
-    RuleMatch,
-    Signals,
-    Tool,
-    ToolCall,
-)
+from guard.enforcement.checks import Verifier, run_verifiers
+from guard.enforcement.defaults import with_arguments
+from guard.enforcement.policy_in_force import PolicyInForce
+from guard.enforcement.standing import written_call
+from guard.enforcement.values import same
+from guard.errors import Blocked, Held, ReviewError, StoreError, Withheld
+from guard.evidence import Result, ToolCall
 from guard.policy import Policy
-from guard.strings import new_id
-
-REJECTION_SECONDS = 24 * 3600
-"""For this long, repeating a rejected call that has no id gets the rejection. Later it is a new question."""
-_VERSION = version("depthguard")
 
 
-class Gate(Recorder):
-    def claim(self, call_id: str, name: str | None, arguments: Arguments | None) -> Claimed:
-        """Take the one right to run a recorded call, durably."""
-        policy = self._policy
-        with self._writing(policy) as writer:
-            self._require_current(writer, policy)
-            approvals = Approvals(self.store, writer, self._approval_of(writer.connection, call_id), policy)
-            outcome = approvals.claim(call_id, name, arguments)
-        if approvals.rechecked and isinstance(outcome, Withheld) and outcome.result:
-            self._announce(outcome.result)
-        return self._granted(outcome)
+class Gate:
+    """Hands out the one right to run each recorded call, and logs how the call ended. Each step is a transaction."""
 
-    def _claim_invocation(self, invocation: Invocation, latest: Sequence[Result]) -> Claimed:
-        """Claim a call that came without an id: as one that the latest generation made, or else as a new one."""
-        if found := self._parsed_call(invocation, latest):
-            return self.claim(found[0], invocation.name, found[1])
-        # With several sequences there is no telling whose call it is, and so no evidence behind it.
-        source = latest[0] if len(latest) == 1 else None
-        call = ToolCall(id=new_id("call"), name=invocation.name, arguments=invocation.arguments)
-        policy, store = self._policy, self.store
-        evidence = completed(self._evidence_of(call, source, policy), store, self.verifiers)
-        decision = policy.decide(evidence)
-        if source and (action := source.decision.text_action) not in RELEASED:
-            inherited = RuleMatch(name="answer-withheld", action=action, reason="The answer behind it was withheld.")
-            decision = with_calls(decision, [tightened(decision.calls[0], inherited)])
-        draft = with_cases(store, new_id("rec"), evidence, decision, ask_about_text=False)
-        conversation = evidence.request and evidence.request.conversation_id
-        key = store.digest("repeat", conversation, call_binding(store, call.name, call.arguments))
+    def __init__(
+        self, store: Store, policies: PolicyInForce, verifiers: Sequence[Verifier], announce: Announcer
+    ) -> None:
+        self._store = store
+        self._policies = policies
+        self._verifiers = verifiers
+        self._announce = announce
 
-        with self._writing(policy) as writer:
-            self._require_current(writer, policy)
-            approval = self._asked_before(writer, key, decision.calls[0].rules, policy)
-            is_new = approval is None
-            if approval is None:
-                draft.append_to(writer)
-                writer.flush()
-                approval = ApprovalState(writer.connection, draft.id)
-                if decision.action == "hold":
-                    writer.connection.execute(repeats.delete().where(repeats.c.digest == key))
-                    writer.connection.execute(repeats.insert(), {"digest": key, "record_id": draft.id})
-            approvals = Approvals(store, writer, approval, policy)
-            outcome = approvals.claim(next(iter(approval.items)), call.name, call.arguments)
-        if is_new:
-            self._announce(result_of(draft.id, from_micros(writer.now), evidence, draft.decision))
-        elif approvals.rechecked and isinstance(outcome, Withheld):
-            self._announce(outcome.result)
-        return self._granted(outcome)
+    def claim(
+        self, call_id: str, name: str | None, arguments: Arguments | None, invocation: Invocation | None = None
+    ) -> Claimed:
+        """Take the right to run a recorded call, durably, or raise `Held` or `Blocked`.
 
-    def _look(self, review_id: str, deadline: float) -> Result | None:
+        Args:
+            name: The tool that the caller is about to run; None for the recorded one.
+            arguments: The arguments that it is about to pass; None for the recorded ones.
+            invocation: The Python call that it is about to make, if it knows.
+        """
+        fingerprint = invocation and partial(self.fingerprint, invocation)
+        with self._approvals(call_id, self._policies.current) as approvals:
+            outcome = approvals.claim(call_id, name, arguments, fingerprint)
+        return self.granted(outcome, approvals)
+
+    def claim_again(self, claimed: Claimed) -> Claimed:
+        """Take a claim that was only looked at, or was given back."""
+        with self._approvals(claimed.call.id, self._policies.current) as approvals:
+            outcome = approvals.take(claimed.call, claimed.decided)
+        return self.granted(outcome, approvals)
+
+    def confirm(self, claimed: Claimed, invocation: Invocation) -> Claimed:
+        """Decide a claimed call again if its function gets other values than were decided, such as a default.
+
+        If those are held or blocked, the claim is undone and this raises.
+        """
+        values = _merged(claimed.decided, invocation.arguments)
+        if same(values, claimed.decided):
+            return claimed
+        call_id, policy = claimed.call.id, self._policies.current
+        with self._store.database.read() as connection:
+            state = self._state_of(connection, call_id)
+            evidence = with_arguments(state.original() or state.content.evidence, {call_id: values})
+        verified = run_verifiers(evidence.request, evidence.response, self._verifiers)
+        names = {check.name for check in verified}
+        checks = (*(check for check in evidence.checks if check.name not in names), *verified)
+        rules = item_rules(call_id, policy.decide(evidence.model_copy(update={"checks": checks})))
+        changed = _differences(claimed.decided, values, invocation.logged)
+        note = f"The function gets: {json.dumps(changed, ensure_ascii=False)}"
+        contradicts = invocation.contradicts(claimed.decided)
+        with self._approvals(call_id, policy) as approvals:
+            outcome = approvals.confirm(claimed, values, rules, note, contradicts=contradicts)
+        return self.granted(outcome, approvals)
+
+    def give_back(self, claimed: Claimed) -> None:
+        """Undo the claim of a call whose function has not started, so that its approval is not spent."""
+        with self._store.writing() as writer:
+            state = self._state_of(writer.connection, claimed.call.id)
+            if state.items[claimed.call.id].seq == claimed.seq:
+                state.unclaim(claimed.call.id)
+                state.commit(writer, "unclaimed", {"item": claimed.call.id})
+
+    def finish(self, call_id: str, seq: int, error: BaseException | None) -> None:
+        """Log how the claim numbered `seq` ended. If a person has settled it meanwhile, their word stays."""
+        outcome = "succeeded" if error is None else "failed"
+        facts = {"item": call_id} | ({} if error is None else {"error": type(error).__name__})
+        try:
+            with self._store.writing() as writer:
+                state = ApprovalState.of_item(writer.connection, call_id)
+                if state is None:
+                    raise ReviewError(f"Call {call_id} is gone from the store. Run: guard log verify")
+                if state.items[call_id].seq == seq:
+                    state.put(state.items[call_id], state=outcome)
+                state.commit(writer, outcome, facts)
+        except StoreError as failure:
+            raise StoreError(f"Call {call_id} ran, but its outcome is not recorded. {failure}") from None
+
+    def look(self, review_id: str, deadline: float) -> Result | None:
         """The record of a case, or None while it is worth waiting. Waiting takes no write lock."""
-        with self.store.database.read() as connection:
-            approval = ApprovalState.of_case(connection, review_id)
-        waiting = approval.standing(approval.items[approval.cases[review_id].item_id]) == "held"
+        with self._store.database.read() as connection:
+            state = ApprovalState.of_case(connection, review_id)
+        waiting = state.standing(state.items[state.cases[review_id].item_id]) == "held"
         if waiting and time.monotonic() < deadline:
             return None
-        policy = self._policy
-        with self._writing(policy) as writer:
-            self._require_current(writer, policy)
-            approvals = Approvals(self.store, writer, ApprovalState.of_case(writer.connection, review_id), policy)
+        policy = self._policies.current
+        with self._policies.releasing(policy) as writer:
+            approvals = Approvals(self._store, writer, ApprovalState.of_case(writer.connection, review_id), policy)
             result, waiting = approvals.resume(review_id)
         if approvals.rechecked:
             self._announce(result)
         return None if waiting and not result.messages and time.monotonic() < deadline else result
 
-    def _stored_call(self, call_id: str) -> ToolCall:
-        with self.store.database.read() as connection:
-            approval = self._approval_of(connection, call_id)
-        return approval.content.evidence.response.tool_calls[approval.items[call_id].position]
+    def delivered(self, record_id: str, call_ids: Collection[str]) -> None:
+        """Note that a caller has these calls for good, so that their unmasked copy can go at once."""
+        with self._store.writing() as writer:
+            ApprovalState(writer.connection, record_id).hand_over(writer, call_ids, for_good=True)
 
-    def _approval_of(self, connection: Connection, call_id: str) -> ApprovalState:
-        approval = ApprovalState.of_item(connection, call_id)
-        if approval is None or approval.items[call_id].position == TEXT:
-            raise Blocked(f"No call {call_id!r} is recorded in {self.store.url}. Use the store that recorded it.")
-        return approval
+    def stored_call(self, call_id: str) -> ToolCall:
+        """A recorded call as its author wrote it. It may be withheld, so nothing of it must reach the caller."""
+        with self._store.database.read() as connection:
+            return written_call(self._state_of(connection, call_id), call_id)
 
-    def _granted(self, outcome: Claimed | Withheld) -> Claimed:
+    def fingerprint(self, invocation: Invocation) -> str:
+        """The fingerprint of a Python call under the store's key."""
+        return self._store.digest("invocation", invocation.fingerprint)
+
+    def granted(self, outcome: Claimed | Withheld, approvals: Approvals) -> Claimed:
+        """The claim, or its refusal raised. Call it once the transaction has ended, so that the refusal is kept."""
+        if isinstance(outcome, Claimed):
+            return outcome
+        if approvals.rechecked and outcome.result:
+            self._announce(outcome.result)
         if isinstance(outcome, Held) and outcome.review_id:
             message = f"{outcome} To approve it: {self._announce.approve_command(outcome.review_id)}"
             raise Held(message, outcome.result, outcome.review_id)
-        if isinstance(outcome, Withheld):
-            raise outcome
-        return outcome
+        raise outcome
 
-    def _parsed_call(self, invocation: Invocation, latest: Sequence[Result]) -> tuple[str, Arguments] | None:
-        """The id and exact arguments of the first unused call like this one, else of a used one."""
-        found = []
-        for result in latest:
-            if all(call.tool != invocation.name for call in result.decision.calls):
-                continue
-            with self.store.database.read() as connection:
-                approval = ApprovalState(connection, result.id)
-            for call in approval.content.evidence.response.tool_calls:
-                # The logged values may be masked, but its keys tell which defaults the model left out.
-                arguments = {key: value for key, value in invocation.arguments.items() if key in call.arguments}
-                is_bound = approval.content.bindings[call.id] == call_binding(self.store, invocation.name, arguments)
-                if is_bound and invocation.matches(invocation.name, arguments):
-                    found.append((approval.standing(approval.items[call.id]) == "used", call.id, arguments))
-        return min(found, key=lambda match: match[0])[1:] if found else None
+    @contextmanager
+    def _approvals(self, call_id: str, policy: Policy) -> Iterator[Approvals]:
+        with self._policies.releasing(policy) as writer:
+            yield Approvals(self._store, writer, self._state_of(writer.connection, call_id), policy)
 
-    def _evidence_of(self, call: ToolCall, source: Result | None, policy: Policy) -> Evidence:
-        if source is not None:
-            evidence, request = source.evidence, source.evidence.request
-            if request and not request.tools:
-                # The tools of watched code are described in its prompt; decorating one is what offers it.
-                request = request.model_copy(update={"tools": (Tool(name=call.name),)})
-            response = evidence.response.model_copy(update={"tool_calls": (call,)})
-            return evidence.model_copy(update={"request": request, "response": response})
-        why = "A direct call has no generation behind it."
-        signals = Signals(
-            hallucination=Hallucination.without_values("unavailable", why),
-            injection=Injection.without_values("unavailable", why),
-            concepts={name: Concept.without_values("unavailable", why) for name in policy.concepts},
-        )
-        return Evidence(
-            request=None,
-            response=Response(tool_calls=(call,), finish_reason="tool_calls"),
-            provenance=Provenance(library_version=_VERSION, capture="none"),
-            signals=signals if self.signals else None,
-        )
+    def _state_of(self, connection: Connection, call_id: str) -> ApprovalState:
+        state = ApprovalState.of_item(connection, call_id)
+        if state is None or state.items[call_id].position == TEXT:
+            raise Blocked(f"No call {call_id!r} is recorded in {self._store.url}. Use the store that recorded it.")
+        return state
 
-    def _asked_before(
-        self, writer: Writer, key: str, rules: Sequence[RuleMatch], policy: Policy
-    ) -> ApprovalState | None:
-        """The record in which a person was asked about the same call, if that question still stands."""
-        record_id = writer.connection.scalar(select(repeats.c.record_id).where(repeats.c.digest == key))
-        if record_id is None or any(rule.action == "block" for rule in rules):
-            return None
-        approval = ApprovalState(writer.connection, record_id)
-        (item,) = approval.items.values()
-        case = approval.case_of(item)
-        if case and case.state in ("rejected", "revoked"):
-            return approval if writer.now - (case.decided_at or 0) < REJECTION_SECONDS * 1e6 else None
-        if item.state == "claimed":
-            return approval
-        if item.state != "ready":
-            return None
-        if Approvals(self.store, writer, approval, policy).covers(item, rules):
-            return approval
-        # There is a new reason to hold it. The new case replaces the old, so that the call cannot run once for each.
-        if case:
-            approval.put(case, state="superseded")
-        approval.refuse(item)
-        approval.commit(writer, "superseded", {"item": item.id, "case": item.case_id})
-        return None
+
+def _merged(decided: Any, real: Any) -> Any:
+    """The real values, and the decided ones where there is no real one: a function may apply a default inside."""
+    if isinstance(decided, dict) and isinstance(real, dict):
+        return decided | {key: _merged(decided.get(key), item) for key, item in real.items()}
+    if isinstance(decided, list) and isinstance(real, list) and len(decided) == len(real):
+        return list(map(_merged, decided, real))
+    return real
+
+
+def _differences(decided: Any, real: Any, logged: Any) -> Any:
+    """The parts of `logged`, the form of `real` that may be stored, in which `real` differs from `decided`."""
+    if isinstance(decided, list) and isinstance(logged, list) and len(decided) == len(logged):
+        decided, real, logged = (dict(enumerate(items)) for items in (decided, real, logged))
+    if not isinstance(decided, dict) or not isinstance(logged, dict):
+        return logged
+    changed = [key for key in logged if key not in decided or not same(decided[key], real[key])]
+    return {key: _differences(decided.get(key), real[key], logged[key]) for key in changed}

@@ -20,10 +20,12 @@ def in_order(decision: Decision) -> Decision:
 
 
 def strictest(actions: Sequence[Action]) -> Action:
+    """The strictest of some actions; `allow` if there are none."""
     return max(actions, key=ACTIONS.index, default="allow")
 
 
 def tightened(call: CallDecision, rule: RuleMatch) -> CallDecision:
+    """A call's decision with one more rule that applies to it."""
     rules = tuple(dict.fromkeys((rule, *call.rules)))
     return call.model_copy(update={"action": strictest([call.action, rule.action]), "rules": rules})
 

@@ -1,117 +1,92 @@
-"""Deciding and recording answers under a policy that may be replaced while it runs."""
+"""Deciding answers and writing them to the log."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from guard.audit.chain import Writer, from_micros, key_text
-from guard.audit.recording import append_start, is_decided, keep_policy
-from guard.audit.store import Store, steps_about
-from guard.enforcement.announcing import Announcer, Callback
+from guard.audit.approval_state import CallBinding, append_bindings, erase_expired_copies
+from guard.audit.chain import from_micros
+from guard.audit.recording import call_binding, is_decided
+from guard.audit.store import Store
+from guard.enforcement.announcing import Announcer
 from guard.enforcement.checks import Verifier
 from guard.enforcement.deciding import completed, with_cases
+from guard.enforcement.defaults import added_positions, with_defaults
+from guard.enforcement.policy_in_force import PolicyInForce
 from guard.enforcement.release import result_of
-from guard.errors import InputError, PolicyError
-from guard.evidence import Decision, Evidence, Request, Result
-from guard.policy import Policy
+from guard.errors import InputError
+from guard.evidence import Decision, Evidence, Result
+from guard.policy import sample_draw
 from guard.strings import new_id
+
+_SWEEP_SECONDS = 60
 
 
 class Recorder:
-    """Safe to share between threads.
+    """Checks an answer, decides it, writes the record, and gives the caller what is released.
 
-    Programs that give the same `deployment` name and store have one current policy: the newest version that any of
-    them started with, or the last one assigned to `policy`. Under another, they record but release nothing stored.
+    Args:
+        functions: The decorated tools by name, whose defaults belong to the calls that are decided.
     """
 
     def __init__(
         self,
-        policy: Policy,
-        store: str | Path | Store | None = None,
-        *,
-        verifiers: Sequence[Verifier] = (),
-        callbacks: Sequence[Callback] = (),
-        signals: bool = True,
-        deployment: str | None = None,
+        store: Store,
+        policies: PolicyInForce,
+        verifiers: Sequence[Verifier],
+        announce: Announcer,
+        functions: Mapping[str, Callable[..., Any]],
     ) -> None:
-        self.verifiers = tuple(verifiers)
-        self.signals = signals
-        self.deployment = deployment
-        self._policy = self._usable(policy)
-        self.store = store if isinstance(store, Store) else Store(store)
-        self._announce = Announcer(self.store, tuple(callbacks))
-        self._kept: set[str] = set()
-        self._deploy(self._policy, only_if_new=True)
-
-    @property
-    def policy(self) -> Policy:
-        return self._policy
-
-    @policy.setter
-    def policy(self, policy: Policy) -> None:
-        policy = self._usable(policy)
-        self._deploy(policy, only_if_new=False)
-        self._policy = policy
-
-    def begin(self, request: Request) -> str:
-        """Make a stream's start durable. The id is the `record_id` of its record."""
-        return append_start(self.store, request)
+        self._store = store
+        self._policies = policies
+        self._verifiers = verifiers
+        self._announce = announce
+        self._functions = functions
+        self._next_sweep = 0.0
 
     def foresee(self, evidence: Evidence) -> Decision:
         """What `record` would decide. Nothing is written."""
-        return self._policy.decide(completed(evidence, self.store, self.verifiers))
+        return self._policies.current.decide(self._as_decided(evidence))
 
-    def record(self, evidence: Evidence, *, record_id: str | None = None) -> Result:
-        """Check, decide and write one answer. The result holds only what the decision releases."""
-        return self._record([(evidence, record_id)])[0]
+    def record(self, answers: Sequence[tuple[Evidence, str | None]]) -> list[Result]:
+        """Write answers in one transaction. Each comes with the id of its stream's start, or with None."""
+        policy = self._policies.current
+        drafts, bindings, as_written = [], [], []
+        for written, stream_id in answers:
+            record_id = stream_id or new_id("rec")
+            evidence = self._as_decided(written)
+            decision = policy.decide(evidence, sample_draw(record_id))
+            drafts.append(with_cases(self._store, record_id, evidence, decision))
+            bindings.append(self._bindings(written, evidence))
+            as_written.append(evidence.model_copy(update={"response": written.response}))
 
-    def record_many(self, evidences: Sequence[Evidence]) -> list[Result]:
-        """Like `record`, in one transaction: all are written, or none."""
-        return self._record([(evidence, None) for evidence in evidences])
-
-    def _record(self, answers: Sequence[tuple[Evidence, str | None]]) -> list[Result]:
-        policy, store, drafts = self._policy, self.store, []
-        for evidence, record_id in answers:
-            evidence = completed(evidence, store, self.verifiers)
-            drafts.append((evidence, with_cases(store, record_id or new_id("rec"), evidence, policy.decide(evidence))))
-        with self._writing(policy) as writer:
-            for _, record_id in answers:
-                if record_id and is_decided(writer.connection, record_id):
-                    raise InputError(f"Record {record_id} is already decided. Call begin() for each stream.")
-            for _, draft in drafts:
+        with self._policies.recording(policy) as writer:
+            for _, stream_id in answers:
+                if stream_id and is_decided(writer.connection, stream_id):
+                    raise InputError(f"Record {stream_id} is already decided. Call begin() for each stream.")
+            for draft, bound in zip(drafts, bindings, strict=True):
                 draft.append_to(writer)
-        results = [result_of(draft.id, from_micros(writer.now), seen, draft.decision) for seen, draft in drafts]
+                append_bindings(writer, draft.id, bound)
+            if time.monotonic() >= self._next_sweep:
+                self._next_sweep = time.monotonic() + _SWEEP_SECONDS
+                erase_expired_copies(writer)
+
+        created_at = from_micros(writer.now)
+        results = [
+            result_of(draft.id, created_at, evidence, draft.decision)
+            for draft, evidence in zip(drafts, as_written, strict=True)
+        ]
         for result in results:
             self._announce(result)
         return results
 
-    @contextmanager
-    def _writing(self, policy: Policy) -> Iterator[Writer]:
-        """A transaction that may cite `policy`, whose text is therefore in the log."""
-        with self.store.writing() as writer:
-            if policy.digest not in self._kept:
-                keep_policy(self.store, writer, policy.digest, policy.text)
-            yield writer
-        self._kept.add(policy.digest)
+    def _as_decided(self, written: Evidence) -> Evidence:
+        return completed(with_defaults(written, self._functions), self._store, self._verifiers, written.response)
 
-    def _usable(self, policy: Policy) -> Policy:
-        return Policy.load(policy, signals=self.signals)
-
-    def _deployed(self, writer: Writer) -> list[object]:
-        return [step.facts["policy"] for step in steps_about(writer.connection, f"deployment:{self.deployment}")]
-
-    def _deploy(self, policy: Policy, *, only_if_new: bool) -> None:
-        """A replica that restarts with an old file must not make that the current policy again."""
-        if self.deployment is None:
-            return
-        with self._writing(policy) as writer:
-            history = self._deployed(writer)
-            if policy.digest not in (history if only_if_new else history[-1:]):
-                writer.append("deployed", key_text(f"deployment:{self.deployment}"), {"policy": policy.digest})
-
-    def _require_current(self, writer: Writer, policy: Policy) -> None:
-        if self.deployment is not None and (current := self._deployed(writer)[-1]) != policy.digest:
-            raise PolicyError(
-                f"This replica's policy {policy.digest[:12]} is out of date: deployment {self.deployment!r} now uses "
-                f"{str(current)[:12]}. Nothing was run. Reload the policy here."
-            )
+    def _bindings(self, written: Evidence, decided: Evidence) -> dict[str, CallBinding]:
+        bindings = {}
+        for call, filled in zip(written.response.tool_calls, decided.response.tool_calls, strict=True):
+            defaults = list(added_positions(call.arguments, filled.arguments))
+            if defaults:
+                bindings[call.id] = CallBinding(defaults, call_binding(self._store, call.name, call.arguments))
+        return bindings

@@ -6,12 +6,13 @@ from datetime import datetime
 from typing import Any
 
 from guard.audit.approval_state import item_rules
-from guard.evidence import Action, Decision, Evidence, Result, RuleMatch, ToolCall
+from guard.evidence import Action, Decision, Evidence, Result, RuleMatch, Signals, ToolCall
 
 RELEASED: tuple[Action, ...] = ("allow", "review")
 
 
 def refusal(what: str, rules: Sequence[RuleMatch]) -> str:
+    """The sentence that takes the place of something blocked, with the reason of each rule that blocks it."""
     reasons = " ".join(f"Rule '{rule.name}': {rule.reason}" for rule in rules if rule.action == "block")
     return f"{what} was refused. {reasons}"
 
@@ -27,17 +28,20 @@ def result_of(
     told: Collection[str] = (),
     text_rules: Sequence[RuleMatch] = (),
 ) -> Result:
-    """Items in `done` are not handed over again, those in `told` are already in the caller's history, and those in
-    `omit` are left out although the decision releases them. The text's id is the record's."""
-    response = evidence.response
-    verdicts = list(zip(response.tool_calls, decision.calls, strict=True))
+    """What a decision releases of an answer. Items are named by their call's id, and the text by the record's.
+
+    Args:
+        done: Items that are not handed over again.
+        omit: Items that are left out although the decision releases them.
+        told: Items that are already in the caller's history.
+        text_rules: The rules to name when the text is blocked, if they are not the decision's own.
+    """
+    verdicts = list(zip(evidence.response.tool_calls, decision.calls, strict=True))
     released = [call for call, verdict in verdicts if verdict.action in RELEASED and call.id not in omit]
     if omit or decision.action not in RELEASED:
         evidence = _without_withheld(evidence, decision.text_action in RELEASED and record_id not in omit, released)
-    if refinement := evidence.refinement:
-        attempts = tuple(one.model_copy(update={"text": ""}) if one.withheld else one for one in refinement.attempts)
-        evidence = evidence.model_copy(update={"refinement": refinement.model_copy(update={"attempts": attempts})})
-    text = evidence.response.text
+    evidence = _without_withheld_attempts(evidence)
+    text, reasoning = evidence.response.text, evidence.response.reasoning
     if decision.text_action == "block":
         text = refusal("The answer", text_rules or item_rules(record_id, decision))
 
@@ -53,13 +57,17 @@ def result_of(
         if verdict.action == "block":
             replies.append(tool_message(call.id, name, refusal("The call did not run: it", verdict.rules)))
     is_repeat = record_id in done or record_id in told
-    content = "" if is_repeat else text
-    turn: dict[str, Any] = {"role": "assistant", "content": content} | ({"tool_calls": calls} if calls else {})
-    nothing_yet = not calls and not content and (decision.action == "hold" or is_repeat)
+    turn: dict[str, Any] = {"role": "assistant", "content": "" if is_repeat else text}
+    if reasoning:
+        turn["reasoning_content"] = reasoning
+    if calls:
+        turn["tool_calls"] = calls
+    nothing_yet = not calls and not turn["content"] and (decision.action == "hold" or is_repeat)
     return Result(
         id=record_id,
         created_at=created_at,
         text=text,
+        reasoning=reasoning,
         tool_calls=tuple(call for call in evidence.response.tool_calls if call.id not in done),
         messages=replies if nothing_yet else [turn, *replies],
         evidence=evidence,
@@ -68,25 +76,29 @@ def result_of(
 
 
 def tool_message(call_id: str, name: str, content: str) -> dict[str, Any]:
+    """The OpenAI-style message that answers a call."""
     return {"role": "tool", "tool_call_id": call_id, "name": name, "content": content}
 
 
 def _without_withheld(evidence: Evidence, text_released: bool, calls: Sequence[ToolCall]) -> Evidence:
-    """`raw` and all that points into it go as a whole: a token or a hit can straddle the edge of a call."""
+    """The reasoning, `raw` and all that points into it go as a whole, since each can quote the withheld part."""
     text = evidence.response.text if text_released else ""
     calls = tuple(call.model_copy(update={"span": None}) for call in calls)
+    kept = {"text": text, "raw": text, "tool_calls": calls, "reasoning": "", "reasoning_span": None}
     changes: dict[str, Any] = {
-        "response": evidence.response.model_copy(update={"text": text, "raw": text, "tool_calls": calls}),
+        "response": evidence.response.model_copy(update=kept),
         "checks": tuple(check.model_copy(update={"reason": ""}) for check in evidence.checks),
         "refinement": None,
     }
-    if signals := evidence.signals:
-        concepts = {
-            name: concept.model_copy(
-                update={"hits": tuple(hit for hit in concept.hits if hit.message_index is not None)}
-            )
-            for name, concept in signals.concepts.items()
-        }
-        hallucination = signals.hallucination.model_copy(update={"tokens": (), "stretches": (), "culprit": None})
-        changes["signals"] = signals.model_copy(update={"hallucination": hallucination, "concepts": concepts})
+    if evidence.signals:
+        findings = evidence.signals.named()
+        changes["signals"] = Signals.from_named({name: each.without_answer() for name, each in findings.items()})
     return evidence.model_copy(update=changes)
+
+
+def _without_withheld_attempts(evidence: Evidence) -> Evidence:
+    refinement = evidence.refinement
+    if refinement is None:
+        return evidence
+    attempts = tuple(one.model_copy(update={"text": ""}) if one.withheld else one for one in refinement.attempts)
+    return evidence.model_copy(update={"refinement": refinement.model_copy(update={"attempts": attempts})})

@@ -3,11 +3,13 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product, takewhile
 
 import pytest
 
 from guard.audit.verification import verify
 from guard.enforcement.enforcer import Enforcer
+from guard.enforcement.remote import decided
 from guard.errors import Blocked, Held, InputError, PolicyError, ReviewError
 from tests.audit.records import KEY, RULES, answer, policy
 
@@ -326,3 +328,29 @@ def test_a_replica_whose_policy_is_out_of_date_runs_nothing(guard, reviews, stor
         assert unrelated.resume(review_id).tool_calls
     replica.policy = new
     assert replica.execute(call_id, lambda to: "sent")["content"] == "sent"
+
+
+def test_a_resumed_call_that_nobody_claims_loses_its_unmasked_copy_but_can_still_run(
+    guard, reviews, store, monkeypatch
+):
+    (resumed, _), (waiting, _) = (held(guard, ("send", {"key": KEY})) for _ in range(2))
+    for review_id in (resumed, waiting):
+        reviews.approve(review_id, "ada")
+    (call,) = guard.resume(resumed).tool_calls
+    monkeypatch.setattr("guard.audit.approval_state.HANDED_OVER_SECONDS", 0)
+    Enforcer(policy(), store).record(answer())
+    assert (payloads(store), reviews.unmasked(resumed)) == (1, None)
+    assert guard.execute(call, lambda key: key)["content"] == KEY
+    assert guard.resume(waiting).tool_calls[0].arguments == {"key": KEY}
+
+
+@pytest.mark.parametrize("verdicts", list(product(["approve", "reject", None], repeat=2)))
+def test_after_a_wait_an_unmasked_copy_is_left_only_for_what_is_still_held(guard, reviews, store, verdicts):
+    result = guard.record(answer("", ("send", {"key": KEY}), ("send", {"key": KEY, "n": 2})))
+    for verdict, call in reversed(list(zip(verdicts, result.decision.calls, strict=True))):
+        if verdict:
+            getattr(reviews, verdict)(call.review_id, "ada")
+    delivered = asyncio.run(decided(guard, result, 0.05)).tool_calls
+    assert len(delivered) == len(list(takewhile(lambda verdict: verdict == "approve", verdicts)))
+    assert payloads(store) == bool(reviews.count())
+    assert [guard.execute(call, lambda key, n=1: key)["content"] for call in delivered] == [KEY] * len(delivered)

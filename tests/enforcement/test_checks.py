@@ -4,6 +4,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from guard.evidence import Tool
 from tests.policy.cases import call, evidence
@@ -97,3 +99,49 @@ def test_a_verifier_that_raises_is_an_error_that_quotes_nothing():
 
     check = evidence(text="private", verifiers=[numeric]).checks[-1]
     assert (check.status, check.reason) == ("error", "The verifier raised ValueError.")
+
+
+def checked(schema, value):
+    case = evidence(call(x=value), tools=[Tool(name="send_email", parameters={"properties": {"x": schema}})])
+    ((_, status, flagged),) = found(case, "arguments_valid")
+    return "error" if status == "error" else not flagged
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "valid"),
+    [
+        ({"pattern": r"^\p{L}+$"}, "é", True),
+        ({"pattern": r"^(?<year>\d{4})$"}, "2027", True),
+        ({"pattern": r"^\d+$"}, "١٢", False),
+        ({"pattern": "^[a-z]+$"}, "abc\n", False),
+        ({"pattern": r"^(?=.*\d).{8,}$"}, "a" * 100_000 + "1", True),
+        ({"pattern": r"^(\w+\s?)+$"}, "a" * 44 + ".", False),
+        ({"pattern": r"^(a+)+\1$"}, "a" * 44 + ".", "error"),
+        ({"pattern": "(?=a*x)a"}, "a" * 200_000, "error"),
+        ({"type": "string"}, "\ud800", True),
+        ({"type": "integer"}, None, False),
+        ({"type": "integer", "nullable": True}, None, True),
+        ({"type": "integer", "nullable": True}, "1", False),
+        ({"enum": ["a"], "type": "string", "nullable": True}, None, True),
+        ({"items": {"anyOf": [{"type": "string"}], "nullable": True}}, [None, "a"], True),
+        ({"items": {"anyOf": [{"type": "string"}], "nullable": True}}, [1], False),
+        ({"const": {"nullable": True, "type": "x"}}, {"nullable": True, "type": "x"}, True),
+    ],
+    ids=lambda part: str(part)[:30],
+)
+def test_arguments_are_checked_as_json_schema_says(schema, value, valid):
+    assert checked(schema, value) == valid
+
+
+@settings(max_examples=50)
+@given(st.integers(-(10**9), 10**9))
+def test_a_multiple_is_judged_in_decimals(thousandths):
+    assert checked({"multipleOf": 0.01}, thousandths / 1000) == (thousandths % 10 == 0)
+
+
+def test_references_that_multiply_are_an_error_and_no_wait():
+    definitions = {str(level): {"allOf": [{"$ref": f"#/$defs/{level + 1}"}] * 2} for level in range(60)}
+    schema = {"$defs": definitions | {"60": {}}, "$ref": "#/$defs/0"}
+    assert found(evidence(call(), tools=[Tool(name="send_email", parameters=schema)]), "arguments_valid") == [
+        (0, "error", None)
+    ]

@@ -5,18 +5,13 @@ from datetime import date
 
 import pytest
 
-from guard.enforcement import gate
+from guard.enforcement import direct_calls
 from guard.enforcement.enforcer import Enforcer
 from guard.errors import Blocked, Held, InputError
 from tests.audit.records import answer, policy
+from tests.enforcement.calls import case_of
 
 PLAIN = "version: 1\ntools: {search: allow, wipe: block}\nrules:\n  - {name: never, when: 'false', action: review}\n"
-
-
-def case_of(function, *args, **kwargs):
-    with pytest.raises(Held) as held:
-        function(*args, **kwargs)
-    return held.value.review_id
 
 
 @pytest.fixture
@@ -77,7 +72,7 @@ def test_a_rejection_answers_repeats_and_later_gives_way_to_a_new_question(send,
     reviews.reject(case_of(send, "a"), "ada")
     with pytest.raises(Blocked, match="rejected"):
         send("a")
-    monkeypatch.setattr(gate, "REJECTION_SECONDS", 0)
+    monkeypatch.setattr(direct_calls, "REJECTION_SECONDS", 0)
     assert reviews.case(case_of(send, "a")).state == "pending"
 
 

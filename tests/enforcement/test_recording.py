@@ -6,7 +6,8 @@ import pytest
 import structlog
 
 from guard.enforcement.enforcer import Enforcer
-from guard.errors import PolicyError
+from guard.errors import Held, PolicyError
+from guard.evidence import CustomFinding, Place, Signals
 from guard.policy import Policy
 from tests.audit.records import KEY, answer, policy
 
@@ -106,3 +107,41 @@ def test_without_signals_a_policy_that_needs_them_is_refused_and_the_old_one_sta
     with pytest.raises(PolicyError, match="needs signals"):
         guard.policy = policy()
     assert guard.policy is before
+
+
+def reasoned(text, *calls, reasoning="I think ¤."):
+    evidence = answer(text, *calls)
+    return evidence.model_copy(update={"response": evidence.response.model_copy(update={"reasoning": reasoning})})
+
+
+def test_reasoning_comes_with_a_released_answer_and_trips_no_check_of_the_text(guard, store):
+    result = guard.record(reasoned("Hello.", reasoning=f"SENSITIVE {KEY}"))
+    assert result.messages == [{"role": "assistant", "content": "Hello.", "reasoning_content": result.reasoning}]
+    assert (result.reasoning, any(check.flagged for check in result.evidence.checks)) == (f"SENSITIVE {KEY}", False)
+    assert KEY not in store.record(result.id).model_dump_json()
+
+
+@pytest.mark.parametrize("evidence", [reasoned("SENSITIVE"), reasoned("Fine.", ("send", {}))])
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+def test_reasoning_is_withheld_until_all_of_its_answer_is_released(guard, reviews, evidence, verdict):
+    result = guard.record(evidence)
+    assert "¤" not in result.model_dump_json()
+    getattr(reviews, verdict)(result.decision.review_id, "ada")
+    resumed = guard.resume(result.decision.review_id)
+    assert ("¤" in resumed.model_dump_json(), resumed.reasoning) == (
+        (True, "I think ¤.") if verdict == "approve" else (False, "")
+    )
+
+
+def test_a_signal_of_ones_own_is_withheld_and_unavailable_like_any_other(store):
+    guard = Enforcer(policy(("tone", "has(tool.name) && signals.tone.flagged", "hold")), store)
+    tone = CustomFinding(
+        status="ok", score=0, threshold=1, flagged=False, reason="¤", places=[Place(span=(0, 1), score=0)]
+    )
+    evidence = answer("SENSITIVE")
+    signals = Signals.from_named(evidence.signals.named() | {"tone": tone})
+    released = guard.record(evidence.model_copy(update={"signals": signals})).evidence.signals.named()["tone"]
+    assert (released.places, released.reason) == ((), "")
+    with pytest.raises(Held) as held:
+        guard.tool(lambda: None)()
+    assert held.value.result.evidence.signals.named()["tone"].status == "unavailable"

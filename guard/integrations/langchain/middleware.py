@@ -16,7 +16,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command, Send, interrupt
 
 from guard.audit.reviews import Reviews
-from guard.enforcement.arguments import same
+from guard.enforcement.values import same
 from guard.enforcement.remote import awaited_case
 from guard.errors import Blocked, Held, InputError
 from guard.evidence import Result, RuleMatch, ToolCall
