@@ -3,81 +3,71 @@
 import os
 import sqlite3
 import threading
-import time
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url
-from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, inspect, select, tuple_
+from sqlalchemy.exc import SQLAlchemyError
 
-from guard.audit.schema import REVISION, VERSION_TABLE
-from guard.errors import StoreError, require_extra
-from guard.locations import data_dir
+from guard.audit import schema
+from guard.audit.addresses import public_name, resolve
+from guard.audit.forks import in_forked_child, no_fork
+from guard.audit.sqlite_connection import SqliteConnection
+from guard.errors import StoreError
 
 _WRITER_LOCK = int.from_bytes(b"depthgrd")
+_BEGIN_POSTGRESQL_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
 _FIXES = {
     ("locked", "lock timeout"): "Another program holds its write lock; end that program's transaction and try again.",
     ("full", "i/o error", "no space"): "Free some space on its disk and try again.",
     ("not a database", "malformed"): "Name another store, or restore this one from a backup.",
 }
+# Transactions are begun by hand, since a write must take its lock before it reads.
+_ENGINE_OPTIONS: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
 
+_SqliteLock = Callable[[SqliteConnection], AbstractContextManager[None]]
 
-def resolve(location: str | Path | None) -> URL:
-    """The URL of a store given as a URL or a file, else in GUARD_STORE, else in the user's data folder."""
-    location = str(location or os.environ.get("GUARD_STORE") or data_dir() / "audit.db")
-    try:
-        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
-    except (ArgumentError, ValueError):
-        url = URL.create("unknown")
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        require_extra("postgres", "psycopg")
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() != "sqlite" or not url.database or url.database == ":memory:":
-        raise StoreError("A store is a file, sqlite:///FILE or postgresql://USER@HOST/DATABASE. Name one of these.")
-    return URL.create("sqlite", database=str(Path(url.database).expanduser().absolute()))
+_databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
+_postgresql_connections: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
 class Database:
+    """The database under a store, brought to the newest format. Threads and forked children may share it.
+
+    `location` is as `Store` takes it. `timeout` is how many seconds to wait for other writers.
+    """
+
     def __init__(self, location: str | Path | None, *, create: bool, timeout: float) -> None:
         url = resolve(location)
         self.is_sqlite = url.drivername == "sqlite"
-        self.name = url.difference_update_query(["password"]).render_as_string(hide_password=True)
-        """The URL without its password."""
+        self.name = public_name(url)
+        """The URL without its secrets."""
         self.timeout = timeout
-        self._writer = threading.Lock()
-        self._process = os.getpid()
         self.file = Path(str(url.database)) if self.is_sqlite else None
+        self._writer = threading.Lock()
         if self.file:
-            self.name = f"sqlite:///{self.file}"
             self._make_private_file(self.file, create)
-        self._engine = create_engine(
-            url,
-            # Transactions are begun by hand, since a write must take its lock before it reads.
-            isolation_level="AUTOCOMMIT",
-            connect_args={"timeout": timeout} if self.is_sqlite else {"connect_timeout": max(2, round(timeout))},
-            pool_pre_ping=not self.is_sqlite,
-            hide_parameters=True,
-        )
-        event.listen(self._engine, "connect", _session_setup(self.is_sqlite, create, timeout))
-        self.close = weakref.finalize(self, self._engine.dispose)
+            connect = partial(SqliteConnection, str(self.file), timeout, create)
+            self._engine = create_engine(url, creator=connect, pool_size=0, **_ENGINE_OPTIONS)
+        else:
+            self._engine = _postgresql_engine(url, timeout)
+        _databases.add(self)
+        weakref.finalize(self, self._engine.dispose)
         self._migrate(create)
+
+    def close(self) -> None:
+        """Close this process's idle connections."""
+        self._engine.dispose()
 
     @contextmanager
     def connect(self, doing: str = "read") -> Iterator[Connection]:
-        """A connection outside any transaction."""
-        if self._process != os.getpid():
-            # A forked child must not speak on its parent's connections.
-            self._engine.dispose(close=False)
-            self._writer, self._process = threading.Lock(), os.getpid()
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except SQLAlchemyError as error:
-            # The first line only, and no chained exception: a driver's details can quote the row.
-            raise self._failure(doing, str(getattr(error, "orig", error)).partition("\n")[0]) from None
+        """A connection outside any transaction. `doing` is the verb for an error's message."""
+        with self._connection(doing, SqliteConnection.reading) as connection:
+            yield connection
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -90,25 +80,41 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """The only open write transaction, over all processes. It is on disk when the block ends."""
-        with self.connect("write") as connection:
-            # Threads queue here, because SQLite's own waiting polls and is not fair.
-            if not self._writer.acquire(timeout=self.timeout):
-                raise self._failure("write", "it is locked")
-            try:
-                if self.is_sqlite:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
-                else:
-                    connection.exec_driver_sql(
-                        f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
-                    )
+        with self.exclusive("write") as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRESQL_WRITE)
+            yield connection
+            connection.exec_driver_sql("COMMIT")
+
+    @contextmanager
+    def exclusive(self, doing: str) -> Iterator[Connection]:
+        """A connection outside any transaction, while no other thread writes, and on SQLite no other process."""
+        # Threads queue here, because waiting for a file lock polls and is not fair.
+        writer = self._writer
+        if not writer.acquire(timeout=self.timeout):
+            raise self._failure(doing, "it is locked")
+        try:
+            with self._connection(doing, SqliteConnection.writing) as connection:
                 yield connection
-                connection.exec_driver_sql("COMMIT")
-            finally:
-                self._writer.release()
+        finally:
+            writer.release()
+
+    @contextmanager
+    def _connection(self, doing: str, lock: _SqliteLock) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                locked = lock(sqlite_of(connection)) if self.is_sqlite else nullcontext()
+                with locked:
+                    yield connection
+        except (SQLAlchemyError, sqlite3.Error) as error:
+            # The first line only, and no chained exception: a driver's details can quote the row.
+            raise self._failure(doing, str(getattr(error, "orig", error)).partition("\n")[0]) from None
 
     def _failure(self, doing: str, cause: str) -> StoreError:
         fixes = (fix for words, fix in _FIXES.items() if any(word in cause.lower() for word in words))
         fix = next(fixes, "Check the store's address and your access to it.")
+        # libpq quotes a parameter that it refuses, with any other that a missing & has left inside it.
+        before, equals, _ = cause.partition("=")
+        cause = f"{before}=…" if equals else cause
         return StoreError(f"Cannot {doing} the audit store {self.name}: {cause}. {fix}")
 
     def _missing(self) -> StoreError:
@@ -119,53 +125,84 @@ class Database:
         if not create and not path.exists():
             raise self._missing()
         try:
-            with _CREATING:
-                if not path.exists():
-                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    path.touch(mode=0o600)
-                elif create and path.is_file() and path.stat().st_size == 0:
-                    path.chmod(0o600)
+            if not path.exists():
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.touch(mode=0o600)
+            elif create and path.is_file() and path.stat().st_size == 0:
+                path.chmod(0o600)
         except OSError as error:
             raise self._failure("create", error.strerror or str(error)) from None
 
     def _migrate(self, create: bool) -> None:
         with self.connect("open") as connection:
-            exists = inspect(connection).has_table(VERSION_TABLE)
-            if exists and connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar() == REVISION:
-                return
-        if not exists and not create:
+            revision = _revision(connection)
+        if revision == schema.REVISION:
+            return
+        if revision is None and not create:
             raise self._missing()
-        from guard.audit.migrations import upgrade
-
         with self.write() as connection:
-            upgrade(connection)
+            # Another process may have done the work meanwhile.
+            revision = _revision(connection)
+            if revision is None:
+                schema.create(connection)
+            elif revision != schema.REVISION:
+                from guard.audit.migrations import upgrade
+
+                upgrade(connection)
 
 
-# Closing any descriptor of a file drops the process's locks on it, so no thread may touch a store that is open.
-_CREATING = threading.Lock()
+def sqlite_of(connection: Connection) -> SqliteConnection:
+    """The driver's connection under one to a SQLite store."""
+    return cast(SqliteConnection, connection.connection.dbapi_connection)
 
 
-def _session_setup(is_sqlite: bool, create: bool, timeout: float) -> Any:
-    def postgresql(connection: Any, _: object) -> None:
+def pages_of(connection: Connection, table: Table, *columns: Any, size: int) -> Iterator[Sequence[Row[Any]]]:
+    """A whole table in the order of its key, `size` rows at a time. With `columns`, only the key and those."""
+    key = list(table.primary_key)
+    query = select(*key, *columns) if columns else select(table)
+    query = query.order_by(*key).limit(size)
+    rows = connection.execute(query).all()
+    while rows:
+        yield rows
+        last = tuple(rows[-1]._mapping[column] for column in key)
+        rows = connection.execute(query.where(tuple_(*key) > last)).all()
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(schema.VERSION_TABLE):
+        return None
+    return str(connection.exec_driver_sql(f"SELECT version_num FROM {schema.VERSION_TABLE}").scalar())
+
+
+def _postgresql_engine(url: URL, timeout: float) -> Engine:
+    connect_args = {"connect_timeout": max(2, round(timeout))}
+    engine = create_engine(url, connect_args=connect_args, pool_pre_ping=True, **_ENGINE_OPTIONS)
+
+    @event.listens_for(engine, "do_connect")
+    def connect(dialect: Any, _: object, arguments: Any, keywords: Any) -> Any:
+        with no_fork():
+            connection = dialect.connect(*arguments, **keywords)
+            _postgresql_connections.add(connection)
         connection.execute(f"SET lock_timeout = {max(1, round(timeout * 1000))}")
         connection.execute(
             "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
         )
         connection.commit()
+        return connection
 
-    def sqlite(connection: sqlite3.Connection, _: object) -> None:
-        deadline = time.monotonic() + timeout
-        # The journal mode is kept in the file, which may be another program's unless a store is to be made there.
-        while create:
-            try:
-                connection.execute("PRAGMA journal_mode = WAL")
-                break
-            except sqlite3.OperationalError as error:
-                # When several programs create one store at once, this statement fails without waiting.
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
-        for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
-            connection.execute(f"PRAGMA {pragma}")
+    return engine
 
-    return sqlite if is_sqlite else postgresql
+
+def _leave_parents_connections() -> None:
+    """A child must not speak on its parent's sockets, nor keep them open: a dead parent's write lock would last."""
+    for connection in list(_postgresql_connections):
+        if not connection.closed:
+            with Path(os.devnull).open("rb") as nothing:
+                os.dup2(nothing.fileno(), connection.fileno(), inheritable=False)
+    _postgresql_connections.clear()
+    for database in list(_databases):
+        database._writer = threading.Lock()
+        database._engine.dispose(close=False)
+
+
+in_forked_child(_leave_parents_connections)

@@ -5,24 +5,27 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import JsonValue
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
-from guard.audit.chain import TEXT, CaseRow, ItemRow, Label, Writer, key_text
+from guard.audit import bodies, parts, pieces
+from guard.audit.chain import TEXT, CaseRow, ItemRow, ItemState, Label, Writer, key_text, tool_pseudonym
+from guard.audit.credentials import MASK
 from guard.audit.masking import Masker
-from guard.audit.schema import entries, labels, payloads, pieces
+from guard.audit.schema import entries, labels, payloads
 from guard.audit.store import Store
+from guard.audit.store import is_decided as is_decided
 from guard.audit.stored import Content
 from guard.errors import InputError
-from guard.evidence import Decision, Evidence, Request, Span
-from guard.strings import new_id
+from guard.evidence import CallDecision, Decision, Evidence, Request, Response, Span
+from guard.strings import new_id, storable
 
 
 def risk_of(evidence: Evidence) -> float:
-    """Orders the queue: 1 for a flagged injection or check, else the probability of a wrong answer."""
-    signals = evidence.signals
-    if (signals and signals.injection.flagged) or any(check.flagged for check in evidence.checks):
+    """How early a case comes in the queue: 1 for a flagged check, else the highest risk that any signal reports."""
+    if any(check.flagged for check in evidence.checks):
         return 1.0
-    return (signals and signals.hallucination.score) or 0.0
+    findings = evidence.signals.named().values() if evidence.signals else ()
+    return max((finding.risk for finding in findings), default=0.0)
 
 
 def flags_of(evidence: Evidence) -> dict[str, bool]:
@@ -32,6 +35,7 @@ def flags_of(evidence: Evidence) -> dict[str, bool]:
 
 
 def call_binding(store: Store, name: str, arguments: dict[str, JsonValue]) -> str:
+    """A keyed digest of a call's real name and arguments, which ties an approval to them even when they are masked."""
     return store.digest("call", name, _canonical(arguments))
 
 
@@ -48,15 +52,17 @@ def passage_digests(store: Store, evidence: Evidence) -> dict[int, str]:
     """Names each suspect message by its exact text and its conversation: the id, or without one all that precedes."""
     if evidence.request is None or evidence.signals is None:
         return {}
-    request, digests = evidence.request, {}
+    request = evidence.request
+    digests = {}
     for index in {suspect.message_index for suspect in evidence.signals.injection.suspects}:
-        messages = request.messages[index if request.conversation_id else 0 : index + 1]
-        digests[index] = store.digest("passage", request.conversation_id, [(m.role, m.content) for m in messages])
+        first = index if request.conversation_id else 0
+        texts = [(message.role, message.content) for message in request.messages[first : index + 1]]
+        digests[index] = store.digest("passage", request.conversation_id, texts)
     return digests
 
 
 def cleared_spans(store: Store, passages: dict[int, str]) -> dict[int, list[Span]]:
-    """What reviewers have cleared in these messages."""
+    """The spans that reviewers have cleared, by message index. `passages` is from `passage_digests`."""
     query = select(labels.c.value, entries.c.facts).join(entries, entries.c.seq == labels.c.seq)
     with store.database.read() as connection:
         rows = connection.execute(query.where(labels.c.facet == "cleared", labels.c.value.in_(passages.values()))).all()
@@ -72,81 +78,142 @@ class Draft:
 
     id: str
     decision: Decision
-    body: bytes
+    body: bodies.Body
     payload: bytes | None
+    """The unmasked evidence, if something in it is held and was masked."""
     labels: list[Label]
     items: list[ItemRow]
     held: dict[str, bool]
     """Whether each case keeps its item back, by review id."""
     risk: float
+    response: Response
+    """As the model wrote it."""
+    masker: Masker
 
     def append_to(self, writer: Writer) -> None:
+        """Append the decision, open its cases, and take the place of its stream's pieces if it was streamed."""
+        self._end_stream(writer)
         cases = [
             CaseRow(item.case_id, self.id, item.id, self.held[item.case_id], self.risk, writer.now)
             for item in self.items
             if item.case_id
         ]
         facts = {"policy": self.decision.policy_digest}
-        writer.append("decision", self.id, facts, self.body, labels=self.labels, rows=[*self.items, *cases])
-        writer.connection.execute(pieces.delete().where(pieces.c.record_id == self.id))
+        parts.save(writer.connection, self.body.trees)
+        writer.append("decision", self.id, facts, self.body.data, labels=self.labels, rows=[*self.items, *cases])
         if self.payload:
             writer.connection.execute(payloads.insert(), {"record_id": self.id, "body": self.payload})
+
+    def _end_stream(self, writer: Writer) -> None:
+        """Released text is kept beside the decision only if the decision's answer lacks it."""
+        if pieces.stored_digest(writer.connection, self.id) is None:
+            return
+        released = pieces.stored_text(writer.connection, self.id)
+        answers = (self.response.text, self.response.raw, self.response.reasoning + self.response.text)
+        if any(_has_masked(storable(answer), released) for answer in answers):
+            pieces.discard(writer.connection, [self.id])
+        else:
+            pieces.seal(writer, self.id, self.masker(Response(text=released)).text)
+
+
+def _has_masked(answer: str, released: str) -> bool:
+    """Whether `answer` has the text `released`, in which credentials may be masked."""
+    released = released.strip()
+    if released in answer:
+        return True
+    beginning = answer.lstrip()[: len(released)]
+    if len(beginning) < len(released):
+        return False
+    return all(shown in (written, MASK) for shown, written in zip(released, beginning, strict=True))
 
 
 def draft(
     store: Store, record_id: str, evidence: Evidence, decision: Decision, held: dict[str, bool], text_case: str | None
 ) -> Draft:
-    """`held` has the cases to open. A call's `review_id` is its own case, or the earlier one that it waits for."""
+    """Mask and serialise a decision, ready to be appended.
+
+    Args:
+        held: the cases to open, by review id, and whether each keeps its item back. A call's `review_id` is its own
+            case, or the earlier one that it waits for.
+        text_case: the one of them that is about the answer's text, if any.
+    """
     response = evidence.response
     bindings = {call.id: call_binding(store, call.name, call.arguments) for call in response.tool_calls}
     if len(bindings) < len(response.tool_calls):
         raise InputError("Two tool calls of one answer have the same id. Give each its own.")
+    if text_case:
+        bindings[record_id] = store.digest("text", response.text)
     masker = Masker(evidence, redact=store.redact)
     logged = masker(evidence)
     masked = tuple(name for name, part in vars(evidence).items() if getattr(logged, name) is not part)
-    logged_decision = masker(decision)
-
-    items, unassigned = [], set(held)
-    if text_case:
-        items.append(ItemRow(record_id, record_id, TEXT, None, "ready", text_case))
-        bindings[record_id] = store.digest("text", response.text)
-    for position, call in enumerate(logged_decision.calls):
-        own = call.review_id if call.review_id in unassigned else None
-        unassigned -= {own}
-        state = "blocked" if call.action == "block" else "ready"
-        items.append(ItemRow(call.call_id, record_id, position, key_text(call.tool), state, own))  # type: ignore[arg-type]
-
     content = Content(
-        evidence=logged,
-        decision=logged_decision,
+        evidence=logged.model_copy(update={"request": logged.request and bodies.without_parts(logged.request)}),
+        decision=masker(decision),
         masked=masked,
         bindings=bindings,
         passages=passage_digests(store, evidence),
     )
+    needs_original = bool(masked) and any(held.values())
+    return Draft(
+        id=record_id,
+        decision=decision,
+        body=bodies.body_of(content.__pydantic_serializer__.to_json(content), logged.request),
+        payload=json.dumps(evidence.model_dump()).encode() if needs_original else None,
+        labels=_labels_of(store, evidence, content.decision),
+        items=_items_of(record_id, content.decision, held, text_case),
+        held=held,
+        risk=risk_of(evidence),
+        response=response,
+        masker=masker,
+    )
+
+
+def is_made_up(call: CallDecision, request: Request | None) -> bool:
+    """Whether a call's name may be any text of the model's, and not the name of one of the application's tools."""
+    if request is None:
+        return call.action == "block"
+    return all(tool.name != call.tool for tool in request.tools)
+
+
+def _labels_of(store: Store, evidence: Evidence, decision: Decision) -> list[Label]:
+    request = evidence.request
     found: list[Label] = [("action", decision.action)]
-    found += [("rule", rule.name) for rule in logged_decision.rules]
-    found += [("tool", call.tool) for call in logged_decision.calls]
-    found += [("signal", name) for name, flagged in flags_of(logged).items() if flagged]
-    if evidence.request and evidence.request.conversation_id is not None:
-        found.append(store.conversation_label(evidence.request.conversation_id))
-    payload = json.dumps(evidence.model_dump()).encode() if masked and any(held.values()) else None
-    body = content.__pydantic_serializer__.to_json(content)
-    return Draft(record_id, decision, body, payload, found, items, held, risk_of(evidence))
+    found += [("rule", rule.name) for rule in decision.rules]
+    for call in decision.calls:
+        name = key_text(call.tool)
+        found.append(("tool", tool_pseudonym(store.digest, name) if is_made_up(call, request) else name))
+    found += [("signal", name) for name, flagged in flags_of(evidence).items() if flagged]
+    if request and request.conversation_id is not None:
+        found.append(store.conversation_label(request.conversation_id))
+    return found
+
+
+def _items_of(record_id: str, decision: Decision, held: dict[str, bool], text_case: str | None) -> list[ItemRow]:
+    items = [ItemRow(record_id, record_id, TEXT, None, "ready", text_case)] if text_case else []
+    unassigned = set(held)
+    for position, call in enumerate(decision.calls):
+        own_case = call.review_id if call.review_id in unassigned else None
+        unassigned -= {own_case}
+        state: ItemState = "blocked" if call.action == "block" else "ready"
+        items.append(ItemRow(call.call_id, record_id, position, key_text(call.tool), state, own_case))
+    return items
 
 
 def append_start(store: Store, request: Request) -> str:
+    """Make the start of a stream durable, and give the id under which to record its decision."""
     record_id = new_id("rec")
-    body = b'{"request":%s}' % Masker(request, redact=store.redact)(request).model_dump_json().encode()
+    logged = Masker(request, redact=store.redact)(request)
+    body = bodies.body_of(b'{"request":%s}' % bodies.without_parts(logged).model_dump_json().encode(), logged)
     # A stream that is never decided must still be found when its conversation is purged.
-    known = request.conversation_id
-    found = [] if known is None else [("started", store.conversation_label(known)[1])]
+    found = []
+    if request.conversation_id is not None:
+        _, pseudonym = store.conversation_label(request.conversation_id)
+        found.append(("started", pseudonym))
     with store.writing() as writer:
-        writer.append("start", record_id, {}, body, labels=found)
+        parts.save(writer.connection, body.trees)
+        writer.append("start", record_id, {}, body.data, labels=found)
+        pieces.replace_text(writer.connection, store.digest, record_id, "", writer.now)
     return record_id
-
-
-def is_decided(connection: Connection, record_id: str) -> bool:
-    return "decision" in connection.scalars(select(entries.c.kind).where(entries.c.subject == record_id)).all()
 
 
 def keep_policy(store: Store, writer: Writer, digest: str, text: str) -> None:

@@ -1,6 +1,24 @@
-"""The tables. `entries` and `contents` are the log; `labels`, `items` and `cases` are indexes that it vouches for."""
+"""The tables. `entries`, `contents` and `parts` are the log; it vouches for `labels`, `items` and `cases`.
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+A change here needs a migration too. A test checks that a migrated store equals a new one.
+"""
+
+import secrets
+from importlib import import_module
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 
 REVISION = "0003"
 """The newest migration. A store at this revision opens without Alembic."""
@@ -130,3 +148,36 @@ pieces = Table(
     Column("body", LargeBinary, nullable=False),
     sqlite_with_rowid=False,
 )
+
+_MODULES_WITH_TABLES = ("guard.audit.case_index",)
+_APPEND_ONLY = "'the audit log is append-only'"
+_SQLITE_STATEMENTS = [
+    f"CREATE TRIGGER guard_entries_no_{change} BEFORE {change} ON guard_entries "
+    f"BEGIN SELECT RAISE(ABORT, {_APPEND_ONLY}); END"
+    for change in ("update", "delete")
+]
+# The planner's statistics keep sample values, which a purge would not reach.
+_UNSAMPLED = (
+    *(contents.c.body, contents.c.salt, payloads.c.body, repeats.c.digest, items.c.tool),
+    *(parts.c.digest, parts.c.body, streams.c.digest, pieces.c.body),
+)
+_POSTGRESQL_STATEMENTS = [
+    "CREATE FUNCTION guard_append_only() RETURNS trigger LANGUAGE plpgsql "
+    f"AS $$ BEGIN RAISE EXCEPTION {_APPEND_ONLY}; END $$",
+    "CREATE TRIGGER guard_entries_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON guard_entries "
+    "EXECUTE FUNCTION guard_append_only()",
+    *(f"ALTER TABLE {column.table.name} ALTER {column.name} SET STATISTICS 0" for column in _UNSAMPLED),
+]
+
+
+def create(connection: Connection) -> None:
+    """Make an empty store of the newest format, without the time that importing Alembic takes."""
+    for module in _MODULES_WITH_TABLES:
+        import_module(module)
+    metadata.create_all(connection, checkfirst=False)
+    statements = _SQLITE_STATEMENTS if connection.dialect.name == "sqlite" else _POSTGRESQL_STATEMENTS
+    for statement in statements:
+        connection.exec_driver_sql(statement)
+    connection.exec_driver_sql(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+    connection.exec_driver_sql(f"INSERT INTO {VERSION_TABLE} VALUES ('{REVISION}')")
+    connection.execute(settings.insert(), {"name": "key", "value": secrets.token_hex(32)})

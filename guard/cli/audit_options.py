@@ -20,11 +20,12 @@ ReviewerOption = Annotated[
 
 
 def open_store(url: str | None) -> Store:
-    """A mistyped --store must not pass for an empty log."""
+    """The store that --store names. It must exist, so that a mistyped one does not pass for an empty log."""
     return Store(url, create=url is None)
 
 
 def person(name: str | None) -> str:
+    """The name given with --reviewer, else the account's login."""
     try:
         return getpass.getuser() if name is None else name
     except (KeyError, OSError):
@@ -32,10 +33,12 @@ def person(name: str | None) -> str:
 
 
 def moment(text: str | None) -> datetime | None:
+    """The time that an option such as --since names, in UTC."""
     if text is None:
         return None
+    age = re.fullmatch(r"(\d+)([smhdw])", text.strip().lower())
     try:
-        if age := re.fullmatch(r"(\d+)([smhdw])", text.strip().lower()):
+        if age:
             return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
         return datetime.fromisoformat(text.strip()).astimezone(UTC)
     except (ValueError, OverflowError):

@@ -4,7 +4,7 @@ import secrets
 import pytest
 from sqlalchemy import create_engine
 
-from guard.audit.database import resolve
+from guard.audit.addresses import resolve
 from guard.audit.reviews import Reviews
 from guard.audit.store import Store
 from guard.enforcement.enforcer import Enforcer

@@ -2,8 +2,11 @@
 
 import json
 import re
-import subprocess
 
+from sqlalchemy import select
+
+from guard.audit import bodies, schema
+from guard.audit.parts import decompressed
 from guard.evidence import (
     Concept,
     Culprit,
@@ -100,10 +103,16 @@ def sql(store, *statements):
 
 
 def on_disk(store):
-    """Every byte of the store's tables, free pages included."""
+    """Every byte of the store's tables, free pages included, and the text of the rows that are compressed."""
+    with store.database.read() as connection:
+        texts = [decompressed(body) for body in connection.scalars(select(schema.parts.c.body))]
+        texts += filter(None, connection.scalars(select(bodies.JSON)))
+    return b"".join(texts) + raw_bytes(store)
+
+
+def raw_bytes(store):
     if file := store.database.file:
-        # In another process, since closing a file here would drop SQLite's locks on it.
-        return subprocess.run(["cat", *file.parent.glob(f"{file.name}*")], capture_output=True, check=True).stdout
+        return b"".join(path.read_bytes() for path in file.parent.glob(f"{file.name}*"))
     with store.database.connect() as connection:
         connection.exec_driver_sql("CHECKPOINT")
         tables = (

@@ -140,8 +140,9 @@ def test_open_cases_are_skipped_unless_forced(guard, store, reviews, ran):
         raise KeyboardInterrupt
 
     now = datetime.now(UTC)
-    assert purge(store, by="ada", before=now).model_dump() == {"records": 1, "skipped": 3}
-    assert purge(store, by="ada", before=now, force=True).model_dump() == {"records": 3, "skipped": 0}
+    gentle, forced = (purge(store, by="ada", before=now, force=force) for force in (False, True))
+    assert (gentle.records, gentle.skipped, gentle.is_complete) == (1, 3, False)
+    assert (forced.records, forced.skipped, forced.is_complete) == (3, 0, True)
     assert (reviews.queue(), reviews.case(pending.review_id).state) == ([], "cancelled")
     with pytest.raises(ReviewError, match="purged"):
         guard.execute(approved.calls[0].call_id)

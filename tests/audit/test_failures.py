@@ -1,5 +1,6 @@
 """Killed processes, a full disk and a locked store."""
 
+import secrets
 import subprocess
 import sys
 
@@ -45,7 +46,7 @@ def test_a_full_store_gives_a_clear_error_releases_nothing_and_recovers(tmp_path
     with guard.store.database.connect() as connection:
         connection.exec_driver_sql("PRAGMA max_page_count = 1")
     with pytest.raises(StoreError, match=r"disk is full\. Free some space") as failure:
-        guard.record(answer("zebra", prompt="x" * 50_000))
+        guard.record(answer("zebra", prompt=secrets.token_hex(25_000)))
     assert (seen, "zebra" in str(failure.value), failure.value.__cause__) == ([], False, None)
     sql(guard.store, "PRAGMA max_page_count = 100000")
     guard.record(answer())

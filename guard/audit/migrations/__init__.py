@@ -1,4 +1,4 @@
-"""The store's Alembic migrations. Imported only when a store is new or out of date."""
+"""The store's Alembic migrations. Imported only when a store is out of date."""
 
 import threading
 from pathlib import Path
@@ -8,6 +8,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import Connection
 
+from guard.audit.forks import no_fork
 from guard.errors import StoreError
 
 # Alembic keeps the running migration in module globals.
@@ -19,7 +20,7 @@ def upgrade(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     try:
-        with _RUNNING:
+        with no_fork(), _RUNNING:
             command.upgrade(config, "head")
     except CommandError as error:
         raise StoreError(f"The audit store is from a newer depthguard ({error}). Upgrade depthguard.") from None

@@ -1,0 +1,46 @@
+"""Keeping a fork from copying a database library in the middle of a call."""
+
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+_local = threading.local()
+_registering = threading.RLock()
+_thread_locks: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
+_held_for_fork: "list[threading.RLock]" = []
+
+
+def no_fork() -> AbstractContextManager[object]:
+    """A block that a fork by another thread waits for. Such blocks nest, and do not wait for each other."""
+    if not hasattr(_local, "lock"):
+        with _registering:
+            _local.lock = threading.RLock()
+            _thread_locks.add(_local.lock)
+    lock: threading.RLock = _local.lock
+    return lock
+
+
+def in_forked_child(callback: Callable[[], None]) -> None:
+    """Run `callback` first thing in every child that this process forks."""
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=callback)
+
+
+def _pause_threads() -> None:
+    _registering.acquire()
+    for lock in list(_thread_locks):
+        lock.acquire()
+        _held_for_fork.append(lock)
+
+
+def _resume_threads() -> None:
+    while _held_for_fork:
+        _held_for_fork.pop().release()
+    _registering.release()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_pause_threads, after_in_parent=_resume_threads, after_in_child=_resume_threads)
