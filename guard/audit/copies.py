@@ -97,7 +97,7 @@ class CopySearch:
                     is_match = self._matches(parts.sound_data(digest, body))
                 if is_match:
                     matching.add(digest)
-        found = []
+        found: list[str] = []
         for rows in pages_of(connection, contents, bodies.JSON, bodies.HEADER, size=_PAGE):
             numbers = [
                 seq for seq, data, header in rows if matching & {*bodies.roots_of(header)} or self._matches(data)

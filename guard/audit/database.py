@@ -156,7 +156,9 @@ def sqlite_of(connection: Connection) -> SqliteConnection:
     return cast(SqliteConnection, connection.connection.dbapi_connection)
 
 
-def pages_of(connection: Connection, table: Table, *columns: Any, size: int) -> Iterator[Sequence[Row[Any]]]:
+def pages_of(
+    connection: Connection, table: Table, *columns: Any, size: int
+) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
     """A whole table in the order of its key, `size` rows at a time. With `columns`, only the key and those."""
     key = list(table.primary_key)
     query = select(*key, *columns) if columns else select(table)

@@ -193,6 +193,6 @@ def _members_first(candidates: Sequence[Part], missing: dict[bytes, Part]) -> It
             yield part
 
 
-def _rows(connection: Connection, query: Any, digests: Sequence[bytes]) -> Iterator[Row[Any]]:
+def _rows(connection: Connection, query: Any, digests: Sequence[bytes]) -> Iterator[Row[*tuple[Any, ...]]]:
     for start in range(0, len(digests), _PER_QUERY):
         yield from connection.execute(query, {"digests": digests[start : start + _PER_QUERY]}).all()
