@@ -33,89 +33,82 @@ BASE62 = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"
 WORDS = ["maple", "river", "tiger", "window", "orange", "planet", "guitar", "castle", "winter", "falcon"]
 
-# § stands for the credential, and ↵ for a line break.
+# § stands for the credential, ↵ for a line break and ↹ for a tab.
 PASSWORD_FORMS = """
-smtp_password = "§"
-[database]↵user = "app"↵pass = "§"
-resource "aws_db_instance" "main" {↵  master_password = "§"↵}
-environment:↵  - RABBITMQ_DEFAULT_PASS=§↵  - TZ=UTC
-stringData:↵  admin-password: §↵type: Opaque
-ansible_become_pass: §
-kubectl create secret generic db --from-literal=password=§
-helm install db chart --set auth.rootPassword=§ --wait
-java -Djavax.net.ssl.trustStorePassword=§ -jar app.jar
-keytool -list -keystore app.jks -storepass §
-wget --ftp-password=§ ftp://files.example.com/a.zip
-gpg --batch --passphrase '§' -d notes.gpg
-set ORACLE_PWD=§
-sqlplus scott/§@orcl
-smbclient //files/share -U bob%§
-private static final String DB_PASSWORD = "§";
-let password: &str = "§";
-$db_pass = '§';
-val keyPassword = "§"
-mysql.createConnection({ host: 'db', password: '§' })
-DriverManager.getConnection(url, "app", "§");
-os.environ["LDAP_BIND_PASSWORD"] = "§"
-page.fill("#password", "§")
-<server><id>repo</id><password>§</password></server>
-<Parameter Name="AdminPassword" Value="§" />
-Data Source=db;User ID=sa;Password=§;Encrypt=True
-host=db port=5432 user=app password=§ sslmode=require
-ftp://deploy:§@files.example.com/site
-grant_type=password&username=bob&password=§
-ALTER ROLE app ENCRYPTED PASSWORD '§';
-UPDATE users SET password = '§' WHERE id = 7;
-INSERT INTO users (name, password) VALUES ('bob', '§');
-{"fields": [{"label": "Password", "value": "§"}]}
-{"user": "bob", "newPassword": "§"}
-network={↵  ssid="home"↵  psk="§"↵}
-Username: bob↵Password: §↵Please change it soon.
-Your temporary password is §
-Log in as admin with the password "§" and open the dashboard.
-name,password↵bob,§
-2027-01-04 10:00:01 DEBUG login user=bob passwd=§ ip=10.0.0.7
+camel.component.ftp.password = §
+mail:↵  smtp:↵    auth_pass: "§"↵    port: 587
+variable "db_password" {↵  default = "§"↵}
+env:↵  GF_SECURITY_ADMIN_PASSWORD: §↵  GF_LOG: info
+- MINIO_ROOT_PASSWORD=§
+bindpw §
+rootpw = §
+ARG NPM_PASS=§
+setx SQL_PASSWORD "§"
+az sql server create --name a --admin-password § --location westus
+gcloud sql users set-password app --instance=main --password=§
+terraform apply -var 'admin_password=§'
+mongosh --host db -u app -p §
+rabbitmqctl add_user app §
+lftp -u bob,§ ftp.example.com
+http --auth bob:§ example.com/api
+pg_dump "postgres://app:§@10.0.0.5/shop" > shop.sql
+string password = "§";
+let dbPass = '§'
+my $passwd = "§";
+cfg := Config{User: "app", Password: "§"}
+Redis(host="cache", password='§', db=0)
+ftp.login("bob", "§")
+props.put("mail.password", "§");
+builder.username("app").password("§").build()
+<Resource name="jdbc/shop" username="app" password="§" maxTotal="8"/>
+<entry key="keystore.password">§</entry>
+<db:password>§</db:password>
+Driver={PostgreSQL};Server=db;UID=app;PWD=§;
+rtsp://admin:§@192.168.1.64:554/stream
+username=bob&passwd=§&remember=1
+CREATE USER app WITH PASSWORD '§' CREATEDB;
+SET PASSWORD FOR 'app'@'localhost' = '§';
+SELECT id FROM users WHERE name='bob' AND password='§';
+[{"Name": "MasterUserPassword", "Value": "§"}]
+{'login': {'user': 'bob', 'pw': '§'}}
+id↹user↹password↵7↹bob↹§
+- **Password**: `§`
+The admin password has been reset to §
+You can sign in with bob / § now.
 """
 TOKEN_FORMS = """
-DATADOG_API_KEY=§
-{"refresh_token": "§", "expires_in": 3600}
-headers = {"Authorization": "Token §"}
-Ocp-Apim-Subscription-Key: §
-X-Vault-Token: §
-https://api.example.com/v1/items?apikey=§&limit=5
-wss://example.com/socket?auth=§
-Set-Cookie: session=§; HttpOnly
-client = Client(token="§")
-users:↵- name: admin↵  user:↵    token: §
-<apiToken>§</apiToken>
-gh secret set DEPLOY --body §
-Here is my API key: §
-the token for staging is §
-kubeadm join 10.0.0.1:6443 --token §
+NEW_RELIC_LICENSE_KEY=§
+{"id_token": "§", "token_type": "Bearer"}
+req.Header.Set("Authorization", "Bearer §")
+X-Amz-Security-Token: §
+x-functions-key: §
+https://example.com/reset?user=7&reset_token=§
+https://example.com/callback#access_token=§&state=1
+Cookie: theme=dark; sid=§
+new Octokit({ auth: "§" })
+[registry]↵token = "§"
+<ClientSecret>§</ClientSecret>
+ngrok config add-authtoken §
+My access token is §, can you check it?
+use the key § for the staging API
+gitlab-runner register --registration-token=§
 """
 KEY_FORMS = ["§", "Try § instead.", "Keys (§), as requested", '{"output": "line\\n§\\n"}']
-# A prefix, an alphabet and a length.
+# A prefix, an alphabet, a length and perhaps a fixed ending.
 KEYS = [
-    ("hvs.", BASE62, 95),
-    ("shpat_", HEX, 32),
-    ("dop_v1_", HEX, 64),
-    ("gldt-", BASE62, 20),
-    ("ghp_", BASE62, 36),
-    ("AKIA", string.ascii_uppercase + "234567", 16),
-    ("sk_live_", BASE62, 24),
-    ("dapi", HEX, 32),
-    ("dp.pt.", BASE62, 43),
-    ("pul-", HEX, 40),
-    ("rubygems_", HEX, 48),
-    ("sntryu_", HEX, 64),
-    ("r8_", BASE62, 37),
-    ("xai-", BASE62, 80),
-    ("sbp_", HEX, 40),
-    ("pscale_tkn_", BASE62, 43),
-    ("sq0atp-", BASE62, 22),
-    ("GOCSPX-", BASE62, 28),
-    ("nvapi-", BASE62, 64),
-    ("tvly-", BASE62, 32),
+    ("glsa_", BASE62, 32, "_1a2b3c4d"),
+    ("sgp_", HEX, 40),
+    ("shippo_live_", HEX, 40),
+    ("pnu_", BASE62, 36),
+    ("rnd_", BASE62, 28),
+    ("sk-or-v1-", HEX, 64),
+    ("xkeysib-", HEX, 64, "-Ab3dEf6hIj9lMn2p"),
+    ("NRAK-", string.ascii_uppercase + string.digits, 27),
+    ("CFPAT-", BASE62, 43),
+    ("secret_", BASE62, 43),
+    ("fw_", BASE62, 24),
+    ("figd_", BASE62, 40),
+    ("ATATT3", BASE62, 186),
 ]
 CARD_FORMS = ["Charge § please", '{"cc_num": "§"}', "bob,§,12/29", "<pan>§</pan>", "the number is §."]
 NUMBER_FORMS = ["Your parcel § left today", '{"order_number": "§"}', "Tracking: §", '{"event": §}', "See §."]
@@ -123,8 +116,8 @@ NUMBER_FORMS = ["Your parcel § left today", '{"order_number": "§"}', "Tracking
 Mask = Callable[[str], str]
 
 
-def draw(alphabet: str, length: int) -> str:
-    return "".join(random.choices(alphabet, k=length))
+def draw(alphabet: str, length: int, ending: str = "") -> str:
+    return "".join(random.choices(alphabet, k=length)) + ending
 
 
 def password() -> str:
@@ -157,7 +150,7 @@ def count_masked(rows: list[tuple[str, str]], masking: Mask) -> dict[str, int]:
     masked = 0
     for form, value in rows:
         start = form.index("§")
-        text = form.replace("↵", "\n").replace("§", value)
+        text = form.replace("↵", "\n").replace("↹", "\t").replace("§", value)
         masked += masking(text)[start : start + len(value)] == "*" * len(value)
     return {"rows": len(rows), "masked": masked}
 

@@ -11,6 +11,7 @@ from guard.audit.labelled_secrets import NAMING_FIELDS, find_labelled_secrets
 from guard.audit.personal_data import find_personal_data
 from guard.audit.positional_secrets import find_positional_secrets
 from guard.audit.secret_labels import SHORTEST, is_secret_value, is_words, label_kind
+from guard.audit.tabular_secrets import find_tabular_secrets
 from guard.evidence import Span
 
 MASK = "*"
@@ -152,7 +153,8 @@ def _find_after(lead: str, text: str, find: Callable[[str], Iterable[Span]]) -> 
 
 
 def _credentials(text: str) -> list[Span]:
-    return [*find_issued_keys(text), *find_labelled_secrets(text), *find_positional_secrets(text)]
+    finders = (find_issued_keys, find_labelled_secrets, find_positional_secrets, find_tabular_secrets)
+    return [span for find in finders for span in find(text)]
 
 
 def _private_numbers(text: str) -> list[Span]:

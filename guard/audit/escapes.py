@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from guard.evidence import Span
 
 _ESCAPE = re.compile(r"""\\u[0-9a-fA-F]{4}|\\[nrt"'/\\]|%[0-7][0-9A-Fa-f]|&(?:quot|apos|amp|lt|gt|#34|#39|#x27);""")
+_STRING_MARK = re.compile(r'(?<!\\)"')
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -27,7 +28,9 @@ def find_through_escapes(text: str, find: Callable[[str], Iterable[Span]], depth
         removed.append(removed[-1] + len(escape[0]) - 1)
         return _character(escape[0])
 
-    for start, end in find_through_escapes(_ESCAPE.sub(unescape, text), find, depth - 1):
+    # The marks around a JSON string become line breaks, so that its first and last lines read as whole lines.
+    opened = _STRING_MARK.sub("\n", text) if "\\" in text else text
+    for start, end in find_through_escapes(_ESCAPE.sub(unescape, opened), find, depth - 1):
         spans.append((start + removed[bisect_left(positions, start)], end + removed[bisect_left(positions, end)]))
     return spans
 

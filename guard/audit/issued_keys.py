@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _PREFIX = (
     r"gh[pousr]_|github_pat_|gl(?:pat|dt|rt|ptt|cbt|ft|oas|soat|imt|agent)-|[sr]k_(?:live|test)_|whsec_"
     r"|xox[abeprs]-|xapp-|ya29\.|hv[sbr]\.|shp(?:at|ca|pa|ss)_|do[opr]_v1_|sk-(?:proj|ant)-|AIza|pypi-AgE"
+    r"|GOCSPX-|tvly-"
 )
 _COMMON_KEY = re.compile(
     rf"""(?<![A-Za-z0-9])(?:
@@ -37,6 +38,7 @@ _CHANGE_OF_KIND = re.compile(r"[A-Za-z](?=[0-9])|[0-9](?=[A-Za-z])|[a-z](?=[A-Z]
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{32}")
 _ID_OR_TIME = re.compile(r"(?:call|rec|rev|toolu|chatcmpl)[_-].*|[0-9a-fA-FTZ:.+-]+")
 _REST_OF_WORD = re.compile(r"[\w-]*", re.ASCII)
+_COMMON_PREFIX = re.compile(r"..[_-]|..\\\.|(?i:api|cli|new|data|ion|pk-lf|[\w-]*(?:id|login))\\?[_.-]|-+")
 _LEADING_LITERAL = re.compile(r"(?:\(\?[a-z]+\)|\\b|\((?:\?:)?)*((?:[\w-]|\\\.){2,}(?:[_-]|\\\.))(?![?*{])")
 
 _BLOCK_START = re.compile(r"-{4,5} ?BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY[A-Z ]{0,8}-{4,5}|Private-Lines: \d+")
@@ -76,10 +78,10 @@ def _keys_in(word: re.Match[str]) -> Iterator[Span]:
             rest = _REST_OF_WORD.match(word[0], place["end_offset"])
             assert rest
             yield word.start() + place["start_offset"], word.start() + rest.end()
-    may_be_cut_off = word.end() == len(word.string)
-    prefix = may_be_cut_off and _known_prefixes().search(word[0])
-    if prefix:
-        yield word.start() + prefix.start(), word.end()
+    # The rules pass over a key that is cut off, and over one that needs a second half to be of use.
+    key = _known_prefixes().search(word[0])
+    if key and (len(key[1]) >= 24 or word.end() == len(word.string)):
+        yield word.start() + key.start(), word.start() + key.end()
 
 
 @cache
@@ -91,12 +93,12 @@ def _scanner() -> "Scanner":
 
 @cache
 def _known_prefixes() -> re.Pattern[str]:
-    """Finds the start of a key whose end is missing, by the literal text with which the rules begin."""
+    """Finds a key of any length by the literal text with which the rules begin."""
     rules = _scanner().rules
     patterns = [rules.detail(rule["id"])["pattern"] for rule in rules.metadata() if rule["visible"]]
     literals = filter(None, map(_LEADING_LITERAL.match, patterns))
-    prefixes = sorted({literal[1] for literal in literals})
-    return re.compile(rf"(?<![^=:])(?:{'|'.join(prefixes)})(?=[a-z]{{0,8}}[0-9A-Z])")
+    prefixes = sorted({literal[1] for literal in literals if not _COMMON_PREFIX.fullmatch(literal[1])})
+    return re.compile(rf"(?<![^=:])(?:{'|'.join(prefixes)})(?=[a-z]{{0,8}}[0-9A-Z])([\w-]+)")
 
 
 def _key_block(start: re.Match[str]) -> Span | None:

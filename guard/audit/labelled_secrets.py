@@ -6,6 +6,7 @@ Every repeat in these patterns is bounded, or else what it reads is not read aga
 import re
 from collections.abc import Iterator
 
+from guard.audit.issued_keys import looks_random
 from guard.audit.secret_labels import LABEL_STEMS, LabelKind, is_secret_value, is_words, label_kind
 from guard.evidence import Span
 
@@ -77,7 +78,7 @@ _CODE = re.compile(
 _CODE_OR_PASSWORD = re.compile(r"[A-Z][a-z]+\(\w+\)|@")
 # The last word of "my password is swordfish", unless it ends as adjectives do.
 _TOLD_WORD = re.compile(
-    r"([A-Za-z]{6,40})(?<!ed|ly|al|ic)(?<!ing|ive|ble|ent|ant|ous|ory|ary)(?=[.,!](?!\w)|\n|\Z| and )"
+    r"([A-Za-z]{6,40})(?<!ed|ly|al|ic)(?<!ing|ive|ble|ent|ant|ous|ory|ary)(?=[.,!](?!\w)|[\"\n]|\Z| and )"
 )
 _NOT_A_VALUE = re.compile(
     r"""\b(?:str|string|bytes|bool|boolean|int|integer|number|text|varchar|any|object|dict|list|optional|required
@@ -86,7 +87,8 @@ _NOT_A_VALUE = re.compile(
     |enabled|disabled|the|a|an|to|for|of|is|if|in|or|and|not|with|from|that|be)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
-_LABEL_WORD = re.compile(r"(?i:pass|pwd|secret|key|token|auth|cred)")
+_VARIABLE = re.compile(r"(?i:pass|pwd|secret|key|token|auth|cred)|\w[_.]\w")
+_TYPE_NAME = re.compile(r"[A-Z]\w*(?:Str|String|Credentials?|Auth|Field|Provider)|\w+\.[A-Z]\w+")
 
 # The value of an Authorization header.
 _SCHEME = re.compile(r"(?:[A-Z][\w-]{1,19}|basic|bearer|token|apikey) (?=\S)")
@@ -133,7 +135,7 @@ def _value_of(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
     is_flag = name.startswith("-")
     if space and (is_flag or name == "requirepass" or before.endswith("ENV ")):
         return _value_at(text, space.end(), kind, words_count=not _NOT_A_VALUE.match(text, space.end()))
-    is_setter = re.search(r"\b(?:set|with)[A-Z_]", name) is not None or before.endswith("define('")
+    is_setter = re.search(r"\b(?:set|with)[A-Z_]", name) is not None or before.endswith(("define('", '("#', "('#"))
     call = _CALL_OR_CELL.match(text, end)
     if call and (is_setter or call[0] != "("):
         return _value_at(text, call.end(), kind, words_count=is_flag or is_setter, quoted_words_count=False)
@@ -141,66 +143,79 @@ def _value_of(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
 
 
 def _value_in_sentence(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
-    """The value in "the password is X" or `PASSWORD 'X'`, which must be quoted or unlike any word."""
-    if name.lower() == "pass" and not text.startswith(" is ", end):
+    """The value in "the password is X", "with password X" or SQL's `PASSWORD 'X'`."""
+    is_password = name.lower().endswith(("password", "passphrase", "passwd", "pwd"))
+    link = _PROSE.match(text, end)
+    if link and (name.lower() != "pass" or link[0] == " is "):
+        is_told = kind == "password"
+        span = _value_at(text, link.end(), kind, words_count=False, quoted_words_count=is_told)
+        if span and is_told and (span[0] > link.end() or text[slice(*span)].isdigit()):
+            return span
+        if span and _is_unlike_prose(text[slice(*span)], shortest=6 if is_told else 16):
+            return span
+        word = _TOLD_WORD.match(text, link.end())
+        if word and is_password and link[0] in (" is ", " is: ") and not _NOT_A_VALUE.fullmatch(word[0]):
+            return word.span()
+    space = _SPACE.match(text, end)
+    if space is None or name.lower() == "pass":
         return None
-    for link in filter(None, (_PROSE.match(text, end), _SPACE.match(text, end))):
-        is_sql = text.startswith("'", link.end()) and name.lower().endswith("password")
-        is_told = link.re is _PROSE and kind == "password"
-        span = _value_at(text, link.end(), kind, words_count=False, quoted_words_count=is_sql or is_told)
-        if span is None:
-            word = _TOLD_WORD.match(text, link.end())
-            is_stated = link[0] in (" is ", " is: ") and name.lower() in ("password", "passphrase")
-            if word and is_stated and not _NOT_A_VALUE.fullmatch(word[0]):
-                return word.span()
-            continue
-        value = text[slice(*span)]
-        is_quoted = span[0] > link.end()
-        is_mixed = (
-            len(value) >= 6 and re.search(r"\d", value) and re.search(r"[^\d.,:/-]", value) and "://" not in value
-        )
-        if (is_quoted and (is_sql or is_told)) or (is_told and value.isdigit()):
-            return span
-        if is_mixed and (is_told or len(value) >= 16 or re.search("(?i:password|passwd|pwd)$", name)):
-            return span
+    is_quoted = is_password and text.startswith(("'", '"'), space.end())
+    span = _value_at(text, space.end(), kind, words_count=False, quoted_words_count=is_quoted)
+    if span and (is_quoted or _is_unlike_prose(text[slice(*span)], shortest=6 if is_password else 16)):
+        return span
     return None
 
 
+def _is_unlike_prose(value: str, shortest: int) -> bool:
+    """Whether `value` is neither a word, a date nor a link."""
+    is_mixed = re.search(r"\d", value) and re.search(r"[^\d.,:/-]", value)
+    return len(value) >= shortest and "://" not in value and bool(is_mixed or looks_random(value))
+
+
 def _assigned_value(text: str, name: str, assigns: re.Match[str], kind: LabelKind, before: str) -> Span | None:
-    """The value after `=` or `:`, where a bare word may be a password, a variable or the start of a sentence."""
+    """The value after `=` or `:`. `before` is the text in front of the label."""
     position = assigns.end()
     if name.lower().endswith("authorization"):
         return _authorization(text, position)
     block = _BLOCK.match(text, position)
     if block:
         return block.span(2)
+    phrase = _PASSPHRASE.match(text, position)
+    if phrase and kind == "password" and _starts_line(before) and not _NOT_A_VALUE.search(phrase[0]):
+        return phrase.span()
     word = _BARE_HEAD.match(text, position)
     if word is None:
         return _value_at(text, position, kind, words_count=False)
-    is_constant = name.isupper() and assigns["sign"] != "=="
-    starts_line = not before.rpartition("\n")[2].strip(" \t-*\"'")
-    phrase = _PASSPHRASE.match(text, position)
-    if phrase and kind == "password" and starts_line and not _NOT_A_VALUE.search(phrase[0]):
-        return phrase.span()
-    ends_line = bool(_END_OF_LINE.match(text, word.end())) and word[0][-1] not in ".,:)"
-    is_variable = bool(_LABEL_WORD.search(word[0]) or re.search(r"\w[_.]\w", word[0]))
-    is_indented = before.endswith("  ")
+    is_in_url_or_environment = assigns[0] == "=" and (name.isupper() or before.endswith(("?", "&")))
+    if kind == "token" and is_in_url_or_environment and len(word[0]) >= 6:
+        kind = "password"
+    return _value_at(text, position, kind, words_count=_is_literal(word, name, assigns, before))
+
+
+def _is_literal(word: re.Match[str], name: str, assigns: re.Match[str], before: str) -> bool:
+    """Whether a bare word after a label is the value itself, and not a variable, a type or the start of a sentence."""
+    if _NOT_A_VALUE.fullmatch(word[0].rstrip(".,;")):
+        return False
+    is_variable = bool(_VARIABLE.search(word[0]))
     if assigns[0] == "=":
-        is_argument = word[0][-1] in ",)" or before.endswith(("(", ", "))
-        words_count = not is_argument and (is_constant or not is_variable or before.endswith(("?", "&", ";", "-")))
-        words_count |= name.startswith("-")
-        if kind == "token" and (is_constant or before.endswith(("?", "&"))) and len(word[0]) >= 6:
-            kind = "password"
-    elif assigns["sign"] in ":：":
-        is_type = re.fullmatch(r"[A-Z]\w*(?:Str|String|Credentials?|Auth|Field|Provider)|\w+\.[A-Z]\w+", word[0])
-        is_long = len(word[0]) >= 16 and not is_variable
-        words_count = (is_constant and "_" in name) or is_long or (ends_line and (starts_line or not is_variable))
-        words_count &= not is_type
-    else:
-        words_count = assigns["sign"] == "=" and ends_line and starts_line and not is_variable and not is_indented
-    return _value_at(
-        text, position, kind, words_count=words_count and not _NOT_A_VALUE.fullmatch(word[0].rstrip(".,;"))
-    )
+        # A shell, a URL or a connection string, or else a keyword argument.
+        is_argument = _without_closing_marks(word[0]) != word[0].rstrip(".;") or before.endswith(("(", ", "))
+        is_outside_code = name.isupper() or before.endswith(("?", "&", ";", "-"))
+        return name.startswith("-") or (not is_argument and (is_outside_code or not is_variable))
+    ends_line = bool(_END_OF_LINE.match(word.string, word.end())) and word[0][-1] not in ".,:)"
+    is_own_line = ends_line and _starts_line(before)
+    if assigns["sign"] in ":：":
+        # YAML or a header, or else an annotation or a sentence.
+        if _TYPE_NAME.fullmatch(word[0]):
+            return False
+        is_environment = name.isupper() and "_" in name
+        return is_environment or is_own_line or (not is_variable and (ends_line or len(word[0]) >= 16))
+    # An INI file, or else an assignment in code.
+    return assigns["sign"] == "=" and is_own_line and not is_variable and not before.endswith("  ")
+
+
+def _starts_line(before: str) -> bool:
+    return not before.rpartition("\n")[2].strip(" \t-*\"'")
 
 
 def _authorization(text: str, position: int) -> Span | None:

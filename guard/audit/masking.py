@@ -6,7 +6,7 @@ therefore kept in memory, and a message is read again only for secrets that are 
 
 import json
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from hashlib import sha256
 from typing import Any, TypeVar, cast
@@ -225,11 +225,18 @@ def _repeating_parts(record: Record) -> tuple[Message | Tool, ...]:
 def _spellings(secret: str) -> set[str]:
     """The ways in which the same secret is written: plain, JSON-escaped, and a number without its gaps."""
     spellings = {secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]}
-    if re.fullmatch(r"[\d -]{11,23}", secret):
-        spellings.add(re.sub(r"\D", "", secret) if len(re.findall(r"\d", secret)) >= 9 else secret)
-    return set(map(storable, spellings))
+    if re.fullmatch(r"\d(?:[ -]?\d){8,18}", secret):
+        spellings.add(re.sub(r"\D", "", secret))
+    return {piece for spelling in spellings for piece in _pieces(storable(spelling))}
+
+
+def _pieces(secret: str) -> Iterator[str]:
+    """A long secret in pieces of 64 to 127 characters, which bounds how far a search must look ahead."""
+    starts = range(0, max(1, len(secret) - 63), 64)
+    for start in starts:
+        yield secret[start:] if start == starts[-1] else secret[start : start + 64]
 
 
 def _search_for(secrets: Iterable[str]) -> AhoCorasick:
-    # The default automaton takes quadratic time to build for a long, repetitive secret.
+    # The default automaton is slower to build, and most are used once.
     return AhoCorasick(secrets, MatchKind.LeftmostLongest, implementation=Implementation.ContiguousNFA)

@@ -45,6 +45,9 @@ _PATTERNS_BY_WORDS = {
     "ldap": _option("ldap[a-z]{3,6}", "-w {1,4}"),
     "ssh-keygen": _option("ssh-keygen", "-[NP] {1,4}"),
     "htpasswd": rf"\bhtpasswd -[a-zA-Z]{{0,4}}b[a-zA-Z]{{0,4}} (?:\S{{1,256}} ){{1,2}}{_ARGUMENT}",
+    "sqlplus": r"\bsqlplus (?:-\w )?\w{1,64}/(\S{1,256}(?=@)|\S{1,256})",
+    "smbclient": _option("smbclient", r"-U [^\s%]{1,64}%"),
+    "secret set": _option("gh secret set", "(?:--body|-b) "),
     "net user": rf"\bnet user \S{{1,64}} (?!/){_ARGUMENT}",
     " pass:": rf"-pass(?:in|out|word)? pass:{_ARGUMENT}",
     "securestring": rf"(?i:ConvertTo-SecureString(?: -String)?) {_ARGUMENT}",
@@ -58,8 +61,9 @@ _PATTERNS_BY_WORDS = {
     ),
     "identified by": rf"\bIDENTIFIED BY (?!PASSWORD ){_ARGUMENT}",
     "machine ": rf"\bmachine \S{{1,256}}\s{{1,16}}login \S{{1,256}}\s{{1,16}}password {_ARGUMENT}",
-    "auth|login(|credential(": (
-        r"""(?:auth ?= ?|Auth|\.login|Credential)\(["'][^"'\n]{1,128}["'], ?["']([^"'\n]{1,256})["']\)"""
+    "auth|login(|credential|getconnection(": (
+        r"(?:(?:auth ?= ?|Auth|\.login|Credentials?)\(|getConnection\([^,\n]{1,256}, ?)"
+        r"""["'][^"'\n]{1,128}["'], ?["']([^"'\n]{1,256})["']\)"""
     ),
 }
 _PATTERNS = [(words.split("|"), re.compile(pattern)) for words, pattern in _PATTERNS_BY_WORDS.items()]

@@ -11,7 +11,12 @@ from tests.audit.records import KEY
 
 BODY = "q7X2m9PLw4ZT8rNB5kV3c6HJd1FGy0SAe8Uo"
 PEM = f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY}==\n-----END RSA PRIVATE KEY-----"
-FROM_THE_RULE_SET = [f"lin_api_{BODY}x4Rt", f"pplx-{BODY}{BODY[::-1][:12]}", f"dckr_pat_{BODY[:27]}"]
+FROM_THE_RULE_SET = [
+    f"pscale_tkn_{BODY}",
+    f"lin_api_{BODY}x4Rt",
+    f"pplx-{BODY}{BODY[::-1][:12]}",
+    f"dckr_pat_{BODY[:27]}",
+]
 ISSUED = [
     KEY,
     PEM,
@@ -161,12 +166,52 @@ My password is §, I think.
 net user me § /add
 htpasswd -b .htpasswd me §
 Passwort: §
+smtp_password = "§"
+[database]↵user = "app"↵pass = "§"
+resource "aws_db_instance" "main" {↵  master_password = "§"↵}
+environment:↵  - RABBITMQ_DEFAULT_PASS=§↵  - TZ=UTC
+stringData:↵  admin-password: §↵type: Opaque
+ansible_become_pass: §
+kubectl create secret generic db --from-literal=password=§
+helm install db chart --set auth.rootPassword=§ --wait
+java -Djavax.net.ssl.trustStorePassword=§ -jar app.jar
+keytool -list -keystore app.jks -storepass §
+wget --ftp-password=§ ftp://files.example.com/a.zip
+gpg --batch --passphrase '§' -d notes.gpg
+set ORACLE_PWD=§
+sqlplus scott/§@orcl
+smbclient //files/share -U bob%§
+private static final String DB_PASSWORD = "§";
+let password: &str = "§";
+$db_pass = '§';
+val keyPassword = "§"
+mysql.createConnection({ host: 'db', password: '§' })
+DriverManager.getConnection(url, "app", "§");
+os.environ["LDAP_BIND_PASSWORD"] = "§"
+page.fill("#password", "§")
+<server><id>repo</id><password>§</password></server>
+<Parameter Name="AdminPassword" Value="§" />
+Data Source=db;User ID=sa;Password=§;Encrypt=True
+host=db port=5432 user=app password=§ sslmode=require
+ftp://deploy:§@files.example.com/site
+grant_type=password&username=bob&password=§
+ALTER ROLE app ENCRYPTED PASSWORD '§';
+UPDATE users SET password = '§' WHERE id = 7;
+INSERT INTO users (name, password) VALUES ('bob', '§');
+{"fields": [{"label": "Password", "value": "§"}]}
+{"user": "bob", "newPassword": "§"}
+network={↵  ssid="home"↵  psk="§"↵}
+Username: bob↵Password: §↵Please change it soon.
+Your temporary password is §
+Log in as admin with the password "§" and open the dashboard.
+2027-01-04 10:00:01 DEBUG login user=bob passwd=§ ip=10.0.0.7
 """.replace("↵", "\0")
     .strip()
     .splitlines()
 )
 # In these a plain word would be a word of the text.
-FORMS_OF_RANDOM_VALUES = r"""
+FORMS_OF_RANDOM_VALUES = (
+    r"""
 {"token": "§"}
 https://example.com/a?token=§&page=2
 https://example.com/a?key=§
@@ -186,7 +231,25 @@ os.getenv("DB_PASSWORD", "§")
 The password for the admin account is §, so keep it safe.
 I changed my password to §.
 | Password | § |
-""".strip().splitlines()
+DATADOG_API_KEY=§
+{"refresh_token": "§", "expires_in": 3600}
+headers = {"Authorization": "Token §"}
+Ocp-Apim-Subscription-Key: §
+X-Vault-Token: §
+https://api.example.com/v1/items?apikey=§&limit=5
+wss://example.com/socket?auth=§
+Set-Cookie: session=§; HttpOnly
+client = Client(token="§")
+users:↵- name: admin↵  user:↵    token: §
+<apiToken>§</apiToken>
+gh secret set DEPLOY --body §
+Here is my API key: §
+the token for staging is §
+kubeadm join 10.0.0.1:6443 --token §
+""".replace("↵", "\0")
+    .strip()
+    .splitlines()
+)
 WRAPPINGS = [
     str,
     lambda text: f"İ Here it is:\n```\n{text}\n```\nThanks.",
@@ -197,10 +260,10 @@ WRAPPINGS = [
 random_values = st.text(string.ascii_letters + string.digits, min_size=12, max_size=40).map(lambda text: f"k7Q2m{text}")
 
 
-def assert_masked(form, value):
+def assert_masked(form, value, wrappings=WRAPPINGS):
     text = form.replace("\0", "\n").replace("§", value)
-    assert found(text) in ([value], [f"sessionid={value}"])
-    for wrap in WRAPPINGS:
+    assert found(text) in ([value], [f"sessionid={value}"], [f"session={value}"])
+    for wrap in wrappings:
         masked = mask(wrap(text))
         assert len(masked) == len(wrap(text))
         assert value[:5] not in masked and value[-5:] not in masked
@@ -217,6 +280,20 @@ def test_a_password_is_masked_in_each_syntax(form):
 def test_a_token_is_masked_in_each_syntax(form):
     for value in (BODY, "9f86d081884c7d659a2feaa0c55ad015", "123e4567-e89b-12d3-a456-426614174000"):
         assert_masked(form, value)
+
+
+@given(
+    st.sampled_from(
+        [
+            "name,password\nbob,§",
+            "| user | password |\n|---|---|\n| bob | § |\n\nDone",
+            " id | password\n----+-----\n  1 | §\n(1 row)",
+        ]
+    ),
+    random_values,
+)
+def test_a_column_of_passwords_is_masked(form, value):
+    assert_masked(form, value, WRAPPINGS[:-1])
 
 
 @given(st.sampled_from(FORMS + FORMS_OF_RANDOM_VALUES), random_values)
@@ -259,6 +336,7 @@ def test_structured_arguments_hold_a_secret_and_so_does_their_json(shape, value)
         'password = getpass("Password: ") + other("x")',
         "Use --password to give one. docker run -p 8080:80 -u 1000:1000 app; mkdir -p some/folder",
         "password: The password of the user.",
+        {"refund": "re_3Nq7X2m9PLw4ZT8rNB5kV3c6", "customer": "cus_q7X2m9PLw4ZT8r"},
         "Card 4111 1111 1111 1111",
     ],
 )

@@ -18,7 +18,7 @@ def conversation(*texts):
     return Request(messages=[Message(role="user", content=text) for text in texts])
 
 
-@pytest.mark.parametrize("secret", ["hunter2!x", "correcthorsebattery", "Winter(2027)!"])
+@pytest.mark.parametrize("secret", ["hunter2!x", "correcthorsebattery", "Winter(2027)!", "Zx81kQp" * 43])
 def test_a_strong_password_is_masked_where_it_is_repeated_without_its_label(secret):
     logged = masked(answer(f"It is {secret}, I think.", ("send", {"body": secret}), prompt=f"DB_PASS={secret}"))
     assert secret[:6] not in logged.model_dump_json()
