@@ -49,9 +49,6 @@ def sample_draw(record_id: str) -> float:
 
 def for_sample(evidence: Evidence, share: float, draw: float | None) -> Iterator[RuleMatch]:
     """`random-sample`, if the answer's draw falls within the share. A direct tool call is no answer."""
-    seconds = evidence.provenance.model_seconds or evidence.provenance.guard_seconds
-    if draw is None and seconds:
-        draw = sample_draw(seconds.hex())
     if draw is not None and draw < share and evidence.request is not None:
         yield SAMPLED
 

@@ -85,6 +85,7 @@ class Policy:
         Args:
             evidence: The answer, with its checks already run.
             draw: `sample_draw(record_id)`. The answer is in the random sample when this is below `sample`.
+                Without a draw it is not.
         """
         values = self._view.of_answer(evidence)
         shared = _matches(self._answer_rules, values)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from guard.enforcement.enforcer import Enforcer
 from guard.policy import sample_draw
 from tests.policy.cases import call, evidence, policy
 
@@ -24,6 +25,15 @@ def test_draws_are_uniform_and_independent_even_for_neighbouring_ids(share):
     for outcomes, chance in ((picked, share), (both, share**2)):
         deviation = (chance * (1 - chance) / len(outcomes)) ** 0.5
         assert sum(outcomes) / len(outcomes) == pytest.approx(chance, abs=4 * deviation)
+
+
+def test_repeats_of_one_request_in_one_batch_each_get_the_draw_of_their_own_record(tmp_path):
+    enforcer = Enforcer(policy(sample=0.5), tmp_path / "audit.db")
+    with enforcer.store:
+        results = enforcer.record_many([evidence()] * 60)
+    sampled = [result.decision.action == "review" for result in results]
+    assert sampled == [sample_draw(result.id) < 0.5 for result in results]
+    assert set(sampled) == {True, False}
 
 
 def test_a_direct_call_is_no_answer_to_sample():
