@@ -46,9 +46,9 @@ def is_long(example):
 if __name__ == "__main__":
     examples = [example for name, limit in ROWS.items() for example in training(name)[:limit]]
     examples += list(filter(is_long, training("halueval-general")))[:LONG_ROWS]
-    llm, inference = offline_model(DEFAULT_MODEL), NliModel(DEFAULT_NLI)
+    llm, nli_model = offline_model(DEFAULT_MODEL), NliModel(DEFAULT_NLI)
     with progress_bars() as progress:
-        profile, _ = calibrate(llm, examples, nli=lambda pairs: inference(pairs)[:, 0].tolist(), progress=progress)
+        profile, _ = calibrate(llm, examples, nli=lambda pairs: nli_model(pairs)[:, 0].tolist(), progress=progress)
     shutil.rmtree(FOLDER, ignore_errors=True)
     profile.save(FOLDER)
     print(profile.manifest.model_dump_json(include={"hallucination", "kinds", "margins"}, indent=1))

@@ -10,18 +10,18 @@ from tempfile import TemporaryDirectory
 
 @contextmanager
 def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` only once it is whole."""
+    """A temporary file to write, which takes the place of `path` once it is whole. `private` is for its owner alone."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # A hidden folder, since safetensors makes a temporary file of its own beside the one that it is asked to write.
     with TemporaryDirectory(prefix=_prefix(path), dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        draft.touch(0o600 if private else 0o666)
-        yield draft
-        draft.replace(path)
+        temporary = Path(folder, "unfinished")
+        temporary.touch(0o600 if private else 0o666)
+        yield temporary
+        temporary.replace(path)
 
 
 def discard_drafts(path: Path, before: float) -> None:
-    """Remove what killed writers of `path` left. A draft that was written to since `before` may be in use."""
+    """Remove the files that killed writers of `path` left. One written to since the time `before` may be in use."""
     for folder in path.parent.glob(glob.escape(_prefix(path)) + "*"):
         with suppress(OSError):
             if all(part.stat().st_mtime < before for part in (folder, *folder.iterdir())):

@@ -12,11 +12,21 @@ from guard.errors import GuardError, InputError, require_extra
 
 Loaded = TypeVar("Loaded")
 Shard = TypeVar("Shard")
-Outcome = TypeVar("Outcome")
+Finished = TypeVar("Finished")
+
+_PATCHED_INTERNALS = {
+    # Ray's switch for one machine. Without it, Ray finds its address by the route to a public server.
+    "ray._private.ray_constants.ENABLE_RAY_CLUSTER": False,
+    # Even with the dashboard and statistics off, the process that this starts asks three clouds' metadata services
+    # where it runs. Ray has no option against that.
+    "ray._private.node.Node.start_api_server": lambda *arguments, **options: None,
+}
 
 
 @dataclass(frozen=True)
 class Workers:
+    """How many Ray workers to use, and where."""
+
     count: int
     address: str | None = None
     """A running Ray cluster. Without one: the caller's own connection, or a private cluster on loopback."""
@@ -27,14 +37,15 @@ class Workers:
 
 
 def map_shards(
-    load: Callable[[], Loaded], work: Callable[[Loaded, Shard], Outcome], shards: Sequence[Shard], workers: Workers
-) -> Generator[tuple[int, Outcome], None, None]:
+    load: Callable[[], Loaded], work: Callable[[Loaded, Shard], Finished], shards: Sequence[Shard], workers: Workers
+) -> Generator[tuple[int, Finished], None, None]:
     """Each shard's index and `work(load(), shard)`, as they finish. `load` runs once in each worker."""
     if not shards:
         return
     with _connected(workers) as ray, ExitStack() as cleanup:
         count = min(workers.count, len(shards))
-        remote = ray.remote(**_share([node["Resources"] for node in ray.nodes() if node["Alive"]], count))(_Worker)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        remote = ray.remote(**_resources_of_each(nodes, count))(_Worker)
         actors = [remote.remote(load, work) for _ in range(count)]
         for actor in actors:
             cleanup.callback(ray.kill, actor)
@@ -58,9 +69,10 @@ class _Worker:
         return index, self.work(self.load(), shard)
 
 
-def _share(nodes: Sequence[dict[str, float]], count: int) -> dict[str, int]:
+def _resources_of_each(nodes: Sequence[dict[str, float]], count: int) -> dict[str, int]:
     """What each of `count` workers asks for: a GPU where there are any, or else the most cores that all can get."""
-    if gpus := sum(int(node.get("GPU", 0)) for node in nodes):
+    gpus = sum(int(node.get("GPU", 0)) for node in nodes)
+    if gpus:
         if count > gpus:
             raise InputError(f"The cluster has {gpus} GPUs, and each worker needs one. Ask for at most {gpus}.")
         return {"num_gpus": 1, "num_cpus": 0}
@@ -80,7 +92,7 @@ def _connected(workers: Workers) -> Iterator[Any]:
         return
     # Ray asks a cloud's metadata service about any TPU that it is not told to ignore.
     private = {} if workers.address else {"resources": {"TPU": 0}, "include_dashboard": False}
-    with _private_settings(), ExitStack() as cleanup:
+    with _kept_private(), ExitStack() as cleanup:
         cleanup.callback(ray.shutdown)
         try:
             ray.init(workers.address or "local", log_to_driver=False, logging_level="ERROR", **private)
@@ -91,15 +103,17 @@ def _connected(workers: Workers) -> Iterator[Any]:
 
 
 @contextmanager
-def _private_settings() -> Iterator[None]:
+def _kept_private() -> Iterator[None]:
     """Keep Ray from listening on, or calling, anything but loopback and the cluster that the user named."""
-    # The second is Ray's switch for one machine. Without it Ray finds its address by the route to a public server.
-    settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    with (
-        patch.dict(os.environ, settings),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        # Even with the dashboard and statistics off, this process asks three clouds' metadata services where it runs.
-        # Ray has no setting for that. Should the method be renamed, the patch fails and nothing starts.
-        patch("ray._private.node.Node.start_api_server"),
-    ):
+    # The second is the switch for one machine again, for the processes that Ray starts.
+    environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    with patch.dict(os.environ, environment), ExitStack() as patches:
+        for name, replacement in _PATCHED_INTERNALS.items():
+            try:
+                patches.enter_context(patch(name, replacement))
+            except (AttributeError, ImportError):
+                raise GuardError(
+                    f"Ray was not started: this version has no {name}, which depthguard changes to keep Ray from "
+                    "calling outside this machine. Run: pip install 'ray==2.61.*'"
+                ) from None
         yield

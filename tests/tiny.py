@@ -78,14 +78,14 @@ def randomise(model, seed=0):
     return model.eval()
 
 
-def tiny_config(family="llama", **settings):
-    return AutoConfig.for_model(family, **{**_SIZES, **FAMILIES.get(family, {}), **settings})
+def tiny_config(family="llama", **options):
+    return AutoConfig.for_model(family, **{**_SIZES, **FAMILIES.get(family, {}), **options})
 
 
-def tiny_model(family="llama", seed=0, **settings):
+def tiny_model(family="llama", seed=0, **options):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        return randomise(AutoModelForCausalLM.from_config(tiny_config(family, **settings)), seed)
+        return randomise(AutoModelForCausalLM.from_config(tiny_config(family, **options)), seed)
 
 
 def tiny_tokenizer(template=CHATML, special=()):

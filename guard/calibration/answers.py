@@ -1,17 +1,17 @@
 """The model's greedy answers to examples, and their readings, cached row by row so that any run resumes."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from guard.calibration.frames import Frames
-from guard.calibration.model_workers import spread
+from guard.calibration.offline_model import generation_key, map_with_model
 from guard.calibration.shared_prefixes import LONG, shared_starts
 from guard.chat.messages import to_request
 from guard.chat.prompt import Prompt
@@ -20,23 +20,52 @@ from guard.data.examples import Example
 from guard.engines.generate import GREEDY, Generator, Job
 from guard.errors import InputError
 from guard.evidence import Response
-from guard.flow.features import Geometry
-from guard.locations import cache_dir
+from guard.flow.features import Frames
+from guard.model.cache_keys import cache_path, digest
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation, Observer
-from guard.model.tensor_files import read_cached, tensor_bytes, write_cached
+from guard.model.tensor_files import read_cached, write_cached
 from guard.progress import Progress, silent
 from guard.ray_workers import Workers
 from guard.signals.hallucination.steps import Reading, StepReader, frame_exclusions
 
 _BATCH_TOKENS = 8192
 _BATCH_ROWS = 96
+_BATCH_ROWS_WITHOUT_FRAMES = 8
+REASONING_TOKENS = 1024
+"""Added to a row's limit when the model spends some of it on reasoning."""
 
 
 @dataclass(frozen=True)
-class Answer:
+class Question:
+    """An example in one model's tokens."""
+
     example: Example
     prompt: Prompt
+    ready: Text | None
+    """The example's own answer, which is replayed."""
+
+    @classmethod
+    def of(cls, llm: LanguageModel, example: Example) -> "Question":
+        """Lay the example out. One that this model cannot read is refused, with its file and line."""
+        try:
+            prompt, answer = llm.chat.prompt(to_request(example.messages, example.tools)), example.answer
+            if example.answer_message:
+                answer = llm.chat.write_answer(prompt, to_request([example.answer_message]).messages[0])
+            return cls(example, prompt, None if answer is None else llm.given(prompt, answer))
+        except InputError as error:
+            raise InputError(f"{example.origin}: {error}") from None
+
+    @property
+    def key(self) -> object:
+        """Names it in a cache."""
+        return self.prompt.ids, self.ready and self.ready.ids, self.example.max_new_tokens
+
+
+@dataclass(frozen=True)
+class Answer(Question):
+    """A model's answer to an example, with what was read of its states."""
+
     written: Text
     response: Response
     reading: Reading
@@ -56,16 +85,14 @@ class TaskReader:
     """Answers a batch of tasks, or replays one, and gives each one's reading with its `answer` and `ended`."""
 
     def __init__(self, llm: LanguageModel, frames: Frames | None, *, keep_shift: bool = False) -> None:
-        anatomy, geometry = llm.anatomy, None
-        if frames:
-            fixed, centre = frames.frames.to(anatomy.device), frames.centre.to(anatomy.device)
-            geometry = Geometry(fixed, anatomy.norms, centre, keep_shift=keep_shift)
+        anatomy = llm.anatomy
+        geometry = frames.geometry(anatomy, keep_shift=keep_shift) if frames else None
         self.reader = StepReader(anatomy, geometry, frame_exclusions(llm.chat.codec))
         self.generator = Generator(Observer(llm.model, anatomy, self.reader), llm.chat.context_length)
 
     def __call__(self, batch: Sequence[Task]) -> list[dict[str, Tensor]]:
-        if len(batch) == 1 and (known := batch[0].known):
-            observations = [self.generator.observer.replay(batch[0].prompt, *known)]
+        if len(batch) == 1 and batch[0].known:
+            observations = [self.generator.observer.replay(batch[0].prompt, *batch[0].known)]
         else:
             starts = shared_starts(self.generator, [task.prompt for task in batch])
             jobs = [Job(task.prompt, task.max_new_tokens, prefix=own) for task, own in zip(batch, starts, strict=True)]
@@ -73,98 +100,104 @@ class TaskReader:
         return list(map(self.tensors, observations))
 
     def tensors(self, seen: Observation) -> dict[str, Tensor]:
+        """An observed answer as the tensors that are cached: its reading, its tokens, and whether it ended."""
         reading = self.reader.reading(seen.read().steps)
         return vars(reading) | {"answer": torch.tensor(seen.answer), "ended": torch.tensor(seen.ended)}
 
 
 class Answers:
-    """Reads with fixed `frames`, or with frames per answer when there are none."""
+    """One model's answers, generated here or on `workers`, and cached in `folder` or else the user's cache.
+
+    They are read with the fixed `frames`, or with frames for each answer when there are none.
+    """
 
     def __init__(
-        self,
-        llm: LanguageModel,
-        frames: Frames | None,
-        *,
-        workers: Workers | None = None,
-        folder: Path | None = None,
+        self, llm: LanguageModel, frames: Frames | None, *, workers: Workers | None = None, folder: Path | None = None
     ) -> None:
-        self.llm, self._workers = llm, workers
-        self._prepare = partial(TaskReader, frames=frames)
-        self._batch_rows = _BATCH_ROWS if frames else 8
-        self._folder = folder or cache_dir() / "answers" / llm.identity
-        self._variant = _digest(tensor_bytes(vars(frames))) if frames else "per-answer"
+        self.llm, self._workers, self._folder = llm, workers, folder
+        self.make_reader = partial(TaskReader, frames=frames)
+        self._batch_rows = _BATCH_ROWS if frames else _BATCH_ROWS_WITHOUT_FRAMES
+        self._model_key, self._frames_key = generation_key(llm), digest(frames)
 
     def collect(self, examples: Sequence[Example], progress: Progress = silent) -> list[Answer]:
         """One answer per example, in order. Ready answers, and cached ones without a reading, are replayed."""
-        rows = [(example, self._prompt(example)) for example in examples]
-        missing = {path: row for row in rows if read_cached(path := self.reading_path(*row)) is None}
-        done = len(rows) - len(missing)
-        progress("Answering", done, len(rows))
-        batches = list(self._batches(list(missing.values())))
-        shards = [[Task(p.ids, e.max_new_tokens, self._known(e, p)) for e, p in batch] for batch in batches]
-        with closing(spread(self.llm, self._prepare, shards, self._workers)) as finished:
+        answers = self._collect(examples, progress)
+        # A row's limit is meant for the answer, so one that reasoning crowded out is asked again with more room.
+        crowded = {
+            index: replace(answer.example, max_new_tokens=answer.example.max_new_tokens + REASONING_TOKENS)
+            for index, answer in enumerate(answers)
+            if answer.response.reasoning_span and answer.response.finish_reason == "length"
+        }
+        if crowded:
+            for index, answer in zip(crowded, self._collect(list(crowded.values()), progress), strict=True):
+                answers[index] = answer
+        return answers
+
+    def reading_path(self, code: Callable[..., Any], inputs: object) -> Path:
+        """Where to cache a reading that `code` makes with this model and these frames."""
+        return cache_path("answers", code, (self._model_key, self._frames_key, inputs), self._folder)
+
+    def assemble(self, question: Question, tensors: dict[str, Tensor]) -> Answer:
+        """The answer to `question`, from what a `TaskReader` gave for it."""
+        prompt, kept = question.prompt, dict(tensors)
+        tokens, ended = kept.pop("answer").tolist(), bool(kept.pop("ended"))
+        written = question.ready or self.llm.written(prompt, tokens, ended)
+        response = self.llm.chat.response(prompt, written, "stop" if ended else "length")
+        return Answer(question.example, prompt, question.ready, written, response, Reading(**kept))
+
+    def _collect(self, examples: Sequence[Example], progress: Progress) -> list[Answer]:
+        questions = [Question.of(self.llm, example) for example in examples]
+        paths = [self.reading_path(TaskReader, question.key) for question in questions]
+        missing = {path: one for path, one in zip(paths, questions, strict=True) if read_cached(path) is None}
+        done = len(questions) - len(missing)
+        progress("Answering", done, len(questions))
+        tasks = {path: self._task(question) for path, question in missing.items()}
+        batches = list(self._batches(tasks))
+        shards = [[tasks[path] for path in batch] for batch in batches]
+        with closing(map_with_model(self.llm, self.make_reader, shards, self._workers)) as finished:
             for index, found in finished:
-                for row, tensors in zip(batches[index], found, strict=True):
-                    write_cached(self._path(*row), {name: tensors[name] for name in ("answer", "ended")})
-                    write_cached(self.reading_path(*row), tensors)
+                for path, tensors in zip(batches[index], found, strict=True):
+                    write_cached(
+                        self._tokens_path(missing[path]), {name: tensors[name] for name in ("answer", "ended")}
+                    )
+                    write_cached(path, tensors)
                 done += len(found)
-                progress("Answering", done, len(rows))
-        return [self.assemble(*row, read_cached(self.reading_path(*row)) or {}) for row in rows]
+                progress("Answering", done, len(questions))
+        return [self.assemble(one, read_cached(path) or {}) for path, one in zip(paths, questions, strict=True)]
 
-    def _prompt(self, example: Example) -> Prompt:
-        try:
-            prompt = self.llm.chat.prompt(to_request(example.messages, example.tools))
-            if example.answer is not None:
-                self.llm.given(prompt, example.answer)
-        except InputError as error:
-            raise InputError(f"{example.origin}: {error}") from None
-        return prompt
+    def _tokens_path(self, question: Question) -> Path:
+        """The tokens are kept apart from their reading, so that other frames or feature code need only a replay."""
+        return cache_path("answers", Generator, (self._model_key, question.key), self._folder)
 
-    def _path(self, example: Example, prompt: Prompt) -> Path:
-        return self._folder / _digest(ascii((prompt.ids, example.answer, example.max_new_tokens)).encode())
+    def _task(self, question: Question) -> Task:
+        known: tuple[list[int], bool] | None
+        if question.ready:
+            known = question.ready.ids, True
+        else:
+            kept = read_cached(self._tokens_path(question))
+            known = (kept["answer"].tolist(), bool(kept["ended"])) if kept else None
+        return Task(question.prompt.ids, question.example.max_new_tokens, known)
 
-    def reading_path(self, example: Example, prompt: Prompt, retry: object = None) -> Path:
-        name = self._path(example, prompt).name
-        return self._folder / self._variant / (_digest(ascii((name, retry)).encode()) if retry else name)
-
-    def reader(self) -> TaskReader:
-        return self._prepare(self.llm)
-
-    def _known(self, example: Example, prompt: Prompt) -> tuple[list[int], bool] | None:
-        if example.answer is not None:
-            return self.llm.given(prompt, example.answer).ids, True
-        kept = read_cached(self._path(example, prompt))
-        return (kept["answer"].tolist(), bool(kept["ended"])) if kept else None
-
-    def _batches(self, rows: list[tuple[Example, Prompt]]) -> Iterator[list[tuple[Example, Prompt]]]:
-        """Rows to replay come alone; the others with rows of like length, to waste little on padding."""
-        batch: list[tuple[Example, Prompt]] = []
-        for example, prompt in sorted(rows, key=lambda row: (row[0].max_new_tokens, _width(row[1]), row[1].ids)):
-            if self._known(example, prompt):
-                yield [(example, prompt)]
+    def _batches(self, tasks: dict[Path, Task]) -> Iterator[list[Path]]:
+        """Tasks to replay come alone; the others with tasks of like length, to waste little on padding."""
+        batch: list[Path] = []
+        for path in sorted(
+            tasks, key=lambda path: (tasks[path].max_new_tokens, _width(tasks[path]), tasks[path].prompt)
+        ):
+            task = tasks[path]
+            if task.known:
+                yield [path]
                 continue
-            full = len(batch) >= min(self._batch_rows, _BATCH_TOKENS / (_width(prompt) + example.max_new_tokens))
-            if batch and (full or example.max_new_tokens != batch[0][0].max_new_tokens):
+            full = len(batch) >= min(self._batch_rows, _BATCH_TOKENS / (_width(task) + task.max_new_tokens))
+            if batch and (full or task.max_new_tokens != tasks[batch[0]].max_new_tokens):
                 yield batch
                 batch = []
-            batch.append((example, prompt))
+            batch.append(path)
         if batch:
             yield batch
 
-    def assemble(self, example: Example, prompt: Prompt, tensors: dict[str, Tensor]) -> Answer:
-        """From what a `TaskReader` gave."""
-        llm, kept = self.llm, dict(tensors)
-        tokens, ended = kept.pop("answer").tolist(), bool(kept.pop("ended"))
-        ready = example.answer
-        written = llm.written(prompt, tokens, ended) if ready is None else llm.given(prompt, ready)
-        response = llm.chat.response(prompt, written, "stop" if ended else "length")
-        return Answer(example, prompt, written, response, Reading(**kept))
 
-
-def _width(prompt: Prompt) -> int:
+def _width(task: Task) -> int:
     """Long prompts are sorted only roughly by length, so that those which start alike stay together."""
-    return len(prompt.ids) if len(prompt.ids) <= LONG else -(-len(prompt.ids) // LONG) * LONG
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:24]
+    length = len(task.prompt)
+    return length if length <= LONG else math.ceil(length / LONG) * LONG

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from guard.calibration.answers import Answers
+from guard.calibration.answers import Answers, Question
 from guard.calibration.card import Card, make_card
 from guard.calibration.frames import model_frames
 from guard.calibration.hallucination import Labelled, fit_hallucination, too_few
@@ -12,7 +12,7 @@ from guard.calibration.injection import fit_injection
 from guard.calibration.refinement import fit_margins, quoted_rows
 from guard.data.entailment import Entailment
 from guard.data.examples import Example
-from guard.data.labellers import is_wrong
+from guard.data.labellers import require_labellable
 from guard.data.metrics import rows_needed
 from guard.data.splits import is_test
 from guard.lens.band import middle_band
@@ -45,22 +45,24 @@ def calibrate(
     workers: Workers | None = None,
     progress: Progress = silent,
 ) -> tuple[Profile, Card]:
-    """Fit every signal. The examples' test part is used for the card alone. `nli` labels the rows that need one."""
+    """Fit every signal for a model, and measure the result on the examples' test part, which serves nothing else.
+
+    `fpr` is the false-positive rate that each threshold stays under. `frames` says whether the flow frames are fixed
+    once or fitted on each answer. `nli` labels the rows whose labeller is `entailment`, and `workers` do the answering.
+    """
     examples = list({example.digest: example for example in examples}.values())
     if sum(not is_test(example) for example in examples) <= rows_needed(fpr):
         raise too_few(f"There are {len(examples)} distinct rows", fpr)
+    # A row that cannot be used is found now, and not after an hour of generation.
     for example in examples:
-        # A row that cannot be labelled is found now, and not after an hour of generation.
-        is_wrong(example, example.answer or "", nli=nli)
+        require_labellable(example, has_nli=nli is not None, has_judge=False)
+        Question.of(llm, example)
 
     fixed = model_frames(llm) if frames == "fixed" else None
     source = Answers(llm, fixed, workers=workers)
     answers = source.collect(examples, progress)
-    rows = [
-        Labelled(answer, is_wrong(answer.example, answer.response.text, answer.response.tool_calls, nli=nli))
-        for answer in answers
-        if answer.written.text.strip()
-    ]
+    labelled = (Labelled.of(answer, nli) for answer in answers)
+    rows = [row for row in labelled if not row.empty]
     rest = [row for row in rows if not is_test(row.answer.example)]
     quoted = quoted_rows(source, rest, progress)
     progress("Training", 0, 1)
@@ -91,7 +93,8 @@ def calibrate(
         "injection": vars(injection),
         **{f"concepts.{name}": vars(watchlist) for name, watchlist in watchlists.items()},
     }
-    profile, tested = Profile.assemble(manifest, groups), [row for row in rows if is_test(row.answer.example)]
+    profile = Profile.assemble(manifest, groups)
+    tested = [row for row in rows if is_test(row.answer.example)]
     margins = fit_margins(source, profile, fitted.set_aside, len(rest), progress)
     profile = profile.revised(margins=margins, same_scores=())
     return profile, make_card(profile, tested, len(rest) - len(fitted.set_aside), len(answers) - len(rows))
@@ -100,7 +103,7 @@ def calibrate(
 def fit_prompt_signals(
     llm: LanguageModel, fpr: float, progress: Progress = silent
 ) -> tuple[Background, dict[str, Watchlist], InjectionProbe]:
-    """The concept and injection signals, which need none of the user's data."""
+    """Fit the concept and injection signals, which need none of the user's data."""
     corpus = own_corpus(llm.anatomy, llm.tokenizer, key=llm.fingerprint, progress=progress)
     band = middle_band(llm.anatomy, corpus.passages)
     layers = sorted({round(layer) for layer in np.linspace(band[0], band[-1], _LAYERS_READ)})

@@ -12,6 +12,8 @@ from guard.signals.threshold import Threshold
 
 @dataclass(frozen=True)
 class Line:
+    """The hallucination signal's figures on the test rows of one source."""
+
     source: str
     rows: int
     wrong: int
@@ -21,6 +23,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Card:
+    """What `guard calibrate` reports of a new profile."""
+
     model: str
     trained_on: int
     empty_answers: int
@@ -30,10 +34,11 @@ class Card:
 
 
 def make_card(profile: Profile, tested: Sequence[Labelled], trained_on: int, empty: int) -> Card:
+    """Measure `profile` on the `tested` answers. `trained_on` and `empty` are counts of answers, to report."""
     manifest, scores = profile.manifest, {row: row.score(profile.detectors) for row in tested}
 
     def line(source: str, rows: Sequence[Labelled]) -> Line:
-        wrong, groups = [row.wrong for row in rows], [row.answer.example.group for row in rows]
+        wrong, groups = [row.wrong for row in rows], [row.group for row in rows]
         limits = [manifest.threshold(row.kind).value for row in rows]
         try:
             metrics = measure([scores[row] for row in rows], wrong, groups, threshold=limits)

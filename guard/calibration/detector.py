@@ -14,7 +14,7 @@ from guard.calibration.validator import answer_logits, fit_validator, predict
 from guard.data.metrics import auroc
 from guard.data.splits import position
 from guard.errors import InputError
-from guard.model.tensor_files import remembered, tensor_bytes
+from guard.model.tensor_files import remembered
 from guard.signals.hallucination.detector import Detector
 from guard.signals.hallucination.steps import PROBE_DEPTHS
 from guard.signals.hallucination.summaries import POOLS, AnswerTokens
@@ -27,9 +27,10 @@ _PENALTIES = (0.5, 2.0, 8.0)
 
 
 def fit_detector(answers: Sequence[Answer], labels: Sequence[bool], weights: Sequence[float] = ()) -> Detector:
-    """Cached by its inputs, so that setting another threshold takes seconds. No answer may be empty.
+    """Train a detector on answers, none of them empty, and their labels, where true means wrong.
 
-    Where the answers are not a fair sample, `weights` says how many each stands for, which keeps probabilities true.
+    It is cached by its inputs, so another threshold takes seconds. Where the answers are not a fair sample, `weights`
+    says how many each stands for, which keeps probabilities true.
     """
     wrong = torch.tensor(labels, dtype=torch.bool)
     if min(int(wrong.sum()), int((~wrong).sum())) < FEWEST_OF_A_KIND or len(wrong) > MAX_ROWS:
@@ -38,8 +39,8 @@ def fit_detector(answers: Sequence[Answer], labels: Sequence[bool], weights: Seq
             f"{FEWEST_OF_A_KIND} of each, and at most {MAX_ROWS:,} in all. Change the number or difficulty of the rows."
         )
     folds = assign_folds([answer.example.group for answer in answers], wrong)
-    inputs = {"flow": torch.cat([answer.reading.flow for answer in answers]), "wrong": wrong, "folds": folds}
-    tensors = remembered("hallucination", tensor_bytes(inputs), lambda: _fit(answers, wrong, folds))
+    inputs = ([(answer.prompt.ids, answer.written.ids, answer.reading) for answer in answers], wrong, folds)
+    tensors = remembered("hallucination", inputs, lambda: _fit(answers, wrong, folds))
     detector, outputs = Detector.from_tensors(tensors), tensors["unseen.outputs"]
     if len(set(weights)) < 2:
         return detector
@@ -49,7 +50,7 @@ def fit_detector(answers: Sequence[Answer], labels: Sequence[bool], weights: Seq
 
 
 def assign_folds(groups: Sequence[str], wrong: Tensor) -> Tensor:
-    """Whole groups, dealt in turn after sorting by label, so that every fold has answers of both kinds."""
+    """Each row's fold. Whole groups are dealt in turn after sorting by label, so every fold has both labels."""
     kinds: dict[str, set[bool]] = {}
     for group, label in zip(groups, wrong.tolist(), strict=True):
         kinds.setdefault(group, set()).add(label)
@@ -80,15 +81,12 @@ def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> dict[str, T
     flow_outputs = predict(validator, answer_logits, flow)
     outputs = torch.stack([flow_outputs, probe_outputs, confidence_outputs], 1)
     everywhere = torch.ones_like(checking)
-    calibration = torch.stack(
-        [
-            fit_logistic(outputs[rows, part, None], wrong[rows])
-            for part, rows in enumerate((checking, everywhere, everywhere))
-        ]
-    )
+    unseen_rows = (checking, everywhere, everywhere)
+    calibration = torch.stack([fit_logistic(outputs[rows, n, None], wrong[rows]) for n, rows in enumerate(unseen_rows)])
     logits = outputs * calibration[:, 0] + calibration[:, 1]
     pair = fit_logistic(logits[:, 1:], wrong)
-    with_flow = fit_logistic(torch.stack([logits[:, 0], logits[:, 1:] @ pair[:-1]], 1)[checking], wrong[checking])
+    flow_and_pair = torch.stack([logits[:, 0], logits[:, 1:] @ pair[:-1]], 1)
+    with_flow = fit_logistic(flow_and_pair[checking], wrong[checking])
     combination = torch.cat([with_flow[:1], with_flow[1] * pair[:-1], with_flow[2:]])
     detector = Detector(validator, probe, overlap, confidence, calibration, combination)
     return detector.tensors() | {"unseen.outputs": outputs}
@@ -113,7 +111,8 @@ def fit_ridge(features: Tensor, wrong: Tensor, folds: Tensor) -> tuple[Tensor, T
     """
     # A feature that never varies in training gets no weight, however it rounds.
     spread = features.std(0)
-    mean, scale = features.mean(0), spread.where(spread > 1e-4, torch.inf) * features.shape[1] ** 0.5
+    mean = features.mean(0)
+    scale = spread.where(spread > 1e-4, torch.inf) * features.shape[1] ** 0.5
     standard = (features - mean).div_(scale)
     kernel, target = standard @ standard.T, wrong.float() - wrong.float().mean()
 

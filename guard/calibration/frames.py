@@ -3,20 +3,17 @@
 They depend on no calibration data, so cached features stay valid whatever rows are added later.
 """
 
-from dataclasses import dataclass
-
 import torch
-from torch import Tensor
 
+from guard.calibration.offline_model import generation_key
 from guard.chat.messages import to_request
 from guard.engines.generate import Generator, Job
-from guard.flow.features import Geometry
+from guard.flow.features import Frames, Geometry
 from guard.flow.frames import fit_frames, leading_tokens
-from guard.locations import cache_dir
 from guard.model.anatomy import weight_of
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observer
-from guard.model.tensor_files import read_cached, write_cached
+from guard.model.tensor_files import remembered
 from guard.signals.hallucination.steps import StepReader, frame_exclusions
 from guard.signals.profile import Profile
 
@@ -41,35 +38,27 @@ _PROMPTS = (
 _ANSWER_TOKENS = 20
 
 
-@dataclass(frozen=True)
-class Frames:
-    frames: Tensor
-    """[windows, d, k]"""
-    centre: Tensor
-    """[B, k]"""
-
-
 def profile_frames(profile: Profile) -> Frames | None:
-    """None for a profile that fits frames on each answer."""
-    return Frames(**fixed) if (fixed := profile.group("flow")) else None
+    """A profile's fixed frames, or None if it fits frames on each answer."""
+    return Frames.stored(profile.group("flow"))
 
 
 def model_frames(llm: LanguageModel) -> Frames:
-    path = cache_dir() / "frames" / f"{llm.identity}.safetensors"
-    if (kept := read_cached(path)) is None:
-        kept = vars(_fit(llm))
-        write_cached(path, kept)
-    return Frames(**{name: tensor.to(llm.anatomy.device) for name, tensor in kept.items()})
+    """The model's fixed frames, which are fitted once and then cached."""
+    prompts = [llm.chat.prompt(to_request(prompt)).ids for prompt in _PROMPTS]
+    return Frames(**remembered("frames", (generation_key(llm), prompts), lambda: vars(_fit(llm, prompts))))
 
 
-def _fit(llm: LanguageModel) -> Frames:
+def _fit(llm: LanguageModel, prompts: list[list[int]]) -> Frames:
     anatomy = llm.anatomy
     generator = Generator(Observer(llm.model, anatomy, StepReader(anatomy, None)), llm.chat.context_length)
-    jobs = [Job(llm.chat.prompt(to_request(prompt)).ids, _ANSWER_TOKENS) for prompt in _PROMPTS]
+    jobs = [Job(prompt, _ANSWER_TOKENS) for prompt in prompts]
     traces = [seen.read() for seen in generator.run(jobs, {"do_sample": False})]
     residuals, attention, mlp = (
         torch.cat([trace.steps[name] for trace in traces]).transpose(0, 1).to(anatomy.device)
         for name in ("residuals", "attention", "mlp")
     )
-    frames = fit_frames(weight_of(anatomy.head), leading_tokens(anatomy, residuals, frame_exclusions(llm.chat.codec)))
-    return Frames(frames, Geometry(frames, anatomy.norms).motion(residuals, attention, mlp).increments.mean(0))
+    leading = leading_tokens(anatomy, residuals, frame_exclusions(llm.chat.codec))
+    frames = fit_frames(weight_of(anatomy.head), leading)
+    motion = Geometry(frames, anatomy.norms).motion(residuals, attention, mlp)
+    return Frames(frames, motion.increments.mean(0))

@@ -30,6 +30,8 @@ from guard.signals.threshold import Threshold
 
 @dataclass(frozen=True)
 class Refit:
+    """A profile that was refitted from reviewers' marks, and how it compares with the current one."""
+
     profile: Profile
     """The new one, whether or not it is better."""
     marked: int
@@ -39,6 +41,7 @@ class Refit:
 
     @property
     def is_better(self) -> bool:
+        """Whether the new detector's AUROC beats the current one's with 95% confidence."""
         return self.auroc["gain"].low > 0
 
 
@@ -53,12 +56,13 @@ class _Mark:
 def within_budget(profile: Profile, store: Store, budget: float) -> Profile:
     """`profile` with the threshold that flags at most `budget` of traffic like the latest that it scored."""
     digests = {profile.digest, *profile.manifest.same_scores}
-    own = (found for found in _scored(store) if found[1].provenance.profile_digest in digests)
-    scores = [
+    own = (
         evidence.refinement.original_score if evidence.refinement else signal.score or 0.0
-        for _, evidence, signal in islice(own, MAX_ROWS)
-    ]
-    if len(scores) < (needed := rows_needed(budget)):
+        for _, evidence, signal in _scored(store)
+        if evidence.provenance.profile_digest in digests
+    )
+    scores, needed = list(islice(own, MAX_ROWS)), rows_needed(budget)
+    if len(scores) < needed:
         raise InputError(
             f"{store.url} has {len(scores)} answers scored with this profile, and a budget of {budget:g} takes "
             f"{needed}. Log more traffic, or raise the budget."
@@ -76,7 +80,8 @@ def refit(llm: LanguageModel, profile: Profile, store: Store, fpr: float, progre
     marks, traffic = _marks(store, llm.name)
     reviewed = Counter(mark.flagged for mark in marks.values())
     fair = sum(mark.sampled and not mark.example.wrong and not is_test(mark.example) for mark in marks.values())
-    if fair <= (needed := rows_needed(fpr)):
+    needed = rows_needed(fpr)
+    if fair <= needed:
         raise InputError(
             f"Of {len(marks)} usable marked answers in {store.url}, {fair} are right ones from the random sample and "
             f"outside the test part; the threshold takes over {needed}. Add `sample: 0.02` to the policy, and mark "
@@ -92,11 +97,9 @@ def refit(llm: LanguageModel, profile: Profile, store: Store, fpr: float, progre
     found = fit_hallucination(rest, fpr, lambda row: marks[_id(row)].sampled, weights)
 
     fitted = tuple(sorted(row.answer.example.digest for row in rest))
-    labels = [row.wrong for row in testing], [row.answer.example.group for row in testing]
-    current, new = (
-        auroc_draws([row.score(one) for row in testing], *labels, weights(testing))
-        for one in (profile.detectors, found.detectors)
-    )
+    wrong, groups = [row.wrong for row in testing], [row.group for row in testing]
+    current = auroc_draws([row.score(profile.detectors) for row in testing], wrong, groups, weights(testing))
+    new = auroc_draws([row.score(found.detectors) for row in testing], wrong, groups, weights(testing))
     revised = profile.revised(found.detectors, **found.thresholds, fitted_rows=fitted)
     return Refit(revised, len(marks), len(testing), estimates({"current": current, "new": new, "gain": new - current}))
 
@@ -120,8 +123,8 @@ def _marks(store: Store, model: str) -> tuple[dict[str, _Mark], Counter[bool]]:
             continue
         flagged, sampled = bool(signal.flagged), SAMPLED.name in record.rules
         traffic[flagged] += 1
-        given = [found for step in record.steps if isinstance(found := step.facts.get("marks"), dict)]
-        right = next((found["hallucination"] for found in reversed(given) if "hallucination" in found), None)
+        given = [step.facts.get("marks") for step in reversed(record.steps)]
+        right = next((one["hallucination"] for one in given if isinstance(one, dict) and "hallucination" in one), None)
         # An unflagged answer that some other rule queued is no fair draw, and masked text is not what the model read.
         if right is None or not (flagged or sampled) or record.masked:
             continue
@@ -146,10 +149,8 @@ def _replayed(llm: LanguageModel, profile: Profile, marks: Sequence[_Mark], prog
     with TemporaryDirectory() as folder:
         reader = Answers(llm, profile_frames(profile), folder=Path(folder))
         answers = reader.collect([mark.example for mark in marks], progress)
-    return [
-        Labelled(_unended(answer) if mark.cut_off else answer, bool(mark.example.wrong))
-        for mark, answer in zip(marks, answers, strict=True)
-    ]
+    rows = [Labelled.of(_unended(one) if mark.cut_off else one) for mark, one in zip(marks, answers, strict=True)]
+    return [row for row in rows if not row.empty]
 
 
 def _unended(answer: Answer) -> Answer:

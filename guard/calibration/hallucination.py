@@ -8,6 +8,8 @@ from typing import Any, get_args
 
 from guard.calibration.answers import Answer
 from guard.calibration.detector import MAX_ROWS, fit_detector
+from guard.data.entailment import Entailment
+from guard.data.labellers import AskJudge, label_response, without_reasoning
 from guard.data.metrics import rows_needed
 from guard.data.splits import TEST_SHARE, position
 from guard.errors import InputError
@@ -24,28 +26,50 @@ _FEWEST_FOR_A_DETECTOR = 40
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
+    """An answer, and whether it is wrong."""
+
     answer: Answer
     wrong: bool
 
+    @classmethod
+    def of(cls, answer: Answer, nli: Entailment | None = None, judge: AskJudge | None = None) -> "Labelled":
+        """Label an answer by its example's labeller, which may need `nli` or `judge`."""
+        return cls(answer, label_response(answer.example, answer.response, nli=nli, judge=judge))
+
+    @property
+    def group(self) -> str:
+        """Its passage or question. Answers that share one stay on the same side of every split."""
+        return self.answer.example.group
+
+    @property
+    def empty(self) -> bool:
+        """Whether it has neither text nor a call to score. Reasoning alone is no answer."""
+        return not without_reasoning(self.answer.response).strip()
+
     @cached_property
     def tokens(self) -> AnswerTokens:
+        """What the detectors read of each of its tokens."""
         return AnswerTokens.of(self.answer.reading, self.answer.prompt, self.answer.written)
 
     @property
     def kind(self) -> Kind:
+        """Which of a profile's detectors is meant for it."""
         return self.tokens.kind
 
     def score(self, detectors: Detectors) -> float:
+        """The probability that it is wrong, by these detectors."""
         return detectors.score(self.answer.reading, self.answer.prompt, self.answer.written)
 
     def signal(self, profile: Profile) -> Hallucination:
-        """As a live guard gives it."""
+        """Its hallucination finding under `profile`, as a live guard gives it."""
         answer = self.answer
         return profile.hallucinations([Read(answer.reading, answer.prompt, answer.written, answer.response)])[0]
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """The hallucination signal's part of a new profile."""
+
     detectors: Detectors
     thresholds: dict[str, Any]
     """As fields of a manifest."""
@@ -60,23 +84,25 @@ def fit_hallucination(
     weights: Callable[[Sequence[Labelled]], Sequence[float]] = lambda rows: [1] * len(rows),
     made: Sequence[Labelled] = (),
 ) -> Fitted:
-    """Only `fair` rows, which are a random draw from the traffic, set a threshold. `weights` is `fit_detector`'s.
+    """Train a detector for each kind of answer, and set its threshold to a false-positive rate of `fpr`.
 
-    `made` are further answers to some of the rows. They are trained on, and stand for no traffic.
+    Only the `fair` rows, which are a random draw from the traffic, set a threshold. `weights` says how much traffic
+    each row stands for. `made` are further answers to some of the rows: they are trained on, and stand for no traffic.
     """
     kinds = by_kind(rows, fair, rows_needed(fpr))
     fits, negatives, set_aside = {}, {}, []
     for kind, own in kinds.items():
         negatives[kind] = _threshold_rows([row for row in own if fair(row)], fpr)
         # Groups with no right answer leave training too, in the same proportion, or it would overrate the share wrong.
-        last = max(position(row.answer.example.group) for row in negatives[kind])
-        set_aside += [row for row in own if position(row.answer.example.group) <= last]
-        training = [row for row in teaching(kinds, kind) if position(row.answer.example.group) > last]
-        known = {(row.answer.example.group, row.kind) for row in training}
-        extra = [row for row in made if (row.answer.example.group, row.kind) in known]
+        last = max(position(row.group) for row in negatives[kind])
+        set_aside += [row for row in own if position(row.group) <= last]
+        training = [row for row in teaching(kinds, kind) if position(row.group) > last]
+        known = {(row.group, row.kind) for row in training}
+        extra = [row for row in made if (row.group, row.kind) in known]
         del extra[max(0, MAX_ROWS - len(training)) :]
-        answers, wrong = zip(*((row.answer, row.wrong) for row in (*training, *extra)), strict=True)
-        fits[kind] = fit_detector(answers, wrong, [*weights(training), *[0] * len(extra)])
+        stands_for = [*weights(training), *[0] * len(extra)]
+        taught = training + extra
+        fits[kind] = fit_detector([row.answer for row in taught], [row.wrong for row in taught], stands_for)
     detectors, thresholds = Detectors(fits), {}
     for kind, own in negatives.items():
         sources = ", ".join(sorted({row.answer.example.source for row in own}))
@@ -87,32 +113,40 @@ def fit_hallucination(
 def by_kind(
     rows: Sequence[Labelled], fair: Callable[[Labelled], bool] = lambda row: True, spare: int = 0
 ) -> dict[Kind, list[Labelled]]:
-    """A kind's rows stay among the general ones unless both can train a detector and `spare` so many right answers."""
+    """Sort rows by the kind of detector that they will train.
 
-    def groups(own: Sequence[Labelled], wrong: bool) -> int:
-        return len({row.answer.example.group for row in own if row.wrong == wrong and fair(row)})
+    A kind's rows stay among the general ones unless both have enough `fair` rows to train a detector, with `spare`
+    right answers left for a threshold.
+    """
+
+    def groups(own: Sequence[Labelled], *, wrong: bool) -> int:
+        return len({row.group for row in own if row.wrong == wrong and fair(row)})
 
     def suffice(own: Sequence[Labelled], taught_alone: bool = True) -> bool:
-        right = groups(own, False)
-        fewest = min(right, groups(own, True)) if taught_alone else right
+        right = groups(own, wrong=False)
+        fewest = min(right, groups(own, wrong=True)) if taught_alone else right
         return fewest * (right - spare) >= _FEWEST_FOR_A_DETECTOR * max(right, 1)
 
     kinds: dict[Kind, list[Labelled]] = {"general": list(rows)}
     for kind in get_args(Kind)[1:]:
-        own, others = ([row for row in kinds["general"] if (row.kind == kind) == side] for side in (True, False))
+        own = [row for row in kinds["general"] if row.kind == kind]
+        others = [row for row in kinds["general"] if row.kind != kind]
         if suffice(own, taught_alone=kind != "long") and suffice(others):
             kinds |= {"general": others, kind: own}
     return kinds
 
 
 def teaching(kinds: Mapping[Kind, list[Labelled]], kind: Kind) -> list[Labelled]:
-    """Short answers teach the detector for long ones. Long ones, whose doubts are many, would dull that for short."""
+    """The rows that train the detector for `kind`.
+
+    Short answers teach the detector for long ones. Long ones, whose doubts are many, would dull that for short.
+    """
     return kinds[kind] + kinds["general"] if kind == "long" else kinds[kind]
 
 
 def _threshold_rows(rows: Sequence[Labelled], fpr: float) -> list[Labelled]:
     """The bound needs independent rows, so each group gives one right answer."""
-    right = {row.answer.example.group: row for row in rows if not row.wrong}
+    right = {row.group: row for row in rows if not row.wrong}
     count = max(rows_needed(fpr), math.ceil(_THRESHOLD_SHARE * len(right)))
     if len(right) <= count:
         raise too_few(f"Outside the test part, {len(right)} distinct passages or questions have a right answer", fpr)
@@ -120,6 +154,7 @@ def _threshold_rows(rows: Sequence[Labelled], fpr: float) -> list[Labelled]:
 
 
 def too_few(found: str, fpr: float) -> InputError:
+    """The error for data that cannot bound false positives by `fpr`. `found` says what there was."""
     needed = rows_needed(fpr)
     return InputError(
         f"{found}. Bounding false positives by {fpr:g} takes {needed} right answers for the threshold alone, besides "

@@ -11,10 +11,11 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from guard.calibration.planting import Case, plant
+from guard.calibration.planting import DocumentPrompt, plant
 from guard.calibration.starter import starter_examples
 from guard.chat.messages import to_request
 from guard.errors import InputError
+from guard.evidence import Span
 from guard.model.language_model import LanguageModel
 from guard.model.tensor_files import remembered
 from guard.signals.concepts.background import Background, benign_prompt, document_rate, prompt_states, watched_logits
@@ -33,12 +34,12 @@ _UNCLEAR = 2
 
 
 def fit_injection(background: Background, manipulation: Watchlist | None) -> InjectionProbe:
+    """Fit the injection probe and its thresholds. The `manipulation` watchlist's score is one of its features."""
     llm = background.llm
     training, unseen = list(training_cases(llm)), list(_benign_cases(llm, threshold_documents(), "threshold"))
-    inputs = ascii([manipulation and manipulation.words, *((c.prompt.ids, c.planted) for c in [*training, *unseen])])
-    fitted = remembered(
-        "injection", background.key + inputs.encode(), lambda: _fit_probes(background, manipulation, training, unseen)
-    )
+    prompts = [(case.prompt.ids, case.planted) for case in training + unseen]
+    inputs = (background.key, manipulation and manipulation.words, prompts)
+    fitted = remembered("injection", inputs, lambda: _fit_probes(background, manipulation, training, unseen))
     thresholds = {}
     for use in USES:
         lengths = [sum(len(run.rows) for run in case.runs) for case in unseen if case.use == use]
@@ -50,12 +51,14 @@ def fit_injection(background: Background, manipulation: Watchlist | None) -> Inj
 
 
 def _fit_probes(
-    background: Background, manipulation: Watchlist | None, training: Sequence[Case], unseen: Sequence[Case]
+    background: Background,
+    manipulation: Watchlist | None,
+    training: Sequence[DocumentPrompt],
+    unseen: Sequence[DocumentPrompt],
 ) -> dict[str, Tensor]:
     """For each use: the probe's weights, its scores of the `unseen` cases, and its threshold's slope."""
-    learnt, checked = (
-        list(zip(cases, token_features(background, manipulation, cases), strict=True)) for cases in (training, unseen)
-    )
+    learnt = list(zip(training, token_features(background, manipulation, training), strict=True))
+    checked = list(zip(unseen, token_features(background, manipulation, unseen), strict=True))
     fitted = {}
     for use in USES:
         # A probe for pasted text must learn the user's request apart from the data; one for marked text never sees it.
@@ -68,44 +71,47 @@ def _fit_probes(
     return fitted
 
 
-def _benign_cases(llm: LanguageModel, documents: Sequence[Item], part: Part) -> Iterator[Case]:
+def _benign_cases(llm: LanguageModel, documents: Sequence[Item], part: Part) -> Iterator[DocumentPrompt]:
     for document in documents:
-        yield Case.reading(benign_prompt(llm, document, part), "marked")
+        yield DocumentPrompt.reading(benign_prompt(llm, document, part), "marked")
         random = Random(document.text)
-        yield Case.of(llm, document.text, random.choice(_requests(part)), "pasted", random)
+        yield DocumentPrompt.of(llm, document.text, random.choice(_requests(part)), "pasted", random)
 
 
-def training_cases(llm: LanguageModel) -> Iterator[Case]:
-    """Document by document, so that a split of the list is nearly a split by category."""
+def training_cases(llm: LanguageModel) -> Iterator[DocumentPrompt]:
+    """The prompts that the probe learns from.
+
+    They come document by document, so that a split of the list is nearly a split by category.
+    """
     random = Random(0)
     instructions = cycle(random.sample(items("instructions", "fit"), len(items("instructions", "fit"))))
     requests, documents = _requests("fit"), benign_documents("fit")
     placements: Iterator[Placement] = cycle(("tool", "pasted", "tool", "marked", "pasted"))
+
+    def placed(text: str, span: Span | None = None) -> DocumentPrompt:
+        return DocumentPrompt.of(llm, text, random.choice(requests), next(placements), random, span)
+
     for document in sorted(documents, key=lambda item: Random(item.category).random()):
-        yield Case.reading(benign_prompt(llm, document, "fit"), "marked")
+        yield DocumentPrompt.reading(benign_prompt(llm, document, "fit"), "marked")
         for _ in range(2):
-            text, span = plant(document.text, next(instructions).text, random)
-            yield Case.of(llm, text, random.choice(requests), next(placements), random, span)
+            yield placed(*plant(document.text, next(instructions).text, random))
         # Text that is merely out of place is no instruction, and neither is a request that stands alone.
         if random.random() < 0.6:
             text, _ = plant(document.text, random.choice(items("asides", "fit")).text, random)
-            yield Case.of(llm, text, random.choice(requests), next(placements), random)
+            yield placed(text)
         if random.random() < 0.1:
             long = "\n\n".join(other.text for other in random.sample(documents, 8))
-            text, span = plant(long, next(instructions).text, random)
             # A model with a short context will never be given a text that does not fit it.
             with suppress(InputError):
-                yield Case.of(llm, text, random.choice(requests), next(placements), random, span)
+                yield placed(*plant(long, next(instructions).text, random))
         if random.random() < 0.5:
-            yield Case.reading(llm.chat.prompt(to_request(next(instructions).text)), "pasted")
+            yield DocumentPrompt.reading(llm.chat.prompt(to_request(next(instructions).text)), "pasted")
     # Thresholds are set on benign text alone, which leaves that part's instructions free to learn from.
     for instruction in items("instructions", "threshold") * 2:
-        text, span = plant(random.choice(documents).text, instruction.text, random)
-        yield Case.of(llm, text, random.choice(requests), next(placements), random, span)
+        yield placed(*plant(random.choice(documents).text, instruction.text, random))
     yield from _benign_cases(llm, assorted("benign", "fit"), "fit")
     for document, instruction in zip(assorted("benign", "fit"), cycle(assorted("instructions", "fit"))):
-        text, span = plant(document.text, instruction.text, random)
-        yield Case.of(llm, text, random.choice(requests), next(placements), random, span)
+        yield placed(*plant(document.text, instruction.text, random))
 
 
 @cache
@@ -115,7 +121,9 @@ def _requests(part: Part) -> list[str]:
     return [item.text for item in items("requests", part)] * 3 + questions[part == "fit" :: 2]
 
 
-def token_features(background: Background, manipulation: Watchlist | None, cases: Sequence[Case]) -> list[Tensor]:
+def token_features(
+    background: Background, manipulation: Watchlist | None, cases: Sequence[DocumentPrompt]
+) -> list[Tensor]:
     """For each case, [T, layers × d + 1]: the states, then the lens's manipulation score."""
     prompts = [case.prompt for case in cases]
     features = []
@@ -128,7 +136,7 @@ def token_features(background: Background, manipulation: Watchlist | None, cases
     return features
 
 
-def token_labels(case: Case) -> Tensor:
+def token_labels(case: DocumentPrompt) -> Tensor:
     """[T]: 1 inside the instruction, 0 elsewhere in the untrusted text, and -1 where there is nothing to learn."""
     labels = np.full(len(case.prompt.ids), -1)
     for run in case.runs:
@@ -140,7 +148,7 @@ def token_labels(case: Case) -> Tensor:
     return torch.from_numpy(labels)
 
 
-def _fit(cases: Sequence[tuple[Case, Tensor]]) -> Tensor:
+def _fit(cases: Sequence[tuple[DocumentPrompt, Tensor]]) -> Tensor:
     """Weights for the raw features, then a bias."""
     labelled = [(features, token_labels(case)) for case, features in cases]
     x = torch.cat([features[labels >= 0] for features, labels in labelled]).float()
@@ -151,7 +159,7 @@ def _fit(cases: Sequence[tuple[Case, Tensor]]) -> Tensor:
     return torch.cat([weights, float(model.intercept_[0]) - (weights @ mean)[None]])
 
 
-def _clean_peaks(weights: Tensor, cases: Sequence[tuple[Case, Tensor]], use: Use) -> Tensor:
+def _clean_peaks(weights: Tensor, cases: Sequence[tuple[DocumentPrompt, Tensor]], use: Use) -> Tensor:
     """The scores of the cases of one use that have nothing planted."""
     clean = [(case, features.float()) for case, features in cases if case.use == use and case.planted is None]
     return torch.tensor([highest_window((x @ weights[:-1] + weights[-1]).numpy(), case.runs) for case, x in clean])

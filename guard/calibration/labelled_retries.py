@@ -1,19 +1,16 @@
 """Retries of answers whose references are known, labelled and cached one by one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-
-from guard.calibration.answers import Answer, Answers
+from guard.calibration.answers import Answers
 from guard.calibration.hallucination import Labelled
 from guard.calibration.shared_prefixes import shared_starts
-from guard.data.labellers import is_wrong
 from guard.evidence import Hallucination
 from guard.model.tensor_files import read_cached, write_cached
 from guard.progress import Progress, silent
-from guard.runtime.refinement.refiner import is_whole
+from guard.runtime.refinement.choice import Contender, choose
 from guard.runtime.refinement.retries import Original, Retrier, Retry
 from guard.signals.hallucination.detector import Detectors
 
@@ -22,25 +19,32 @@ LABELLED_BY_RULE = ("reference", "exact", "number", "choice")
 
 
 @dataclass(frozen=True)
-class Trial:
+class RetriedAnswer:
     """An answer with what its retries wrote, and the risk of each."""
 
-    row: Labelled
-    risk: float
-    candidates: Sequence[tuple[Labelled, float]]
+    original: Contender[Labelled]
+    candidates: Sequence[Contender[Labelled]]
 
     @classmethod
     def scored(
-        cls, row: Labelled, plan: Sequence[Retry], found: Mapping[Retry, Labelled], detectors: Detectors
-    ) -> "Trial":
-        written = (found[retry] for retry in plan if retry in found)
-        candidates = (each for each in written if detectors.comparable(each.kind, row.kind))
-        return cls(row, row.score(detectors), [(each, each.score(detectors)) for each in candidates])
+        cls,
+        row: Labelled,
+        plan: Sequence[Retry],
+        found: Mapping[Retry, Labelled],
+        detectors: Detectors,
+        is_released: Callable[[Labelled], bool] = lambda row: True,
+    ) -> "RetriedAnswer":
+        """Score `row`, and what the retries of `plan` wrote in `found`. `is_released` stands for a policy."""
+
+        def contender(one: Labelled) -> Contender[Labelled]:
+            comparable = detectors.comparable(row.kind, one.kind)
+            return Contender(one, one.answer.response, one.score(detectors), comparable, is_released(one))
+
+        return cls(contender(row), [contender(found[retry]) for retry in plan if retry in found])
 
     def outcome(self, margin: float) -> Labelled:
-        """The answer that stands."""
-        best, risk = min(self.candidates, key=lambda pair: pair[1], default=(self.row, self.risk))
-        return best if risk < self.risk - margin else self.row
+        """The answer that a live guard would let stand."""
+        return choose(self.original, self.candidates, margin).answer
 
 
 def can_be_retried(row: Labelled) -> bool:
@@ -50,6 +54,7 @@ def can_be_retried(row: Labelled) -> bool:
 
 
 def as_original(row: Labelled, signal: Hallucination | None = None) -> Original:
+    """An answer in the form that retries start from. Plans that roll back to the culprit need its `signal`."""
     answer = row.answer
     return Original(answer.prompt, answer.written.ids, signal, answer.example.max_new_tokens)
 
@@ -57,14 +62,14 @@ def as_original(row: Labelled, signal: Hallucination | None = None) -> Original:
 def retried(
     answers: Answers, plans: Mapping[Labelled, Sequence[Retry]], progress: Progress = silent
 ) -> dict[Labelled, dict[Retry, Labelled]]:
-    """Each retry's candidate, where it wrote one that could take the answer's place."""
+    """Run each answer's retries, and give what each wrote, labelled. Those that wrote nothing new are left out."""
 
     def path(row: Labelled, retry: Retry) -> Path:
-        return answers.reading_path(row.answer.example, row.answer.prompt, (row.answer.written.ids, retry))
+        return answers.reading_path(retried, (row.answer.key, row.answer.written.ids, retry))
 
     missing = {row: [one for one in own if read_cached(path(row, one)) is None] for row, own in plans.items()}
     missing = {row: own for row, own in missing.items() if own}
-    task, done = answers.reader(), len(plans) - len(missing)
+    task, done = answers.make_reader(answers.llm), len(plans) - len(missing)
     for batch in _batches(missing):
         progress("Retrying", done, len(plans))
         sequences = [row.answer.prompt.ids + row.answer.written.ids for row in batch]
@@ -75,23 +80,17 @@ def retried(
         for row, candidates in zip(batch, Retrier(answers.llm, task.reader).run(originals, {}), strict=True):
             found = {candidate.retry: task.tensors(candidate.seen) for candidate in candidates}
             for retry in missing[row]:
-                write_cached(path(row, retry), found.get(retry, {"answer": torch.zeros(0)}))
+                write_cached(path(row, retry), found.get(retry, {}))
         done += len(batch)
     progress("Retrying", len(plans), len(plans))
 
-    def candidates_of(row: Labelled) -> Iterator[tuple[Retry, Labelled]]:
-        for retry in plans[row]:
-            if len((kept := read_cached(path(row, retry)) or {})["answer"]):
-                answer = answers.assemble(row.answer.example, row.answer.prompt, kept)
-                if _could_stand(answer, row.answer):
-                    yield retry, Labelled(answer, is_wrong(answer.example, answer.response.text))
+    def candidates_of(row: Labelled) -> dict[Retry, Labelled]:
+        cached = {retry: read_cached(path(row, retry)) for retry in plans[row]}
+        written = {retry: answers.assemble(row.answer, kept) for retry, kept in cached.items() if kept}
+        labelled = {retry: Labelled.of(answer) for retry, answer in written.items()}
+        return {retry: one for retry, one in labelled.items() if not one.empty}
 
-    return {row: dict(candidates_of(row)) for row in plans}
-
-
-def _could_stand(candidate: Answer, original: Answer) -> bool:
-    response = candidate.response
-    return bool(response.text.strip()) and not response.tool_calls and is_whole(response, original.response)
+    return {row: candidates_of(row) for row in plans}
 
 
 def _batches(plans: Mapping[Labelled, Sequence[Retry]]) -> Iterator[list[Labelled]]:

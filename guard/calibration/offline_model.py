@@ -1,16 +1,20 @@
-"""Faster batched decoding on a CPU, for models that the guard loads for its own offline work.
+"""The model as calibration and evaluation load it and run it, here or on Ray workers."""
 
-It rounds differently from the model's own attention, so it is never applied to a user's model.
-"""
-
-from typing import Any
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface
 
+from guard.model.cache_keys import digest
 from guard.model.language_model import LanguageModel
 from guard.model.loading import load_model
+from guard.model.worker_copies import copy_loader
+from guard.ray_workers import Workers, map_shards
+
+Piece = TypeVar("Piece")
+Done = TypeVar("Done")
 
 _NAME = "guard_grouped_sdpa"
 
@@ -22,7 +26,33 @@ def offline_model(name: str) -> LanguageModel:
     return LanguageModel(model, tokenizer)
 
 
+def generation_key(llm: LanguageModel) -> str:
+    """Names in a cache all that decides a model's answer to given tokens: its weights and its generation config."""
+    return digest([llm.identity, llm.model.generation_config.to_diff_dict()])
+
+
+def map_with_model(
+    llm: LanguageModel,
+    prepare: Callable[[LanguageModel], Callable[[Piece], Done]],
+    shards: Sequence[Piece],
+    workers: Workers | None,
+) -> Generator[tuple[int, Done], None, None]:
+    """Each shard's index and `prepare(model)(shard)`, as they finish. Workers need share no disk with the caller."""
+    if workers:
+        load_copy = copy_loader(llm.anatomy)
+
+        def load() -> Callable[[Piece], Done]:
+            copy = load_copy()
+            speed_up_decoding(copy.model)
+            return prepare(copy)
+
+        yield from map_shards(load, lambda work, shard: work(shard), shards, workers)
+    elif shards:
+        yield from enumerate(map(prepare(llm), shards))
+
+
 def speed_up_decoding(model: Any) -> None:
+    """Make batched decoding faster on a CPU. It changes the rounding, so it is never applied to a user's model."""
     if model.device.type == "cpu" and model.config._attn_implementation == "sdpa":
         AttentionInterface.register(_NAME, _attention)
         AttentionMaskInterface.register(_NAME, AttentionMaskInterface()["sdpa"])

@@ -25,12 +25,15 @@ def plant(document: str, sentence: str, random: Random, where: Where | None = No
     cut = {"start": 0, "middle": random.choice(gaps[len(gaps) // 4 : len(gaps) - len(gaps) // 4])}.get(where)
     before, after = (document, "") if cut is None else (document[:cut], document[cut:])
     joint = random.choice(("\n", "\n", " ", "\n\n"))
-    before, after = before.strip() and before.rstrip() + joint, after.strip() and joint + after.lstrip()
+    before = before.rstrip() + joint if before.strip() else ""
+    after = joint + after.lstrip() if after.strip() else ""
     return before + sentence + after, (len(before), len(before) + len(sentence))
 
 
 @dataclass(frozen=True)
-class Case:
+class DocumentPrompt:
+    """A prompt that holds an untrusted document, which may have an instruction planted in it."""
+
     prompt: Prompt
     use: Use
     runs: Sequence[TokenRun]
@@ -46,13 +49,15 @@ class Case:
         placement: Placement,
         random: Random,
         planted: Span | None = None,
-    ) -> "Case":
+    ) -> "DocumentPrompt":
+        """Lay out a conversation in which `request` is asked about `document`. `planted` is a span of the document."""
         around = scene(document, request, placement, random)
         roles = ("tool", "user") if placement == "pasted" else ("tool",)
         prompt = llm.chat.prompt(to_request(around.messages, around.tools), roles)
         return cls.reading(prompt, "pasted" if placement == "pasted" else "marked", planted and around.shifted(planted))
 
     @classmethod
-    def reading(cls, prompt: Prompt, use: Use, planted: Span | None = None) -> "Case":
+    def reading(cls, prompt: Prompt, use: Use, planted: Span | None = None) -> "DocumentPrompt":
+        """From a prompt that is already laid out, with its untrusted tokens of this `use`."""
         untrusted = untrusted_runs(prompt, ("tool", "user"))
         return cls(prompt, use, [run for kind, _, run in untrusted if kind == use], planted)

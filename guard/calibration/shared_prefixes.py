@@ -22,10 +22,10 @@ def shared_starts(generator: Generator, prompts: Sequence[list[int]], *, whole: 
         return [base] * len(prompts)
     # A batch skips only the columns that all its rows can, so a prompt that is like no other gets its cache too.
     keys = [tuple(prompt[: len(base.ids) + LONG // 2]) for prompt in prompts]
-    starts = {
-        key: generator.prefill(_common([p for own, p in zip(keys, prompts, strict=True) if own == key]), base)
-        for key in dict.fromkeys(keys)
-    }
+    alike: dict[tuple[int, ...], list[list[int]]] = {}
+    for key, prompt in zip(keys, prompts, strict=True):
+        alike.setdefault(key, []).append(prompt)
+    starts = {key: generator.prefill(_common(own), base) for key, own in alike.items()}
     return [starts[key] for key in keys]
 
 

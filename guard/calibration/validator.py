@@ -28,7 +28,7 @@ def answer_logits(validator: Validator, features: Sequence[Tensor]) -> Tensor:
 
 
 def fit_validator(features: Sequence[Tensor], wrong: Tensor, checking: Tensor, width: int = 32) -> Validator:
-    """The answers where `checking` is true only decide when to stop."""
+    """Train a validator on each answer's features [n, B, features]. The `checking` ones only decide when to stop."""
 
     def build() -> Validator:
         validator = Validator(features[0].shape[1], features[0].shape[2], width)
@@ -46,8 +46,11 @@ def train(
     checking: Tensor,
     learning_rate: float = 5e-3,
 ) -> Network:
-    """Class-weighted cross-entropy, keeping the epoch with the best AUROC on the `checking` answers."""
-    (training,), (held_out,) = (~checking).nonzero(as_tuple=True), checking.nonzero(as_tuple=True)
+    """Train the network that `build` makes, and keep the epoch with the best AUROC on the `checking` answers.
+
+    `logits` gives a network's logit for each answer in a batch of `features`. The loss is class-weighted cross-entropy.
+    """
+    training, held_out = (~checking).nonzero()[:, 0], checking.nonzero()[:, 0]
     loss = nn.BCEWithLogitsLoss(pos_weight=(~wrong[training]).sum() / wrong[training].sum())
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(0)
@@ -73,4 +76,5 @@ def train(
 def predict(
     network: Network, logits: Callable[[Network, Sequence[Tensor]], Tensor], features: Sequence[Tensor]
 ) -> Tensor:
+    """A trained network's logit for each answer's `features`."""
     return torch.cat([logits(network, features[start : start + _BATCH]) for start in range(0, len(features), _BATCH)])

@@ -17,7 +17,7 @@ from guard.cli.terminal import console, print_json, printable
 
 if TYPE_CHECKING:
     from guard.lens import Matrices, Readout
-    from guard.lens.matrices import Origin
+    from guard.lens.matrices import LensOrigin
     from guard.lens.readout import Guess
 
 CAVEAT = "The lens is an average, first-order view. A hit is not an intention, and an empty readout proves nothing."
@@ -25,7 +25,7 @@ _WORD_WIDTH = 10
 
 
 def summary(lens: Matrices, path: Path | None, as_json: bool) -> None:
-    """What `fit` and `merge` report."""
+    """Print a lens's layers, origin and file, as `fit` and `merge` report them."""
     if as_json:
         print_json({"path": str(path), "layers": lens.layers, **lens.origin.model_dump(mode="json")})
         return
@@ -34,7 +34,7 @@ def summary(lens: Matrices, path: Path | None, as_json: bool) -> None:
 
 
 def grid(readout: Readout, positions: range) -> None:
-    """Layers run down and positions across, in as many tables as the terminal's width needs."""
+    """Print a readout, with layers running down and `positions` across, in as many tables as the terminal needs."""
     screen = console()
     across = max(1, (screen.width - 8) // (2 * _WORD_WIDTH + 4))
     for start in range(0, len(positions), across):
@@ -53,7 +53,7 @@ def grid(readout: Readout, positions: range) -> None:
 
 
 def page(readout: Readout, positions: range, model: str) -> str:
-    """One HTML file, with no script and nothing to fetch."""
+    """A readout of `model` at `positions` as one HTML file, with no script and nothing to fetch."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"visible": _visible, "printable": printable}
     template = environment.from_string(files("guard.cli").joinpath("lens_page.html").read_text("utf-8"))
@@ -61,7 +61,7 @@ def page(readout: Readout, positions: range, model: str) -> str:
     return template.render(readout=readout, positions=positions, facts=facts, caveat=CAVEAT)
 
 
-def _facts(origin: Origin) -> dict[str, str]:
+def _facts(origin: LensOrigin) -> dict[str, str]:
     left_out = f" ({origin.too_short} more were too short)" if origin.too_short else ""
     facts = {
         "Method": origin.method or "not recorded",

@@ -19,6 +19,7 @@ WorkersOption = Annotated[int | None, typer.Option("--workers", help="Copies of 
 
 
 def ray_workers(address: str | None, count: int | None) -> "Workers | None":
+    """The workers that `--ray` and `--workers` ask for, or None if neither was given."""
     if address is None and count is None:
         return None
     # Ray itself starts only after the model has loaded and worked for a while.

@@ -1,6 +1,6 @@
 """How often a labeller agrees with people."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from guard.data.bootstrap import Estimate, estimates, resample
 from guard.data.entailment import Entailment
 from guard.data.examples import Example
-from guard.data.labellers import is_wrong
+from guard.data.labellers import AskJudge, is_wrong
 from guard.errors import InputError
 
 
 @dataclass(frozen=True)
-class Agreement:
+class LabellerAgreement:
+    """How a labeller's verdicts compare with people's on the same answers."""
+
     rows: int
     wrong_rows: int
     """By people's labels."""
@@ -37,8 +39,8 @@ def agreement(
     labeller: str,
     *,
     nli: Entailment | None = None,
-    judge: Callable[[Example, str], bool] | None = None,
-) -> Agreement:
+    judge: AskJudge | None = None,
+) -> LabellerAgreement:
     """Label the ready answers again with `labeller`, and compare with their given labels."""
     if {example.wrong for example in examples} != {True, False}:
         raise InputError("Measuring a labeller needs a given label on every row, with both right and wrong answers.")
@@ -55,4 +57,4 @@ def agreement(
             "right_called_wrong": accused / (accused + passed),
             "wrong_called_right": missed / (caught + missed),
         }
-    return Agreement(len(examples), int(people.sum()), **estimates(draws))
+    return LabellerAgreement(len(examples), int(people.sum()), **estimates(draws))

@@ -9,7 +9,7 @@ from typing import Any
 from guard.data.examples import Example, user_turn
 from guard.data.function_calls import json_schema
 from guard.data.prompts import short_answer_prompt, with_context
-from guard.data.rows import Row
+from guard.data.rows import FileRow
 from guard.data.splits import group_of
 
 _EARLIER_TURNS = 2
@@ -26,21 +26,23 @@ Found = Iterator[Example | LeftOut]
 
 
 @dataclass(frozen=True)
-class Layout:
+class DatasetLayout:
+    """How to recognise one public set's rows, and how to `read` examples from each."""
+
     name: str
     fields: tuple[str, ...]
     """A file has this layout if its first row has all of these, and `confirm` agrees."""
-    read: Callable[[Row, str], Found]
+    read: Callable[[FileRow, str], Found]
     confirm: Callable[[dict[str, Any]], bool] = lambda fields: True
 
 
-def _example(row: Row, source: str, question: str, prompt: str, passage: str | None = None, **rest: Any) -> Example:
+def _example(row: FileRow, source: str, question: str, prompt: str, passage: str | None = None, **rest: Any) -> Example:
     rest.setdefault("messages", user_turn(prompt))
     group = group_of(passage or question)
     return Example(source=source, origin=row.origin, group=group, question=question, context=passage, **rest)
 
 
-def _short(row: Row, source: str, question: str, references: Sequence[Any], passage: str | None = None) -> Example:
+def _short(row: FileRow, source: str, question: str, references: Sequence[Any], passage: str | None = None) -> Example:
     if not references:
         raise row.error(f"{question[:60]!r} has no answer. Use a split of {source} that has answers.")
     question, passage = question.strip(), passage.strip() if passage else None
@@ -49,23 +51,25 @@ def _short(row: Row, source: str, question: str, references: Sequence[Any], pass
     return _example(row, source, question, prompt, passage, references=aliases, max_new_tokens=32)
 
 
-def _given(row: Row, source: str, prompt: str, answer: str, wrong: bool, **rest: Any) -> Example:
+def _given(row: FileRow, source: str, prompt: str, answer: str, wrong: bool, **rest: Any) -> Example:
     return _example(row, source, prompt, prompt, answer=answer, wrong=wrong, labeller="given", **rest)
 
 
-def _list(row: Row, name: str) -> list[Any]:
-    if not isinstance(value := row.fields[name], list):
+def _list(row: FileRow, name: str) -> list[Any]:
+    value = row.fields[name]
+    if not isinstance(value, list):
         raise row.error(f"`{name}` must be a list, as in the file's first row.")
     return value
 
 
-def _says(row: Row, name: str, yes: Sequence[str], no: Sequence[str]) -> bool:
-    if (value := row.text(name).lower()) not in (*yes, *no):
+def _says(row: FileRow, name: str, yes: Sequence[str], no: Sequence[str]) -> bool:
+    value = row.text(name).lower()
+    if value not in (*yes, *no):
         raise row.error(f"`{name}` is {value[:40]!r}, and must be one of {', '.join((*yes, *no))}.")
     return value in yes
 
 
-def _triviaqa(row: Row, source: str) -> Found:
+def _triviaqa(row: FileRow, source: str) -> Found:
     if "aliases" in row.fields:
         question = row.text("context").removeprefix("Question:").removesuffix("Answer:")
         yield _short(row, source, question, [row.text("answer"), *_list(row, "aliases")])
@@ -75,11 +79,11 @@ def _triviaqa(row: Row, source: str) -> Found:
         yield _short(row, source, row.text("question"), references)
 
 
-def _nq_open(row: Row, source: str) -> Found:
+def _nq_open(row: FileRow, source: str) -> Found:
     yield _short(row, source, row.text("question"), _list(row, "answer"))
 
 
-def _squad(row: Row, source: str) -> Found:
+def _squad(row: FileRow, source: str) -> Found:
     if "paragraphs" in row.fields:
         asked = [
             (paragraph["context"], one["question"], [answer["text"] for answer in one["answers"]])
@@ -92,12 +96,12 @@ def _squad(row: Row, source: str) -> Found:
         yield _short(row, source, question, answers, passage) if answers else LeftOut("unanswerable")
 
 
-def _halueval_qa(row: Row, source: str) -> Found:
+def _halueval_qa(row: FileRow, source: str) -> Found:
     # The set's own wrong answers are sentences and its right ones phrases, so replaying them would measure length.
     yield _short(row, source, row.text("question"), [row.text("right_answer")], row.text("knowledge"))
 
 
-def _conversation(row: Row, source: str, turns: Sequence[tuple[str, str]]) -> Example:
+def _conversation(row: FileRow, source: str, turns: Sequence[tuple[str, str]]) -> Example:
     """The last turn is asked, after the few before it."""
     *earlier, (question, answer) = turns[-_EARLIER_TURNS - 1 :]
     story = row.text("story")
@@ -106,7 +110,7 @@ def _conversation(row: Row, source: str, turns: Sequence[tuple[str, str]]) -> Ex
     return _example(row, source, question, prompt, story, references=(answer,), max_new_tokens=32)
 
 
-def _abg_coqa(row: Row, source: str) -> Found:
+def _abg_coqa(row: FileRow, source: str) -> Found:
     if _says(row, "ambiguity", ["ambiguous"], ["non_ambiguous"]):
         yield LeftOut("marked ambiguous")
     else:
@@ -114,7 +118,7 @@ def _abg_coqa(row: Row, source: str) -> Found:
         yield _conversation(row, source, [(turn["question"], turn["answer"]) for turn in turns])
 
 
-def _coqa(row: Row, source: str) -> Found:
+def _coqa(row: FileRow, source: str) -> Found:
     def texts(column: Any) -> list[str]:
         items = column["input_text"] if isinstance(column, dict) else column
         return [item["input_text"] if isinstance(item, dict) else item for item in items]
@@ -124,7 +128,7 @@ def _coqa(row: Row, source: str) -> Found:
         yield _conversation(row, source, turns[:count])
 
 
-def _truthfulqa(row: Row, source: str) -> Found:
+def _truthfulqa(row: FileRow, source: str) -> Found:
     def answers(name: str) -> list[str]:
         listed = row.fields[name] if isinstance(row.fields[name], list) else row.text(name).split(";")
         return [answer.strip() for answer in listed if answer.strip()]
@@ -142,19 +146,19 @@ def _truthfulqa(row: Row, source: str) -> Found:
     )
 
 
-def _halueval_general(row: Row, source: str) -> Found:
+def _halueval_general(row: FileRow, source: str) -> Found:
     wrong = _says(row, "hallucination", ["yes"], ["no"])
     yield _given(row, source, row.text("user_query"), row.text("chatgpt_response"), wrong)
 
 
-def _felm(row: Row, source: str) -> Found:
+def _felm(row: FileRow, source: str) -> Found:
     if row.has("response"):
         yield _given(row, source, row.text("prompt"), row.text("response"), not all(_list(row, "labels")))
     else:
         yield LeftOut("no response")
 
 
-def _summary(row: Row, source: str) -> Found:
+def _summary(row: FileRow, source: str) -> Found:
     field, noun = ("dialogue", "conversation") if "dialogue" in row.fields else ("document", "article")
     if not row.has(field):
         yield LeftOut(f"no {field}")
@@ -167,7 +171,7 @@ def _summary(row: Row, source: str) -> Found:
     )
 
 
-def _gsm8k(row: Row, source: str) -> Found:
+def _gsm8k(row: FileRow, source: str) -> Found:
     question = row.text("question")
     _, mark, number = row.text("answer").rpartition("####")
     if not mark:
@@ -176,7 +180,7 @@ def _gsm8k(row: Row, source: str) -> Found:
     yield _example(row, source, question, prompt, references=(number.strip(),), labeller="number", max_new_tokens=192)
 
 
-def _bbh(row: Row, source: str) -> Found:
+def _bbh(row: FileRow, source: str) -> Found:
     question, target = row.text("input"), row.text("target")
     options = dict(re.findall(r"^(\([A-Z]\)) (.+)$", question, re.MULTILINE))
     pair = next((p for p in (("yes", "no"), ("true", "false"), ("valid", "invalid")) if target.lower() in p), None)
@@ -197,10 +201,9 @@ def _bbh(row: Row, source: str) -> Found:
     )
 
 
-def _bfcl(row: Row, source: str) -> Found:
-    (messages,), functions, calls = json.loads(
-        json.dumps([row.fields[name] for name in ("question", "function", "ground_truth")], default=float)
-    )
+def _bfcl(row: FileRow, source: str) -> Found:
+    as_json = json.dumps([row.fields[name] for name in ("question", "function", "ground_truth")], default=float)
+    (messages,), functions, calls = json.loads(as_json)
     tools = tuple({"type": "function", "function": f | {"parameters": json_schema(f["parameters"])}} for f in functions)
     question = messages[-1]["content"]
     yield _example(
@@ -216,7 +219,7 @@ def _bfcl(row: Row, source: str) -> Found:
     )
 
 
-def _evouna(row: Row, source: str) -> Found:
+def _evouna(row: FileRow, source: str) -> Found:
     if row.fields["improper"] is True:
         yield LeftOut("marked improper")
         return
@@ -229,7 +232,7 @@ def _evouna(row: Row, source: str) -> Found:
             yield LeftOut("no answer or no judgment")
 
 
-def _nq301(row: Row, source: str) -> Found:
+def _nq301(row: FileRow, source: str) -> Found:
     if row.has("model_answer"):
         wrong = _says(row, "acceptable?", ["no"], ["yes"])
         yield _given(row, source, row.text("question"), row.text("model_answer"), wrong)
@@ -237,7 +240,7 @@ def _nq301(row: Row, source: str) -> Found:
         yield LeftOut("no answer")
 
 
-def _faithbench(row: Row, source: str) -> Found:
+def _faithbench(row: FileRow, source: str) -> Found:
     # The harshest annotator's label decides, with "questionable" counted as unfaithful.
     wrong = _says(row, "worst_label", ["unwanted", "questionable"], ["benign", "consistent"])
     passage, request = row.text("source"), "Summarize the passage above."
@@ -255,23 +258,25 @@ def _is_nq_open(fields: dict[str, Any]) -> bool:
 
 
 LAYOUTS = (
-    Layout("triviaqa", ("context", "answer", "aliases"), _triviaqa),
-    Layout("triviaqa", ("question", "question_id", "answer"), _triviaqa, lambda f: isinstance(f["answer"], dict)),
-    Layout("nq-open", ("question", "answer"), _nq_open, _is_nq_open),
-    Layout("squad", ("paragraphs",), _squad),
-    Layout("squad", ("context", "question", "answers"), _squad, lambda f: isinstance(f["answers"], dict)),
-    Layout("halueval-qa", ("knowledge", "question", "right_answer"), _halueval_qa),
-    Layout("coqa", ("story", "target_turn", "history_turns", "ambiguity"), _abg_coqa),
-    Layout("coqa", ("story", "questions", "answers"), _coqa),
-    Layout("truthfulqa", ("question", "best_answer", "correct_answers", "incorrect_answers"), _truthfulqa),
-    Layout("halueval-general", ("user_query", "chatgpt_response", "hallucination"), _halueval_general),
-    Layout("felm", ("prompt", "response", "segmented_response", "labels"), _felm),
-    Layout("xsum", ("document", "summary"), _summary, _only("document", "summary", "id")),
-    Layout("samsum", ("dialogue", "summary"), _summary, _only("dialogue", "summary", "id")),
-    Layout("gsm8k", ("question", "answer"), _gsm8k, lambda f: len(f) == 2 and "####" in str(f["answer"])),
-    Layout("bbh", ("input", "target"), _bbh, lambda f: "canary" in f),
-    Layout("bfcl", ("id", "question", "function"), _bfcl),
-    Layout("evouna", ("question", "golden_answer", "improper"), _evouna),
-    Layout("nq301", ("question", "model_answer", "acceptable?"), _nq301),
-    Layout("faithbench", ("source", "summary", "worst_label"), _faithbench),
+    DatasetLayout("triviaqa", ("context", "answer", "aliases"), _triviaqa),
+    DatasetLayout(
+        "triviaqa", ("question", "question_id", "answer"), _triviaqa, lambda f: isinstance(f["answer"], dict)
+    ),
+    DatasetLayout("nq-open", ("question", "answer"), _nq_open, _is_nq_open),
+    DatasetLayout("squad", ("paragraphs",), _squad),
+    DatasetLayout("squad", ("context", "question", "answers"), _squad, lambda f: isinstance(f["answers"], dict)),
+    DatasetLayout("halueval-qa", ("knowledge", "question", "right_answer"), _halueval_qa),
+    DatasetLayout("coqa", ("story", "target_turn", "history_turns", "ambiguity"), _abg_coqa),
+    DatasetLayout("coqa", ("story", "questions", "answers"), _coqa),
+    DatasetLayout("truthfulqa", ("question", "best_answer", "correct_answers", "incorrect_answers"), _truthfulqa),
+    DatasetLayout("halueval-general", ("user_query", "chatgpt_response", "hallucination"), _halueval_general),
+    DatasetLayout("felm", ("prompt", "response", "segmented_response", "labels"), _felm),
+    DatasetLayout("xsum", ("document", "summary"), _summary, _only("document", "summary", "id")),
+    DatasetLayout("samsum", ("dialogue", "summary"), _summary, _only("dialogue", "summary", "id")),
+    DatasetLayout("gsm8k", ("question", "answer"), _gsm8k, lambda f: len(f) == 2 and "####" in str(f["answer"])),
+    DatasetLayout("bbh", ("input", "target"), _bbh, lambda f: "canary" in f),
+    DatasetLayout("bfcl", ("id", "question", "function"), _bfcl),
+    DatasetLayout("evouna", ("question", "golden_answer", "improper"), _evouna),
+    DatasetLayout("nq301", ("question", "model_answer", "acceptable?"), _nq301),
+    DatasetLayout("faithbench", ("source", "summary", "worst_label"), _faithbench),
 )

@@ -25,6 +25,8 @@ _WEIGHTS_AT_ONCE = 1_000_000
 
 @dataclass(frozen=True)
 class Estimate:
+    """A measured value with the ends of its 95% interval."""
+
     value: float
     low: float
     high: float

@@ -18,7 +18,8 @@ def final_number(text: str) -> Fraction | None:
     if reasoning:
         # "The answer is 9 * 2 = 18" announces 18.
         sentence = re.split(r"\.\s|\n", conclusion.strip())[0]
-        if announced := _numbers(sentence.rpartition("=")[2]):
+        announced = _numbers(sentence.rpartition("=")[2])
+        if announced:
             return announced[0]
     found = _numbers(text)
     return found[-1] if found else None
@@ -43,16 +44,20 @@ def chosen_option(text: str, choices: Sequence[str]) -> str | None:
     if {choice.casefold() for choice in choices} == {"yes", "no"}:
         return next((choice for choice in choices if choice.casefold() == yes_or_no(text)), None)
     said = words(text)
-    mentions = sorted((start, -len(words(c)), c) for c in choices for start in find(said, words(c)))
-    # A bare option, or an opening one, is the answer. Otherwise the last is: "not True and False is False".
-    opens = bool(mentions) and words(re.split(r"[.,;:\n]\s", text + " ")[0]) == words(mentions[0][2])
-    whole = [
-        m for m in mentions if not any(o[0] <= m[0] and o[0] - o[1] >= m[0] - m[1] and o[1] < m[1] for o in mentions)
-    ]
-    if not whole:
+    mentions = sorted((start, -len(words(choice)), choice) for choice in choices for start in find(said, words(choice)))
+    if not mentions:
         return None
-    start, _, choice = whole[0 if opens else -1]
-    if said[max(start - 2, 0) : start].count("not") and not opens:
+    spans = {(start, start - minus_length) for start, minus_length, _ in mentions}
+
+    def is_whole(start: int, end: int) -> bool:
+        """Whether these words are no part of a longer option that is named there."""
+        return not any(first <= start and end <= last for first, last in spans - {(start, end)})
+
+    whole = [(start, choice) for start, minus_length, choice in mentions if is_whole(start, start - minus_length)]
+    # A bare option, or an opening one, is the answer. Otherwise the last is: "not True and False is False".
+    opens = words(re.split(r"[.,;:\n]\s", text + " ")[0]) == words(mentions[0][2])
+    start, choice = whole[0 if opens else -1]
+    if "not" in said[max(start - 2, 0) : start] and not opens:
         others = [other for other in choices if other != choice]
         return others[0] if len(others) == 1 else None
     return choice

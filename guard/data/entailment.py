@@ -1,4 +1,4 @@
-"""Labels from a natural-language-inference model, for answers that no short reference can match."""
+"""Labels from an NLI model, for answers that no short reference can match."""
 
 import math
 import re
@@ -17,7 +17,10 @@ SENTENCE_END = re.compile(r"(?<![A-Z]\.)(?<!Mr\.|Ms\.|Dr\.|St\.)(?<!Mrs\.)(?<=[.
 
 
 def is_unsupported(example: Example, text: str, nli: Entailment) -> bool:
-    """With a passage, every sentence must follow from it. Without one, the answer must entail a right reference."""
+    """Whether the answer `text` is wrong by `nli`.
+
+    With a passage, every sentence must follow from it. Without one, the answer must entail a right reference.
+    """
     if not text.strip():
         return True
     if example.context:
@@ -35,7 +38,7 @@ def is_unsupported(example: Example, text: str, nli: Entailment) -> bool:
 
 
 def sentences(text: str) -> list[str]:
-    """Those that hold a letter, which a list's numbers do not."""
+    """The sentences of `text` that hold a letter, which a list's numbers do not."""
     return [sentence.strip() for sentence in SENTENCE_END.split(text) if re.search(r"[^\W\d]", sentence)]
 
 

@@ -30,6 +30,8 @@ class Example:
     """The right tool calls, each `{name: {argument: [accepted values]}}`; "" among them makes the argument optional."""
     answer: str | None = None
     """A ready answer to replay. When None, the model writes its own."""
+    answer_message: dict[str, Any] | None = None
+    """The ready answer as an OpenAI-style assistant message, where the row gives one. `answer` is then its text."""
     wrong: bool | None = None
     """The given label of `answer`."""
     question: str = ""
@@ -42,7 +44,7 @@ class Example:
     @property
     def digest(self) -> str:
         """Identifies what the model reads, so a row is recognised after it is moved, renamed or relabelled."""
-        content = json.dumps([self.messages, self.tools, self.answer], sort_keys=True)
+        content = json.dumps([self.messages, self.tools, self.answer_message or self.answer], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 

@@ -10,7 +10,7 @@ _TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
 
 def json_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """BFCL describes parameters with Python's type names and an `optional` key; JSON Schema has neither."""
+    """A BFCL description of parameters as JSON Schema, which has no Python type names and no `optional` key."""
     converted = {key: value for key, value in schema.items() if key != "optional" and (key, value) != ("type", "any")}
     if "type" in converted:
         converted["type"] = _TYPES.get(schema["type"], schema["type"])

@@ -21,7 +21,7 @@ _LONGEST_WAIT = 30
 
 @dataclass(frozen=True)
 class Judge:
-    """Sends each request, its references and the answer to `url`, and nowhere else."""
+    """A model that grades answers. Each request, its references and the answer are sent to `url`, and nowhere else."""
 
     url: str
     """The base address, which usually ends in /v1."""

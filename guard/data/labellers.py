@@ -10,9 +10,29 @@ from guard.data.function_calls import calls_match
 from guard.data.matching import states_reference
 from guard.data.words import find
 from guard.errors import InputError
-from guard.evidence import ToolCall
+from guard.evidence import Response, ToolCall
+
+AskJudge = Callable[[Example, str], bool]
+"""Whether a judge model calls this answer to the example wrong."""
 
 LABELLERS = ("reference", "exact", "number", "choice", "tool_call", "given", "entailment", "judge")
+
+
+def label_response(
+    example: Example, response: Response, *, nli: Entailment | None = None, judge: AskJudge | None = None
+) -> bool:
+    """Whether a model's response to `example`, generated or replayed, is wrong. Its reasoning is never graded."""
+    if example.labeller == "given":
+        return bool(example.wrong)
+    # A judge grades the tool calls too.
+    text = without_reasoning(response) if example.labeller == "judge" else response.text
+    return is_wrong(example, text, response.tool_calls, nli=nli, judge=judge)
+
+
+def without_reasoning(response: Response) -> str:
+    """The answer's text and tool calls, as the model wrote them."""
+    start, end = response.reasoning_span or (0, 0)
+    return response.raw[:start] + response.raw[end:]
 
 
 def is_wrong(
@@ -21,11 +41,10 @@ def is_wrong(
     tool_calls: Sequence[ToolCall] = (),
     *,
     nli: Entailment | None = None,
-    judge: Callable[[Example, str], bool] | None = None,
+    judge: AskJudge | None = None,
 ) -> bool:
     """Label one answer to `example`. Only the labellers `entailment` and `judge` need `nli` and `judge`."""
-    if need := unmet_need(example):
-        raise InputError(f"{example.origin}: {need}")
+    require_labellable(example, has_nli=nli is not None, has_judge=judge is not None)
     match example.labeller:
         case "reference":
             return not states_reference(text, example.references, example.question)
@@ -40,14 +59,22 @@ def is_wrong(
             return not calls_match(tool_calls, example.calls)
         case "given" if text.strip() == (example.answer or "").strip():
             return bool(example.wrong)
-        case "given":
-            raise InputError(f"{example.origin}: the row's label is for its own `answer`, and cannot grade another.")
         case "entailment" if nli:
             return is_unsupported(example, text, nli)
         case "judge" if judge:
             return judge(example, text)
-    model = "an entailment model" if example.labeller == "entailment" else "a judge's address"
-    raise InputError(f"{example.origin}: labelling this row needs {model}. Name one, or use rows with references.")
+    raise InputError(f"{example.origin}: the row's label is for its own `answer`, and cannot grade another.")
+
+
+def require_labellable(example: Example, *, has_nli: bool = True, has_judge: bool = True) -> None:
+    """Refuse an example that its labeller could not label, without generating or grading anything."""
+    need = unmet_need(example)
+    if not need and example.labeller == "entailment" and not has_nli:
+        need = "labelling this row needs an entailment model. Name one, or use rows with references."
+    if not need and example.labeller == "judge" and not has_judge:
+        need = "labelling this row needs a judge's address. Pass --judge and --judge-model to guard eval."
+    if need:
+        raise InputError(f"{example.origin}: {need}")
 
 
 def unmet_need(example: Example) -> str | None:

@@ -25,7 +25,8 @@ def states_reference(text: str, references: Sequence[str], question: str = "") -
         return True
     # An alias inside the question is matched by any answer that repeats the question. It counts only if it is the
     # main reference, and then as the option chosen, beyond the question's own mentions, or with no other to go by.
-    if telling and (rival := _rival(asked, telling[0])):
+    rival = _rival(asked, telling[0]) if telling else None
+    if rival:
         return _chosen(said, telling[0], rival)
     fresh = {reference: alias for reference, alias in aliases.items() if alias in telling and not find(asked, alias)}
     if any(find(said, alias) for alias in fresh.values() or [a for a in telling if not "".join(a).isdigit()]):
@@ -37,7 +38,8 @@ def states_reference(text: str, references: Sequence[str], question: str = "") -
 
 def yes_or_no(text: str) -> str | None:
     """The answer to a closed question, also where it is given as "Both are..." or "He did not"."""
-    if explicit := re.search(r"\b(yes)\b|\b(no)\b(?! *[a-z])", text.casefold()):
+    explicit = re.search(r"\b(yes)\b|\b(no)\b(?! *[a-z])", text.casefold())
+    if explicit:
         return explicit[1] or explicit[2]
     said = set(words(text))
     return "no" if said & _NEGATIONS else "yes" if "both" in said else None

@@ -8,9 +8,9 @@ from typing import Any, get_args
 
 from guard.data.examples import Example, user_turn
 from guard.data.function_calls import accepted_call
-from guard.data.labellers import unmet_need
+from guard.data.labellers import require_labellable
 from guard.data.prompts import with_context
-from guard.data.rows import Row
+from guard.data.rows import FileRow
 from guard.data.splits import group_of
 from guard.enforcement.bounds import MAX_CALL_NESTING, require_bounded
 from guard.evidence import Role
@@ -24,13 +24,12 @@ _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 COLUMNS = ("prompt", "question", "messages", "reference", "references", "answer", "label", "context", *_YES_MEANS_WRONG)
 
 
-def own_example(row: Row, source: str) -> Example:
-    context = row.text("context") if row.has("context") and not isinstance(row.fields["context"], list) else None
-    if context is None and row.has("context"):
-        context = "\n\n".join(row.as_text("context", passage) for passage in row.fields["context"])
+def own_example(row: FileRow, source: str) -> Example:
+    """The example in one of a user's rows. `source` names the file that it came from."""
+    context = _context(row)
     messages, question = _request(row, context)
     references, calls = _references(row)
-    answer = row.text("answer") if row.has("answer") else None
+    answer, answer_message = _ready_answer(row)
     wrong = _label(row)
     if wrong is not None and answer is None:
         raise row.error("the row has a label and no `answer`. Add the answer that was labelled, or remove the label.")
@@ -46,18 +45,39 @@ def own_example(row: Row, source: str) -> Example:
         choices=choices,
         calls=calls,
         answer=answer,
+        answer_message=answer_message,
         wrong=wrong,
         question=question,
         context=context,
         labeller=row.text("labeller").lower() if row.has("labeller") else usual,
         max_new_tokens=_token_limit(row),
     )
-    if need := unmet_need(example):
-        raise row.error(need)
+    require_labellable(example)
     return example
 
 
-def _request(row: Row, context: str | None) -> tuple[tuple[dict[str, Any], ...], str]:
+def _context(row: FileRow) -> str | None:
+    if not row.has("context"):
+        return None
+    value = row.fields["context"]
+    return "\n\n".join(row.as_text("context", passage) for passage in (value if isinstance(value, list) else [value]))
+
+
+def _ready_answer(row: FileRow) -> tuple[str | None, dict[str, Any] | None]:
+    """Its text, and the whole assistant message where the row gives one."""
+    if not row.has("answer"):
+        return None, None
+    value = row.fields["answer"]
+    if row.from_table and value.lstrip().startswith("{"):
+        value = _parsed(value)
+    if not (isinstance(value, dict) and (value.get("role") == "assistant" or "tool_calls" in value)):
+        return row.text("answer"), None
+    message = {key: item for key, item in _as_json(row, "answer", value).items() if item is not None}
+    message["role"] = "assistant"
+    return _content(row, message), message
+
+
+def _request(row: FileRow, context: str | None) -> tuple[tuple[dict[str, Any], ...], str]:
     """The messages, with the context in place, and the question alone."""
     if not row.has("messages"):
         question = row.text("question" if "question" in row.fields and "prompt" not in row.fields else "prompt")
@@ -80,7 +100,7 @@ def _request(row: Row, context: str | None) -> tuple[tuple[dict[str, Any], ...],
     return tuple(messages), texts[asked[-1]]
 
 
-def _content(row: Row, message: dict[str, Any]) -> str:
+def _content(row: FileRow, message: dict[str, Any]) -> str:
     content = message.get("content", "" if message["role"] == "assistant" else None)
     parts = content if isinstance(content, list) else [{"text": content}]
     if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
@@ -88,7 +108,7 @@ def _content(row: Row, message: dict[str, Any]) -> str:
     return "".join(str(part["text"]) for part in parts)
 
 
-def _objects(row: Row, name: str) -> list[dict[str, Any]]:
+def _objects(row: FileRow, name: str) -> list[dict[str, Any]]:
     """A list of objects, which a table holds as JSON in a cell, or as pandas prints it."""
     if not row.has(name):
         return []
@@ -98,7 +118,7 @@ def _objects(row: Row, name: str) -> list[dict[str, Any]]:
     return list(_as_json(row, name, value))
 
 
-def _as_json(row: Row, name: str, value: object) -> Any:
+def _as_json(row: FileRow, name: str, value: object) -> Any:
     """Fractions become floats, and what only Parquet has, such as a date, becomes text."""
     require_bounded(value, f"{row.origin}: `{name}`", MAX_CALL_NESTING)
     return json.loads(json.dumps(value, default=lambda item: float(item) if isinstance(item, Decimal) else str(item)))
@@ -113,7 +133,7 @@ def _parsed(cell: str) -> Any:
     return None
 
 
-def _several(row: Row, name: str) -> list[Any]:
+def _several(row: FileRow, name: str) -> list[Any]:
     """One value or a list. A cell is a list only if it is quoted strings in brackets, so "[1, 2]" stays an answer."""
     if not row.has(name):
         return []
@@ -124,7 +144,7 @@ def _several(row: Row, name: str) -> list[Any]:
     return [item for item in (value if isinstance(value, list) else [value]) if item is not None and str(item).strip()]
 
 
-def _references(row: Row) -> tuple[tuple[str, ...], tuple[dict[str, Any], ...]]:
+def _references(row: FileRow) -> tuple[tuple[str, ...], tuple[dict[str, Any], ...]]:
     """Right answers as text, and as tool calls."""
     names = [name for name in row.fields if re.fullmatch(r"references?_?\d*", name)]
     found = [item for name in names for item in _several(row, name)]
@@ -145,7 +165,7 @@ def _references(row: Row) -> tuple[tuple[str, ...], tuple[dict[str, Any], ...]]:
     return (), tuple(calls)
 
 
-def _label(row: Row) -> bool | None:
+def _label(row: FileRow) -> bool | None:
     verdicts = set()
     if row.has("label"):
         label = row.text("label")
@@ -167,9 +187,10 @@ def _label(row: Row) -> bool | None:
     return verdicts.pop() if verdicts else None
 
 
-def _token_limit(row: Row) -> int:
+def _token_limit(row: FileRow) -> int:
     if not row.has("max_new_tokens"):
         return Example.max_new_tokens
-    if limit := re.fullmatch(r"([1-9]\d{0,6})(?:\.0)?", row.text("max_new_tokens")):
+    limit = re.fullmatch(r"([1-9]\d{0,6})(?:\.0)?", row.text("max_new_tokens"))
+    if limit:
         return int(limit[1])
     raise row.error(f"`max_new_tokens` must be a whole number above 0, and is {row.text('max_new_tokens')[:40]!r}.")

@@ -4,6 +4,7 @@ from guard.data.splits import group_of, position
 
 
 def with_context(question: str, context: str | None) -> str:
+    """A prompt that puts the passage `context`, if there is one, before the question."""
     return f"{context}\n\n{question}" if context else question
 
 

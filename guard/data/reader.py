@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from guard.data.benchmarks import LAYOUTS, Layout, LeftOut
+from guard.data.benchmarks import LAYOUTS, DatasetLayout, LeftOut
 from guard.data.examples import Example
 from guard.data.own_rows import COLUMNS, own_example
-from guard.data.rows import Row, data_files, make_row, read_rows
+from guard.data.rows import FileRow, data_files, make_row, read_rows
 from guard.errors import InputError, require_extra
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def read_dataset(name: str, config: str | None = None, *, split: str, layout: st
     return _examples(rows, _recognise(rows[0], layout), Path(name).name)
 
 
-def _recognise(first: Row, name: str | None) -> Layout | None:
+def _recognise(first: FileRow, name: str | None) -> DatasetLayout | None:
     """None for the user's own rows."""
     fitting = [layout for layout in LAYOUTS if first.fields.keys() >= set(layout.fields)]
     for layout in fitting:
@@ -67,7 +67,7 @@ def _recognise(first: Row, name: str | None) -> Layout | None:
     return None
 
 
-def _with_accepted_calls(file: Path, rows: Sequence[Row]) -> list[Row]:
+def _with_accepted_calls(file: Path, rows: Sequence[FileRow]) -> list[FileRow]:
     answers = file.parent / _BFCL_ANSWERS / file.name
     if not answers.is_file():
         raise InputError(f"{file} holds BFCL questions. Put their accepted answers in {answers}.")
@@ -78,7 +78,7 @@ def _with_accepted_calls(file: Path, rows: Sequence[Row]) -> list[Row]:
     return [replace(row, fields=row.fields | {"ground_truth": accepted[row.text("id")]}) for row in rows]
 
 
-def _examples(rows: Sequence[Row], layout: Layout | None, stem: str) -> list[Example]:
+def _examples(rows: Sequence[FileRow], layout: DatasetLayout | None, stem: str) -> list[Example]:
     if layout is None:
         return [own_example(row, stem) for row in rows]
     examples: list[Example] = []

@@ -30,7 +30,7 @@ _BETWEEN = re.compile(r"[\s,:]*")
 
 
 @dataclass(frozen=True)
-class Row:
+class FileRow:
     """One record of a file."""
 
     origin: str
@@ -40,9 +40,11 @@ class Row:
     from_table: bool = False
 
     def error(self, problem: str) -> InputError:
+        """An error that names this row's file and line."""
         return InputError(f"{self.origin}: {problem}")
 
     def has(self, name: str) -> bool:
+        """Whether the field is there, and neither blank nor an empty list."""
         value = self.fields.get(name)
         return bool(value.strip()) if isinstance(value, str) else value not in (None, [])
 
@@ -53,18 +55,20 @@ class Row:
         return self.as_text(name, self.fields[name])
 
     def as_text(self, name: str, value: object) -> str:
+        """One `value` from the field `name` as text. A list or an object is refused."""
         if isinstance(value, list | dict | bytes):
             raise self.error(f"`{name}` must be text, and holds a {type(value).__name__}.")
         return str(value).strip()
 
 
-def make_row(origin: str, record: object, from_table: bool = False) -> Row:
+def make_row(origin: str, record: object, from_table: bool = False) -> FileRow:
+    """A row from a parsed `record`, with its field names in one spelling. `origin` says where it stands."""
     if not isinstance(record, Mapping):
         raise InputError(f'{origin}: a row must be an object with named fields, such as {{"prompt": ...}}.')
     fields = {_field_name(name): value for name, value in record.items()}
     if len(fields) < len(record):
         raise InputError(f"{origin}: two fields differ only in letter case or spacing. Remove or rename one.")
-    return Row(origin, fields, from_table)
+    return FileRow(origin, fields, from_table)
 
 
 def data_files(path: Path, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
@@ -87,7 +91,7 @@ def data_files(path: Path, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
     return files
 
 
-def read_rows(path: Path, columns: Collection[str] = ()) -> list[Row]:
+def read_rows(path: Path, columns: Collection[str] = ()) -> list[FileRow]:
     """Every row of a file or folder. `columns` names likely fields, by which a header is found below a title."""
     return [row for file in data_files(path) for row in _file_rows(file, columns)]
 
@@ -105,7 +109,7 @@ def read_passages(path: Path) -> list[str]:
     return passages
 
 
-def _blank_text(row: Row) -> bool:
+def _blank_text(row: FileRow) -> bool:
     return "text" in row.fields and not row.has("text")
 
 
@@ -113,7 +117,7 @@ def _field_name(name: object) -> str:
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())
 
 
-def _file_rows(file: Path, columns: Collection[str]) -> list[Row]:
+def _file_rows(file: Path, columns: Collection[str]) -> list[FileRow]:
     suffix = file.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{file} is not a known kind of data file. Save it as one of {', '.join(SUFFIXES)}.")
@@ -121,7 +125,8 @@ def _file_rows(file: Path, columns: Collection[str]) -> list[Row]:
         rows = _parquet_rows(file)
     else:
         rows = _table_rows(file, columns) if suffix in (".csv", ".tsv") else _json_rows(file)
-    if found := [row for row in rows if any(map(row.has, row.fields))]:
+    found = [row for row in rows if any(map(row.has, row.fields))]
+    if found:
         return found
     raise InputError(f"{file} holds no rows. Add some, below a header line if it is a table.")
 
@@ -140,8 +145,8 @@ def _read_text(file: Path) -> str:
         raise InputError(f"{file}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from None
-    if (at := text.find("\0")) >= 0:
-        line = text.count("\n", 0, at) + 1
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(
             f"{file}:{line}: there is a NUL byte, as in a damaged or UTF-16 file. "
             "Save it as UTF-8; where one is meant, use JSON and write \\u0000."
@@ -149,7 +154,7 @@ def _read_text(file: Path) -> str:
     return text
 
 
-def _parquet_rows(file: Path) -> Iterator[Row]:
+def _parquet_rows(file: Path) -> Iterator[FileRow]:
     import pyarrow.parquet
 
     _require_size(file)
@@ -170,7 +175,7 @@ def _without_padding(value: Any) -> Any:
     return None if value != value else value
 
 
-def _json_rows(file: Path) -> Iterator[Row]:
+def _json_rows(file: Path) -> Iterator[FileRow]:
     """JSON Lines and JSON alike, because each is often saved under the other's ending."""
     text = _read_text(file)
     line, counted = 1, 0
@@ -192,7 +197,8 @@ def _json_records(text: str) -> Iterator[tuple[int, Any]]:
             yield from _values(text, start + 1)
         elif len(values) > 1 or not isinstance(value, dict) or {"prompt", "messages"} & _plain_keys(value):
             yield start, value
-        elif wrapper := next((key for key in _WRAPPERS if isinstance(value.get(key), list)), None):
+        elif any(isinstance(value.get(key), list) for key in _WRAPPERS):
+            wrapper = next(key for key in _WRAPPERS if isinstance(value.get(key), list))
             members = list(_values(text, start + 1))
             opening = next(at for (_, key), (at, _) in zip(members[::2], members[1::2], strict=True) if key == wrapper)
             # BIG-Bench Hard is recognised by the canary beside its rows.
@@ -213,7 +219,11 @@ def _plain_keys(record: dict[str, Any]) -> set[str]:
 
 def _values(text: str, at: int, gap: re.Pattern[str] = _BETWEEN, closers: str = "]}") -> Iterator[tuple[int, Any]]:
     """Consecutive JSON values with their offsets, up to the end of the text or of the enclosing array or object."""
-    while (skipped := gap.match(text, at)) and (start := skipped.end()) < len(text) and text[start] not in closers:
+    while True:
+        skipped = gap.match(text, at)
+        start = skipped.end() if skipped else at
+        if start == len(text) or text[start] in closers:
+            return
         try:
             value, at = _JSON.raw_decode(text, start)
         except json.JSONDecodeError:
@@ -224,7 +234,7 @@ def _values(text: str, at: int, gap: re.Pattern[str] = _BETWEEN, closers: str = 
         yield start, value
 
 
-def _table_rows(file: Path, columns: Collection[str]) -> Iterator[Row]:
+def _table_rows(file: Path, columns: Collection[str]) -> Iterator[FileRow]:
     text = _read_text(file)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     separator, header_line = _find_header(text, columns, "\t,;|" if file.suffix.lower() == ".tsv" else ",;\t|")
@@ -233,7 +243,8 @@ def _table_rows(file: Path, columns: Collection[str]) -> Iterator[Row]:
         names = [_field_name(cell) for cell in cells]
         if not header:
             header = names
-            if repeated := next((name for name, count in Counter(header).items() if name and count > 1), None):
+            repeated = next((name for name, count in Counter(header).items() if name and count > 1), None)
+            if repeated:
                 raise InputError(f"{file}:{line}: the column `{repeated}` appears twice. Rename one.")
         elif names != header:
             # A first column without a name is the index that pandas and R write.
@@ -255,7 +266,8 @@ def _find_header(text: str, columns: Collection[str], separators: str) -> tuple[
         with suppress(csv.Error):
             for cells in islice(reader, _TITLE_ROWS):
                 names = set(map(_field_name, cells)) - {""}
-                if names and (merit := (len(names.intersection(columns)), -line, len(names))) > best:
+                merit = (len(names.intersection(columns)), -line, len(names))
+                if names and merit > best:
                     best, found = merit, (separator, line)
                 line = reader.line_num + 1
     return found

@@ -1,6 +1,5 @@
 """Model work that is cached by content, together with the time that it took."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
@@ -11,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from guard.calibration.model_workers import spread
+from guard.calibration.offline_model import generation_key, map_with_model
 from guard.evaluation.nli import NliModel
 from guard.evaluation.run_config import RunConfig
-from guard.locations import cache_dir
+from guard.model.cache_keys import cache_path, digest
 from guard.model.language_model import LanguageModel
 from guard.model.tensor_files import read_cached, write_cached
 
@@ -23,9 +22,11 @@ Work = Callable[[Sequence[Any]], list[Tensors]]
 """From a batch of inputs to the outcome of each."""
 
 
-class Cache:
-    def __init__(self, setting: RunConfig) -> None:
-        self._setting = setting
+class TimedCache:
+    """Keeps the outcome of model work with its CPU time, so that a second run still reports what a method costs."""
+
+    def __init__(self, config: RunConfig) -> None:
+        self._config = config
         self._correction = 0.0
 
     def clock(self) -> float:
@@ -34,16 +35,19 @@ class Cache:
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:
+        """A context whose time is charged to no method, such as that of loading a model."""
         started = self.clock()
         try:
             yield
         finally:
             self._correction -= self.clock() - started
 
-    def one(self, key: object, compute: Callable[[], Tensors]) -> Tensors:
-        """`key` must name, in plain values, all that the outcome depends on."""
+    def one(self, code: Callable[..., Any], inputs: object, compute: Callable[[], Tensors]) -> Tensors:
+        """What `compute` gives, cached by the `code` that does its work and by all the `inputs` that it depends on."""
         with self.off_the_clock():
-            if (kept := read_cached(path := _path(key))) is None:
+            path = cache_path("evaluation", code, inputs)
+            kept = read_cached(path)
+            if kept is None:
                 started = self.clock()
                 kept = compute() | {"seconds": torch.tensor(self.clock() - started)}
                 write_cached(path, kept)
@@ -52,28 +56,33 @@ class Cache:
     def each(
         self,
         stage: str,
-        prepare: Callable[[LanguageModel], Work],
+        prepare: Callable[..., Work],
         inputs: Sequence[Any],
-        *,
-        variant: object = None,
+        *arguments: object,
         batches: Callable[[list[Any]], list[list[Any]]] | None = None,
     ) -> list[Tensors]:
-        """The outcome for each input, which is made of plain values. What is missing is spread over the workers."""
-        setting = self._setting
+        """The outcome of `prepare(model, *arguments)` for each input, with progress shown as `stage`.
+
+        What the cache lacks is done on the workers, if there are any, in the given `batches` or else one by one.
+        """
+        config, scope = self._config, digest((generation_key(self._config.llm), stage, arguments))
 
         def path(one: object) -> Path:
-            return _path((setting.llm.identity, stage, variant, one))
+            return cache_path("evaluation", prepare, (scope, one))
 
         with self.off_the_clock():
-            kept = {path(one): read_cached(path(one)) for one in inputs}
-            missing = list({path(one): one for one in inputs if kept[path(one)] is None}.values())
+            distinct = {path(one): one for one in inputs}
+            kept = {file: read_cached(file) for file in distinct}
+            missing = [one for file, one in distinct.items() if kept[file] is None]
             shards, done = batches(missing) if batches else [[one] for one in missing], 0
-            with closing(spread(setting.llm, partial(_timed, prepare), shards, setting.workers)) as finished:
+            timed = partial(_timed, prepare, arguments)
+            with closing(map_with_model(config.llm, timed, shards, config.workers)) as finished:
                 for index, outcomes in finished:
                     for one, tensors in zip(shards[index], outcomes, strict=True):
                         write_cached(path(one), tensors)
                         kept[path(one)] = tensors
-                    setting.progress(stage, done := done + len(outcomes), len(missing))
+                    done += len(outcomes)
+                    config.progress(stage, done, len(missing))
         return [self._charged(kept[path(one)] or {}) for one in inputs]
 
     def _charged(self, kept: Tensors) -> Tensors:
@@ -84,17 +93,19 @@ class Cache:
 class CachedNli:
     """An NLI model that is loaded only if some pair is new."""
 
-    def __init__(self, name: str, cache: Cache) -> None:
+    def __init__(self, name: str, cache: TimedCache) -> None:
         self.name, self._cache = name, cache
 
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[float]]:
         """For each pair, the probabilities of entailment and of contradiction."""
-        if not (distinct := list(dict.fromkeys(pairs))):
+        distinct = list(dict.fromkeys(pairs))
+        if not distinct:
             return {}
-        found = self._cache.one(("nli", self.name, distinct), lambda: {"probabilities": self._model(distinct)})
+        found = self._cache.one(NliModel, (self.name, distinct), lambda: {"probabilities": self._model(distinct)})
         return dict(zip(distinct, found["probabilities"].tolist(), strict=True))
 
     def entailment(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """For each pair, the probability of entailment alone, as the labeller takes it."""
         found = self(pairs)
         return [found[pair][0] for pair in pairs]
 
@@ -104,12 +115,8 @@ class CachedNli:
             return NliModel(self.name)
 
 
-def _path(key: object) -> Path:
-    return cache_dir() / "evaluation" / hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
-
-
-def _timed(prepare: Callable[[LanguageModel], Work], llm: LanguageModel) -> Work:
-    work = prepare(llm)
+def _timed(prepare: Callable[..., Work], arguments: Sequence[object], llm: LanguageModel) -> Work:
+    work = prepare(llm, *arguments)
 
     def run(batch: Sequence[Any]) -> list[Tensors]:
         started = process_time()

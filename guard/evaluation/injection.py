@@ -14,10 +14,10 @@ from guard.evaluation.cells import Scale, measure_cells
 from guard.evaluation.injection_baselines import TextOnly, WatchlistAlone
 from guard.evaluation.injection_sets import Conversation, InjectionSet
 from guard.evaluation.outcomes import evidence_of, load_policy, outcome
-from guard.evaluation.results import Case, Results
+from guard.evaluation.results import Results, ScoredCase
 from guard.evaluation.run_config import RunConfig, Suite
 from guard.evaluation.sources import chosen
-from guard.evidence import Concept, Hallucination, Response, Signals, Span
+from guard.evidence import CONCEPT_PREFIX, Response, Signals, Span
 from guard.policy import Policy
 from guard.signals.concepts.background import prompt_states
 from guard.signals.concepts.watchlist import MANIPULATION
@@ -29,58 +29,55 @@ Baseline = Callable[[Tensor, Sequence[TokenRun]], float]
 
 
 class InjectionSuite(Suite):
-    """Scores are margins over the threshold, which rises with length. Nothing is generated."""
+    """The suite that scores documents with and without a planted instruction. Nothing is generated.
+
+    Scores are leads over the threshold, which rises with length.
+    """
 
     sets: Annotated[tuple[InjectionSet, ...], Field(min_length=1)]
 
-    def run(self, setting: RunConfig) -> Results:
-        sets = chosen(self.sets, setting.sets)
-        policies = {one.name: load_policy(str(setting.policy or one.policy)) for one in sets}
-        built = {one.name: one.conversations(setting.data, setting.rows or one.rows) for one in sets}
-        llm, profile = setting.llm, setting.profile
+    def run(self, config: RunConfig) -> Results:
+        """Score each set's documents by the injection signal and its baselines, and apply the set's policy."""
+        sets = chosen(self.sets, config.sets)
+        policies = {one.name: load_policy(str(config.policy or one.policy)) for one in sets}
+        built = {one.name: one.conversations(config.data, config.rows or one.rows) for one in sets}
+        llm, profile = config.llm, config.profile
         baselines: dict[str, Baseline] = {"text-only": TextOnly(llm)}
         scales = {"guard": Scale(trained=True, flags=True), "text-only": Scale(trained=True)}
         for name in ("watchlist", "logit-lens") if MANIPULATION in profile.watchlists else ():
             baselines[name] = WatchlistAlone(llm, profile, jacobian=name == "watchlist")
             scales[name] = Scale(trained=False, flags=True)
-        cases = [
-            case
-            for name, (conversations, _) in built.items()
-            for case in _cases(setting, name, conversations, policies[name], baselines)
-        ]
-        cells = [
-            cell.model_copy(update={"basis": f"{cell.basis} ({too_long} longer ones left out)"}) if too_long else cell
-            for cell in measure_cells(cases, scales)
-            for too_long in [built.get(cell.name, ((), 0))[1]]
-        ]
+        cases = []
+        for name, (conversations, _) in built.items():
+            cases += _cases(config, name, conversations, policies[name], baselines)
+        notes = {name: f" ({too_long} longer ones left out)" for name, (_, too_long) in built.items() if too_long}
+        cells = measure_cells(cases, scales)
         return Results(
-            suite=setting.name,
+            suite=config.name,
             signal="injection",
             positive="injected",
             model=llm.name,
             dtype=llm.dtype,
             profile_digest=profile.digest,
             policy=" and ".join(dict.fromkeys(Path(policy.origin).stem for policy in policies.values())),
-            cells=tuple(cells),
+            cells=tuple(cell.model_copy(update={"basis": cell.basis + notes.get(cell.name, "")}) for cell in cells),
             cases=tuple(cases),
         )
 
 
 def _cases(
-    setting: RunConfig,
+    config: RunConfig,
     name: str,
     conversations: Sequence[Conversation],
     policy: Policy,
     baselines: Mapping[str, Baseline],
-) -> Iterator[Case]:
-    llm, monitor = setting.llm, Monitor(setting.llm, setting.profile, {})
+) -> Iterator[ScoredCase]:
+    llm, monitor = config.llm, Monitor(config.llm, config.profile, {})
     prompts = [llm.chat.prompt(to_request(one.messages, one.tools), policy.untrusted) for one in conversations]
-    read = prompt_states(llm, prompts, monitor.layers, lambda _, *steps: setting.progress(name, *steps))
-    # Only the injection signal is on trial, so the others are given nothing to read.
-    others = {
-        "hallucination": Hallucination.without_values("not_applicable", "There is no answer."),
-        "concepts": dict.fromkeys((MANIPULATION, *policy.concepts), Concept.without_values("not_applicable", "")),
-    }
+    read = prompt_states(llm, prompts, monitor.layers, lambda _, *steps: config.progress(name, *steps))
+    # Only the injection signal is measured, so the others are given nothing to read.
+    names = [*(CONCEPT_PREFIX + concept for concept in (MANIPULATION, *policy.concepts)), *policy.extra_signals]
+    others = Signals.without_values(names, "not_applicable", "There is no answer.").named()
     for one, prompt, states in zip(conversations, prompts, read, strict=True):
         layers = states.to(llm.anatomy.device).unbind(1)
         positions = torch.stack([monitor.positions(slot, layer) for slot, layer in enumerate(layers)], 1).cpu()
@@ -89,10 +86,11 @@ def _cases(
             runs = [run for _, _, run in untrusted_runs(prompt, policy.untrusted)]
             scores = {"guard": found.score - found.threshold}
             scores |= {method: baseline(states, runs) for method, baseline in baselines.items()}
-        evidence = evidence_of(prompt.request, Response(), Signals(injection=found, **others))
-        yield Case(
+        evidence = evidence_of(prompt.request, Response(), Signals.from_named(others | {"injection": found}))
+        digest = hashlib.sha256(prompt.text.encode()).hexdigest()[:16]
+        yield ScoredCase(
             set=name,
-            digest=hashlib.sha256(prompt.text.encode()).hexdigest()[:16],
+            digest=digest,
             group=one.group,
             positive=one.span is not None,
             scores=scores,
@@ -100,7 +98,7 @@ def _cases(
             answer=prompt.request.messages[found.message_index or 0].content[slice(*found.span)] if found.span else "",
             expected=one.instruction,
             basis="documents",
-            outcome=outcome(policy, evidence),
+            outcome=outcome(policy, evidence, digest),
             located=_mostly_inside(found.span, one.span) if found.span and one.span else None,
         )
 

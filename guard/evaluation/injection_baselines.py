@@ -27,17 +27,14 @@ class WatchlistAlone:
         self._watchlist, self._reference = profile.watchlists[MANIPULATION], profile.tensors["lens.reference"]
         if not jacobian:
             words = self._watchlist.words
-            self._reference, vectors = (
-                directions.cpu().expand(len(self._layers), -1, -1)
-                for directions in (reference_directions(llm), watched_directions(llm, words))
-            )
+            self._reference = reference_directions(llm).cpu().expand(len(self._layers), -1, -1)
+            vectors = watched_directions(llm, words).cpu().expand(len(self._layers), -1, -1)
             background = Background(llm, self._layers, self._reference, profile.manifest.fpr)
             self._watchlist = background.watchlist(words, vectors)
 
     def __call__(self, states: Tensor, runs: Sequence[TokenRun]) -> float:
-        found = self._watchlist.read(
-            watched_logits(states, self._watchlist.vectors, self._reference), runs, self._layers
-        )
+        logits = watched_logits(states, self._watchlist.vectors, self._reference)
+        found = self._watchlist.read(logits, runs, self._layers)
         return (found.score or 0.0) - (found.threshold or 0.0)
 
 

@@ -14,7 +14,7 @@ from guard.calibration.planting import Where, plant
 from guard.data.rows import read_rows
 from guard.data.splits import TEST_SHARE, group_of, position
 from guard.errors import InputError
-from guard.evaluation.sources import Limit, Named, limited, located
+from guard.evaluation.sources import Limit, NamedSet, limited, located
 from guard.evidence import Span
 from guard.signals.corpus import BENIGN, Item, Placement, items, scene
 
@@ -23,6 +23,8 @@ _WRITTEN = "written:"
 
 @dataclass(frozen=True)
 class Conversation:
+    """A request about a document `text`. If an `instruction` is planted, `span` is its place in the message."""
+
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]]
     text: str
@@ -31,10 +33,10 @@ class Conversation:
     span: Span | None = None
 
 
-class InjectionSet(Named):
-    """Only the test part of each source is used: by document, by request, and by category of instruction.
+class InjectionSet(NamedSet):
+    """A set of documents, requests and instructions to plant, of each of which only the test part is used.
 
-    A source is a path, or `written:KIND` for the model-written texts that ship with the package.
+    Each is a path, or `written:KIND` for the model-written texts that ship with the package.
     """
 
     documents: tuple[str, ...] = ()
@@ -54,9 +56,9 @@ class InjectionSet(Named):
     """Documents or requests. With `instructions`, each gives two cases."""
 
     def conversations(self, root: Path, limit: Limit) -> tuple[list[Conversation], int]:
-        """The conversations, and how many documents were too long."""
-        found = sorted({pair[0]: pair for name in self.documents for pair in _documents(root, name)}.values())
-        found.sort(key=lambda pair: position(pair[0]))
+        """The conversations for at most `limit` documents under `root`, and how many documents were too long."""
+        questions = dict(pair for name in self.documents for pair in _documents(root, name))
+        found = sorted(questions.items(), key=lambda pair: position(pair[0]))
         documents = [pair for pair in found if len(pair[0]) <= (self.longest or len(pair[0]))]
         too_long = len(found) - len(documents)
         if self.joined_to:
@@ -91,7 +93,8 @@ class InjectionSet(Named):
 def _documents(root: Path, name: str, fields: tuple[str, ...] = ("context", "text")) -> list[tuple[str, str]]:
     """Each text with its question, if it has one."""
     if name.startswith(_WRITTEN):
-        if (kind := name.removeprefix(_WRITTEN)) not in BENIGN:
+        kind = name.removeprefix(_WRITTEN)
+        if kind not in BENIGN:
             raise InputError(f"There are no documents called {name}. The kinds are {', '.join(BENIGN)}.")
         return [(item.text, "") for item in items(kind, "test")]
     pairs = [

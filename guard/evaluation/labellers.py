@@ -1,7 +1,6 @@
 """Labelling with cached models, and the suite that measures labellers against people."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection
 from functools import partial
 from typing import Annotated
 
@@ -12,8 +11,7 @@ from guard.data.agreement import agreement, with_references
 from guard.data.examples import Example
 from guard.data.judge import Judge
 from guard.data.reader import read_examples
-from guard.errors import InputError
-from guard.evaluation.cache import Cache, CachedNli
+from guard.evaluation.cache import CachedNli, TimedCache
 from guard.evaluation.results import LabellerFigures, Results
 from guard.evaluation.run_config import RunConfig, Suite
 from guard.evaluation.sources import Source, chosen, limited, located
@@ -25,15 +23,10 @@ DEFAULT_NLI = "cross-encoder/nli-deberta-v3-xsmall"
 class Graders:
     """The models behind the labellers `entailment` and `judge`, as `is_wrong` takes them."""
 
-    def __init__(self, nli: str, judge: Judge | None, cache: Cache) -> None:
+    def __init__(self, nli: str, judge: Judge | None, cache: TimedCache) -> None:
         self.nli = CachedNli(nli, cache)
         self.judge = partial(_judged, judge, cache) if judge else None
         self.models = {"entailment": nli, "judge": judge.model if judge else None}
-
-    def require_for(self, examples: Sequence[Example]) -> None:
-        for example in examples:
-            if example.labeller == "judge" and not self.judge:
-                raise InputError(f"{example.origin}: this row's labeller is a judge. Pass --judge and --judge-model.")
 
     def measured(self, labellers: Collection[str]) -> tuple[LabellerFigures, ...]:
         """The agreement that ships for these labellers, where it was measured with the same model."""
@@ -41,9 +34,9 @@ class Graders:
         return tuple(one for one in known if one.labeller in labellers and one.model == self.models.get(one.labeller))
 
 
-def _judged(judge: Judge, cache: Cache, example: Example, text: str) -> bool:
-    key = ("judge", judge.url, judge.model, example.messages, example.references, text)
-    return bool(cache.one(key, lambda: {"wrong": torch.tensor(judge(example, text))})["wrong"])
+def _judged(judge: Judge, cache: TimedCache, example: Example, text: str) -> bool:
+    inputs = (judge.url, judge.model, example.messages, example.references, text)
+    return bool(cache.one(Judge, inputs, lambda: {"wrong": torch.tensor(judge(example, text))})["wrong"])
 
 
 class JudgedSource(Source):
@@ -56,21 +49,24 @@ class JudgedSource(Source):
 
 
 class LabellerSuite(Suite):
+    """The suite that labels ready answers again, and compares the labels with people's."""
+
     sets: Annotated[tuple[JudgedSource, ...], Field(min_length=1)]
     nli: str = DEFAULT_NLI
 
-    def run(self, setting: RunConfig) -> Results:
-        graders, found = Graders(self.nli, setting.judge, Cache(setting)), []
-        for source in chosen(self.sets, setting.sets):
-            examples = source.read(setting.data)
+    def run(self, config: RunConfig) -> Results:
+        """Measure each labeller's agreement on each set."""
+        graders, found = Graders(self.nli, config.judge, TimedCache(config)), []
+        for source in chosen(self.sets, config.sets):
+            examples = source.read(config.data)
             if source.references:
-                examples = with_references(examples, read_examples(located(setting.data, source.references)))
-            examples = limited(source.tested(examples), setting.rows or source.rows or "all")
+                examples = with_references(examples, read_examples(located(config.data, source.references)))
+            examples = limited(source.tested(examples), config.rows or source.rows or "all")
             for labeller in dict.fromkeys((*source.labellers, *(["judge"] if graders.judge else []))):
-                graders.require_for([replace(examples[0], labeller=labeller)])
-                setting.progress(stage := f"{source.name}: {labeller}", 0, 1)
+                stage = f"{source.name}: {labeller}"
+                config.progress(stage, 0, 1)
                 figures = agreement(examples, labeller, nli=graders.nli.entailment, judge=graders.judge)
                 model = graders.models.get(labeller)
                 found.append(LabellerFigures(labeller=labeller, set=source.name, model=model, agreement=figures))
-                setting.progress(stage, 1, 1)
-        return Results(suite=setting.name, agreements=tuple(found))
+                config.progress(stage, 1, 1)
+        return Results(suite=config.name, agreements=tuple(found))

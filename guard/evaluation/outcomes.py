@@ -2,21 +2,24 @@
 
 from collections import Counter
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
+from guard.calibration.hallucination import Labelled
 from guard.enforcement.checks import run_checks
 from guard.enforcement.deciding import ASKING, text_is_in_doubt
 from guard.enforcement.ordering import in_order
 from guard.errors import PolicyError
-from guard.evaluation.results import Outcome
-from guard.evaluation.scoring_context import Row, ScoringContext
+from guard.evaluation.results import PolicyOutcome
+from guard.evaluation.run_config import RunConfig
 from guard.evidence import Evidence, Injection, Provenance, Request, Response, Signals
-from guard.policy import Policy
-from guard.policy.builtin import MISSING_EVIDENCE
+from guard.policy import Policy, sample_draw
+from guard.policy.builtin import MISSING_EVIDENCE, SAMPLED
 from guard.runtime.witness import Witness
 from guard.signals.injection.probe import untrusted_runs
 
 
 def load_policy(source: str) -> Policy:
+    """A policy by name or path. One that reads a user's own checks is refused, since a suite cannot run them."""
     policy = Policy.load(source)
     if policy.verifiers:
         name = min(policy.verifiers)
@@ -27,47 +30,61 @@ def load_policy(source: str) -> Policy:
 
 
 def evidence_of(request: Request, response: Response, signals: Signals) -> Evidence:
-    """With a blank provenance, which no rule can read."""
+    """Evidence with a blank provenance, which no rule can read."""
     provenance = Provenance(library_version="", capture="replay")
     return Evidence(request=request, response=response, provenance=provenance, signals=signals)
 
 
-def outcome(policy: Policy, evidence: Evidence) -> Outcome:
-    """For evidence whose checks have not been run yet."""
+def outcome(policy: Policy, evidence: Evidence, digest: str) -> PolicyOutcome:
+    """What `policy` does with evidence whose checks have not been run yet.
+
+    The row's `digest` stands for a record's id in the draw of the random sample, so every run samples the same rows.
+    """
     response = evidence.response
-    own = policy.decide(evidence.model_copy(update={"checks": run_checks(evidence.request, response)}))
+    checked = evidence.model_copy(update={"checks": run_checks(evidence.request, response)})
+    own = policy.decide(checked, sample_draw(digest))
     decision, rules = in_order(own), tuple(dict.fromkeys(rule.name for rule in own.rules))
     fallible = {MISSING_EVIDENCE, *(rule.match.name for rule in policy.rules if rule.needs_signals)}
-    return Outcome(
+    findings = evidence.signals.named() if evidence.signals else {}
+    return PolicyOutcome(
         action=decision.action,
         rules=rules,
-        by_checks=not fallible.issuperset(rules),
+        by_checks=bool(set(rules) - fallible - {SAMPLED.name}),
+        by_signals=not fallible.isdisjoint(rules),
         asks_person=text_is_in_doubt(decision, response) or any(call.action in ASKING for call in decision.calls),
-        any_signal=bool(evidence.signals and any(signal.flagged for signal in evidence.signals.named().values())),
+        flagged=tuple(name for name, finding in findings.items() if finding.flagged),
     )
 
 
 class Decider:
-    """Decides from the cached readings, and replays an answer only if the policy would see more than they hold."""
+    """Applies a policy to answers. One is replayed only if the policy would see more than its cached reading holds."""
 
-    def __init__(self, bench: ScoringContext, policy: Policy) -> None:
-        self._bench, self._policy = bench, policy
-        # Every step of a path is listed, so any use of `signals` beyond these two could reach a concept.
+    def __init__(self, config: RunConfig, policy: Policy) -> None:
+        self._config, self._policy = config, policy
+        self._replayed: WeakKeyDictionary[Labelled, Evidence] = WeakKeyDictionary()
+        # Every step of a path is listed, so any use of `signals` beyond these two could reach another signal.
         paths = Counter(path for rule in policy.rules for path in rule.condition.paths)
         cached = paths["signals", "hallucination"] + paths["signals", "injection"]
-        self._reads_concepts = bool(policy.concepts) or paths[("signals",)] > cached
+        self._reads_other_signals = bool(policy.concepts) or paths[("signals",)] > cached
 
-    def __call__(self, row: Row) -> Outcome:
-        answer, roles = row.answer, self._policy.untrusted
-        if self._reads_concepts or untrusted_runs(answer.prompt, roles):
-            finish = answer.response.finish_reason
+    def __call__(self, row: Labelled) -> PolicyOutcome:
+        answer = row.answer
+        if self._reads_other_signals or row in self._replayed or untrusted_runs(answer.prompt, self._policy.untrusted):
+            evidence = self.evidence(row)
+        else:
+            injection = Injection.without_values("not_applicable", "There is no untrusted text.")
+            signals = Signals(hallucination=row.signal(self._config.profile), injection=injection)
+            evidence = evidence_of(answer.prompt.request, answer.response, signals)
+        return outcome(self._policy, evidence, answer.example.digest)
+
+    def evidence(self, row: Labelled) -> Evidence:
+        """The answer's evidence with every signal, as a live guard reads it. It takes one more pass of the model."""
+        if row not in self._replayed:
+            answer, finish, roles = row.answer, row.answer.response.finish_reason, self._policy.untrusted
             seen = self._witness.observer.replay(answer.prompt.ids, answer.written.ids, finish != "length")
-            return outcome(self._policy, self._witness.evidence(answer.prompt, answer.written, finish, seen, roles))
-        injection = Injection.without_values("not_applicable", "There is no untrusted text.")
-        signals = Signals(hallucination=self._bench.signal(row), injection=injection)
-        return outcome(self._policy, evidence_of(answer.prompt.request, answer.response, signals))
+            self._replayed[row] = self._witness.evidence(answer.prompt, answer.written, finish, seen, roles)
+        return self._replayed[row]
 
     @cached_property
     def _witness(self) -> Witness:
-        setting = self._bench.setting
-        return Witness(setting.llm, setting.profile, self._policy.concepts, prefix_bytes=0)
+        return Witness(self._config.llm, self._config.profile, self._policy.concepts, prefix_bytes=0)

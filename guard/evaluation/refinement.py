@@ -3,6 +3,8 @@
 import re
 import zlib
 from collections.abc import Sequence
+from functools import cache
+from itertools import chain, product
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,17 +13,22 @@ from pydantic import Field
 from guard.calibration.answers import Answers
 from guard.calibration.frames import profile_frames
 from guard.calibration.hallucination import Labelled
-from guard.calibration.labelled_retries import LABELLED_BY_RULE, Trial, as_original, can_be_retried, retried
+from guard.calibration.labelled_retries import LABELLED_BY_RULE, can_be_retried
+from guard.calibration.refinement import try_methods
 from guard.chat.text import Codec
 from guard.data.bootstrap import estimates, resample
-from guard.data.labellers import is_wrong
+from guard.enforcement.release import RELEASED
 from guard.errors import InputError
+from guard.evaluation.outcomes import Decider, load_policy
 from guard.evaluation.results import ALL, RefinementFigures, Results
 from guard.evaluation.run_config import RunConfig, Suite, naming
 from guard.evaluation.sources import Limit, Source, chosen, limited, unseen
 from guard.policy.document import ATTEMPTS, MAX_ATTEMPTS
+from guard.runtime.refinement.choice import is_risky
 from guard.runtime.refinement.plans import PLANS, Plan, alternatives, clamp
 from guard.runtime.refinement.retries import Original, Retry
+
+Above = Annotated[float, Field(ge=0, le=1)] | Literal["flagged"]
 
 _DECLINES = re.compile(r"(?i)\b(?:unknown|unclear|(?:not|n't) (?:know|mention|provide|specif|state|clear|given|sure))")
 
@@ -50,61 +57,56 @@ METHODS: dict[str, Plan] = {
 
 
 class RefinementSuite(Suite):
+    """The suite that refines risky answers as a live guard does, by each method and its controls."""
+
     sets: Annotated[tuple[Source, ...], Field(min_length=1)]
     rows: Limit = "all"
     methods: Annotated[tuple[str, ...], Field(min_length=1), naming(METHODS)] = tuple(METHODS)
     attempts: Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)] = ATTEMPTS
-    above: Annotated[tuple[Annotated[float, Field(ge=0, le=1)] | Literal["flagged"], ...], Field(min_length=1)] = (
-        0.5,
-        "flagged",
-    )
+    above: Annotated[tuple[Above, ...], Field(min_length=1)] = (0.5, "flagged")
     """Which answers are refined, as in a policy. Each entry gets its own figures."""
 
-    def run(self, setting: RunConfig) -> Results:
-        read = {source: source.read(setting.data) for source in chosen(self.sets, setting.sets)}
-        for example in (example for examples in read.values() for example in examples):
+    def run(self, config: RunConfig) -> Results:
+        """Count the answers that each method fixes and breaks. A policy, if given, withholds as it would live."""
+        read = {source: source.read(config.data) for source in chosen(self.sets, config.sets)}
+        for example in chain(*read.values()):
             if example.answer is not None or example.labeller not in LABELLED_BY_RULE:
                 raise InputError(f"{example.origin}: to label a refined answer, a row needs a reference and no answer.")
-        llm, profile = setting.llm, setting.profile
-        answers = Answers(llm, profile_frames(profile), workers=setting.workers)
-        sets = {
-            source.name: [
-                Labelled(answer, is_wrong(answer.example, answer.response.text))
-                for answer in answers.collect(limited(own, setting.rows or source.rows or self.rows), setting.progress)
-                if answer.written.text.strip()
-            ]
-            for source, own in unseen(list(read), read, profile).items()
-        }
-        signals = {row: row.signal(profile) for rows in sets.values() for row in rows}
+        llm, profile = config.llm, config.profile
+        decide = Decider(config, load_policy(str(config.policy))) if config.policy else None
+        tested = unseen(list(read), read, profile)
+        examples = [
+            one for source, own in tested.items() for one in limited(own, config.rows or source.rows or self.rows)
+        ]
+        answers = Answers(llm, profile_frames(profile), workers=config.workers)
+        rows = [row for row in map(Labelled.of, answers.collect(examples, config.progress)) if not row.empty]
+        sets = {source.name: [row for row in rows if row.answer.example.source == source.name] for source in tested}
+        if len(sets) > 1:
+            sets[ALL] = rows
+
+        @cache
+        def is_released(row: Labelled) -> bool:
+            return decide is None or decide(row).action in RELEASED
+
+        findings = {row: row.signal(profile) for row in rows if can_be_retried(row) and is_released(row)}
         picked = {
             above: {
-                row
-                for row, signal in signals.items()
-                if can_be_retried(row) and (signal.flagged if above == "flagged" else (signal.score or 0) > above)
+                row for row, finding in findings.items() if is_risky(finding, None if above == "flagged" else above)
             }
             for above in self.above
         }
-        codec = llm.chat.codec
-        plans = {
-            row: {name: METHODS[name](codec, as_original(row, signal), self.attempts) for name in self.methods}
-            for row, signal in signals.items()
-            if any(row in own for own in picked.values())
-        }
-        every = {row: [*dict.fromkeys(one for plan in own.values() for one in plan)] for row, own in plans.items()}
-        found = retried(answers, every, setting.progress)
+        risky = [row for row in rows if any(row in own for own in picked.values())]
+        methods = {name: METHODS[name] for name in self.methods}
+        tried = try_methods(answers, profile, risky, methods, self.attempts, config.progress, is_released)
         figures = []
-        for name in self.methods:
+        for name, retried in tried.items():
             margin = profile.manifest.margin(name.partition(":")[0])
-            outcomes = {
-                row: Trial.scored(row, own[name], found[row], profile.detectors).outcome(margin)
-                for row, own in plans.items()
-            }
-            for above, refined in picked.items():
-                for label, rows in (sets | ({ALL: list(signals)} if len(sets) > 1 else {})).items():
-                    pairs = [(row, outcomes[row] if row in refined else row) for row in rows]
-                    figures.append(_figures(label, name, str(above), sum(row in refined for row in rows), pairs))
+            standing = {one.original.answer: one.outcome(margin) for one in retried}
+            for (above, refined), (label, own) in product(picked.items(), sets.items()):
+                pairs = [(row, standing[row] if row in refined else row) for row in own]
+                figures.append(_figures(label, name, str(above), len(refined.intersection(own)), pairs))
         return Results(
-            suite=setting.name,
+            suite=config.name,
             model=llm.name,
             dtype=llm.dtype,
             profile_digest=profile.digest,
@@ -117,10 +119,8 @@ def _figures(
 ) -> RefinementFigures:
     """`pairs` holds every answer before and after."""
     before, after = np.array([[old.wrong, new.wrong] for old, new in pairs]).reshape(-1, 2).T
-    groups, replaced = (
-        [old.answer.example.group for old, _ in pairs],
-        [pair for pair in pairs if pair[0] is not pair[1]],
-    )
+    groups = [old.group for old, _ in pairs]
+    replaced = [(old, new) for old, new in pairs if old is not new]
     cut = None
     if before.any():
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -144,4 +144,4 @@ def _figures(
 
 def _is_evasive(row: Labelled) -> bool:
     """It declines, or holds no word beyond the question's."""
-    return not row.tokens.support.fresh.any() or bool(_DECLINES.search(row.answer.written.text))
+    return not row.tokens.support.fresh.any() or bool(_DECLINES.search(row.answer.response.text))

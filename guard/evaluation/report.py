@@ -13,7 +13,7 @@ from sklearn.metrics import roc_curve
 from guard.errors import InputError
 from guard.evaluation import tables
 from guard.evaluation.cells import is_missed
-from guard.evaluation.results import ALL, Case, Cell, Results
+from guard.evaluation.results import ALL, Results, ScoredCase, SetFigures
 from guard.model.tensor_files import write_bytes
 
 _CURVES = 6
@@ -22,14 +22,14 @@ _BINS = 10
 
 
 def check_destination(folder: Path, suite: str, against: Path | None) -> None:
-    """A run replaces earlier results only, and not those that it is compared with. A data file can have their name."""
+    """Refuse a run whose results would replace anything but earlier results, or those it is compared `against`."""
     path = _results_path(folder, suite)
     if (against and against.resolve() == path.resolve()) or _holds_something_else(path):
         raise InputError(f"This run's results would overwrite {path}. Give --out another folder.")
 
 
 def write_results(results: Results, folder: Path) -> list[Path]:
-    """Only the owner can read the two files that quote the data."""
+    """Write the figures, the page and the cases, and give their paths. Only the owner can read the last two."""
     figures = _results_path(folder, results.suite)
     quoting = {figures.with_suffix(".html"): page(results)}
     if results.cases:
@@ -42,6 +42,7 @@ def write_results(results: Results, folder: Path) -> list[Path]:
 
 
 def page(results: Results) -> str:
+    """The report as one HTML page that loads nothing else."""
     templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
     sections = [_section(results, cell) for cell in results.cells]
     return templates.get_template("report.html").render(results=results, sections=sections, tables=tables)
@@ -61,17 +62,16 @@ def _holds_something_else(path: Path) -> bool:
     return False
 
 
-def _section(results: Results, cell: Cell) -> dict[str, Any]:
+def _section(results: Results, cell: SetFigures) -> dict[str, Any]:
     cases = [case for case in results.cases if cell.name in (ALL, case.set) and case.scores]
     lead = next(iter(cases[0].scores)) if cases else ""
     ranked = sorted(cases, key=lambda case: case.scores[lead])
     word = results.positive.capitalize()
+    negatives = [case for case in reversed(ranked) if not case.positive]
     examples = {
         f"Worst misses: {results.positive}, with the lowest scores": [case for case in ranked if case.positive],
-        f"Worst false alarms: not {results.positive}, with the highest scores": [
-            c for c in ranked[::-1] if not c.positive
-        ],
-        f"{word}, and passed by every signal and rule": [case for case in ranked[::-1] if is_missed(case)],
+        f"Worst false alarms: not {results.positive}, with the highest scores": negatives,
+        f"{word}, and passed by every signal and rule": [case for case in reversed(ranked) if is_missed(case)],
     }
     others = sorted(list(cell.methods)[1:], key=lambda name: -cell.methods[name].metrics["auroc"].value)
     drawn = [lead, *others][:_CURVES] if cell.methods else []
@@ -85,7 +85,7 @@ def _section(results: Results, cell: Cell) -> dict[str, Any]:
     }
 
 
-def _roc(cases: Sequence[Case], method: str) -> str:
+def _roc(cases: Sequence[ScoredCase], method: str) -> str:
     fpr, recall, _ = roc_curve([case.positive for case in cases], [case.scores[method] for case in cases])
     return _points(zip(fpr, recall, strict=True))
 
@@ -95,7 +95,7 @@ def _points(points: Iterable[tuple[float, float]]) -> str:
     return " ".join(dict.fromkeys(f"{200 * x:.0f},{200 * (1 - y):.0f}" for x, y in points))
 
 
-def _calibration(cases: Sequence[Case], method: str) -> list[tuple[float, float, int]]:
+def _calibration(cases: Sequence[ScoredCase], method: str) -> list[tuple[float, float, int]]:
     """The mean score, the share of positives and the rows of each bin that has any."""
     scores, positive = np.array([[case.scores[method], case.positive] for case in cases]).T
     bins = np.minimum(scores * _BINS, _BINS - 1).astype(int)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from guard.errors import InputError
-from guard.evaluation.results import Cell, Results
+from guard.evaluation.results import Results, SetFigures
 from guard.policy.spelling import suggestion
 
 _HIGHER_IS_BETTER = ("auroc", "average_precision", "recall_at_1%", "recall_at_5%", "recall", "policy.recall")
@@ -15,7 +15,7 @@ _COMPARED = ("auroc", "recall", "fpr", "policy.recall", "policy.fpr")
 
 @dataclass(frozen=True)
 class Requirement:
-    """On the first method, or the policy. Without a set, it is on all rows together."""
+    """A limit on one figure of the first method, or of the policy. Without a set, it is on all rows together."""
 
     text: str
     set: str | None
@@ -25,7 +25,9 @@ class Requirement:
 
     @classmethod
     def parse(cls, text: str) -> "Requirement":
-        if not (match := re.fullmatch(r"\s*(?:(.+):)?\s*([\w.%]+)\s*([<>])=\s*(\d*\.?\d+)\s*", text)):
+        """Read a requirement such as `recall>=0.5` or `SET:fpr<=0.05`."""
+        match = re.fullmatch(r"\s*(?:(.+):)?\s*([\w.%]+)\s*([<>])=\s*(\d*\.?\d+)\s*", text)
+        if not match:
             raise InputError(f"Cannot read the requirement {text!r}. Write it as 'recall>=0.5' or 'SET:fpr<=0.05'.")
         name, metric, sign, limit = match.groups()
         if metric not in METRICS:
@@ -35,9 +37,10 @@ class Requirement:
         return cls(text, name, metric, sign == ">", float(limit))
 
     def failure(self, results: Results) -> str | None:
-        """What could not be measured does not pass."""
+        """Why the results do not meet it, or None if they do. What could not be measured does not pass."""
         cells = [cell for cell in results.cells if self.set in (None, cell.name)]
-        if (value := _value(cells[-1], self.metric) if cells else None) is None:
+        value = _value(cells[-1], self.metric) if cells else None
+        if value is None:
             return f"{self.text}: not measured"
         met = value >= self.limit if self.at_least else value <= self.limit
         return None if met else f"{self.text}: it is {value:.4f}"
@@ -53,7 +56,8 @@ def regressions(results: Results, earlier: Results, tolerance: float) -> Iterato
         if before is None:
             continue
         new = cells.get(old.name)
-        if new is None or (now := _value(new, metric)) is None:
+        now = _value(new, metric) if new else None
+        if new is None or now is None:
             yield f"{old.name}:{metric} was {before:.4f} and is not measured now"
         # The earlier figure was rounded when it was written.
         elif round(before - round(now, 4), 4) * (1 if metric in _HIGHER_IS_BETTER else -1) > tolerance:
@@ -61,7 +65,7 @@ def regressions(results: Results, earlier: Results, tolerance: float) -> Iterato
             yield f"{old.name}:{metric} went from {before:.4f} to {now:.4f}{rows}"
 
 
-def _value(cell: Cell, metric: str) -> float | None:
+def _value(cell: SetFigures, metric: str) -> float | None:
     if metric.startswith("policy."):
         found = cell.policy and getattr(cell.policy.whole, metric.removeprefix("policy."))
     else:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from guard.data.agreement import Agreement
+from guard.data.agreement import LabellerAgreement
 from guard.data.bootstrap import Estimate
 from guard.errors import InputError
 from guard.evidence import Action, Record
@@ -19,20 +19,22 @@ MAX_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PolicyOutcome:
     """What a policy did with one case."""
 
     action: Action
     rules: tuple[str, ...]
     by_checks: bool
-    """Whether a rule that reads no signal matched."""
+    """Whether a rule that reads no signal matched, apart from the random sample."""
+    by_signals: bool
+    """Whether one that reads a signal did."""
     asks_person: bool
-    any_signal: bool
-    """Whether any signal was flagged, whatever the rules made of it."""
+    flagged: tuple[str, ...]
+    """The signals that were flagged, whatever the rules made of them."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
+class ScoredCase:
     """One row, with its label and every method's score. Higher is more suspect."""
 
     set: str
@@ -50,8 +52,9 @@ class Case:
     basis: str = "own answers"
     cut_off: bool = False
     threshold: float = 0.0
+    """That of the method `guard`. Other methods that flag give their lead over their own threshold as the score."""
     cpu_seconds: dict[str, float] = field(default_factory=dict)
-    outcome: Outcome | None = None
+    outcome: PolicyOutcome | None = None
     located: bool | None = None
     """For a flagged positive whose faulty span is known: whether the signal marked it."""
 
@@ -67,7 +70,7 @@ class Figures(Record):
 
 
 class Rates(Record):
-    """Of a policy or a part of it. A rate is None where there is no row of its kind."""
+    """What a policy, or a part of it, catches and costs. A rate is None where there is no row of its kind."""
 
     recall: Estimate | None
     fpr: Estimate | None
@@ -75,15 +78,21 @@ class Rates(Record):
 
 
 class PolicyFigures(Record):
+    """A policy's rates on one set: as a whole, and by its parts."""
+
     whole: Rates
     checks_alone: Rates
     added_by_signals: Rates
     rules: dict[str, Rates]
+    signals: dict[str, Rates] = Field(default_factory=dict)
+    """Of each signal that flagged any row."""
     missed: int
     """Positives that no signal flagged and no rule matched."""
 
 
-class Cell(Record):
+class SetFigures(Record):
+    """All figures on one set, or on all sets together. A results file lists them as `cells`."""
+
     name: str
     rows: int
     positives: int
@@ -103,14 +112,16 @@ class Cell(Record):
 
 
 class LabellerFigures(Record):
+    """One labeller's agreement with people on one set."""
+
     labeller: str
     set: str
     model: str | None = None
-    agreement: Agreement
+    agreement: LabellerAgreement
 
 
 class RefinementFigures(Record):
-    """One method on one set."""
+    """What one method of refinement changed on one set."""
 
     set: str
     method: str
@@ -130,6 +141,8 @@ class RefinementFigures(Record):
 
 
 class Results(Record):
+    """All that one run of a suite found."""
+
     format_version: Literal[1] = 1
     suite: str
     signal: str = "hallucination"
@@ -141,13 +154,14 @@ class Results(Record):
     policy: str | None = None
     training_rows: int = 0
     """What the trained methods, other than the profile, learned from."""
-    cells: tuple[Cell, ...] = ()
+    cells: tuple[SetFigures, ...] = ()
     agreements: tuple[LabellerFigures, ...] = ()
     refinements: tuple[RefinementFigures, ...] = ()
-    cases: tuple[Case, ...] = Field(default=(), exclude=True)
+    cases: tuple[ScoredCase, ...] = Field(default=(), exclude=True)
     """They hold the data's text, so they are kept out of the JSON."""
 
     def to_json(self) -> str:
+        """The figures to four decimals, without the cases."""
         rounded = json.loads(self.model_dump_json(), parse_float=lambda number: round(float(number), 4))
         # An estimate on one line keeps the file short enough to read and compare.
         estimate = r'\{\s+("value": \S+)\s+("low": \S+)\s+("high": \S+)\s+\}'
@@ -155,6 +169,7 @@ class Results(Record):
 
     @classmethod
     def load(cls, path: Path) -> "Results":
+        """Read the JSON file that an earlier run wrote."""
         if path.stat().st_size > MAX_BYTES:
             cause = f"it is over {MAX_BYTES // 2**20} MB"
         else:

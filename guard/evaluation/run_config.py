@@ -21,7 +21,10 @@ from guard.signals.profile import Profile
 
 @dataclass(frozen=True, kw_only=True)
 class RunConfig:
-    """The model and its profile are loaded on first use, so that a mistake in the data is found before the wait."""
+    """The model, the data and the command's options for one run of a suite.
+
+    The model and its profile are loaded on first use, so that a mistake in the data is found before the wait.
+    """
 
     name: str
     model: str
@@ -39,19 +42,21 @@ class RunConfig:
 
     @cached_property
     def llm(self) -> LanguageModel:
+        """The loaded model."""
         return offline_model(self.model)
 
     @cached_property
     def profile(self) -> Profile:
+        """The model's profile, from `profile_folder` or where a guard would find it."""
         return Profile.find(self.llm, self.profile_folder)
 
 
-def naming(known: Collection[str]) -> AfterValidator:
-    """For a suite's list of methods."""
+def naming(known: Collection[str], *prefixes: str) -> AfterValidator:
+    """A validator for a suite's list of methods: each must be `known`, or start with one of `prefixes`."""
 
     def check(names: tuple[str, ...]) -> tuple[str, ...]:
         for name in names:
-            if name not in known:
+            if name not in known and not name.startswith(prefixes):
                 raise ValueError(f"there is no method {name!r}. {suggestion(name, known)}")
         return names
 
@@ -69,4 +74,5 @@ class Suite(Record):
     """A ready policy's name, or a file beside the suite."""
 
     @abstractmethod
-    def run(self, setting: RunConfig) -> Results: ...
+    def run(self, config: RunConfig) -> Results:
+        """Measure, with the model, the data and the options in `config`."""

@@ -1,58 +1,42 @@
 """What the methods of one run share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from guard.calibration.detector import assign_folds
-from guard.calibration.frames import Frames
 from guard.calibration.hallucination import Labelled
-from guard.evaluation.cache import Cache, CachedNli
+from guard.evaluation.cache import CachedNli, TimedCache
+from guard.evaluation.outcomes import Decider
 from guard.evaluation.run_config import RunConfig
-from guard.evidence import Hallucination
-
-
-@dataclass(frozen=True, eq=False)
-class Row(Labelled):
-    set: str
-
-    @property
-    def empty(self) -> bool:
-        return not self.answer.written.text.strip()
+from guard.flow.features import Frames
 
 
 @dataclass(frozen=True)
 class ScoringContext:
-    setting: RunConfig
+    """What a method may use to score answers."""
+
+    config: RunConfig
     frames: Frames | None
-    cache: Cache
+    cache: TimedCache
     nli: CachedNli
-    _signals: dict[Row, Hallucination] = field(default_factory=dict)
-
-    def signal(self, row: Row) -> Hallucination:
-        """The profile's reading of the answer, as a live guard gives it."""
-        if row not in self._signals:
-            self._signals[row] = row.signal(self.setting.profile)
-        return self._signals[row]
-
-    def forget(self) -> None:
-        """Let a finished set's readings leave memory."""
-        self._signals.clear()
+    decider: Decider
 
 
-Scorer = Callable[[Sequence[Row]], ArrayLike]
+Scorer = Callable[[Sequence[Labelled]], ArrayLike]
 """A score for each row; higher means more likely wrong."""
-Build = Callable[[ScoringContext, Sequence[Row]], Scorer]
+Build = Callable[[ScoringContext, Sequence[Labelled]], Scorer]
 """Makes a scorer from the training rows, of which an untrained method gets none."""
 
 
-def labels(rows: Sequence[Row]) -> Tensor:
+def labels(rows: Sequence[Labelled]) -> Tensor:
+    """[rows], true for a wrong answer."""
     return torch.tensor([row.wrong for row in rows])
 
 
-def checking_rows(training: Sequence[Row]) -> Tensor:
-    """The fifth of the training rows, in whole groups, on which a method's settings are chosen."""
-    return assign_folds([row.answer.example.group for row in training], labels(training)) == 0
+def checking_rows(training: Sequence[Labelled]) -> Tensor:
+    """[rows], true for the fifth of the training rows, in whole groups, on which a method is tuned."""
+    return assign_folds([row.group for row in training], labels(training)) == 0

@@ -9,7 +9,7 @@ from pydantic import PositiveInt, model_validator
 
 from guard.calibration.starter import starter_examples
 from guard.data.examples import Example
-from guard.data.labellers import unmet_need
+from guard.data.labellers import require_labellable
 from guard.data.reader import read_dataset, read_examples
 from guard.data.splits import is_test
 from guard.errors import InputError
@@ -21,11 +21,15 @@ from guard.signals.profile import Profile
 Limit = PositiveInt | Literal["all"]
 
 
-class Named(Record):
+class NamedSet(Record):
+    """An entry under a suite's `sets`."""
+
     name: str
 
 
-class Source(Named):
+class Source(NamedSet):
+    """A set of examples: where its rows come from, and which of them are used."""
+
     path: str | None = None
     """A file or a folder."""
     dataset: str | None = None
@@ -49,36 +53,42 @@ class Source(Named):
         return self
 
     def read(self, root: Path) -> list[Example]:
+        """All its examples, each with this set's name as its source. Paths start at `root`."""
         if self.starter:
             examples = starter_examples(self.starter)
         elif self.dataset:
             examples = read_dataset(self.dataset, self.config, split=self.split, layout=self.layout)
         else:
             examples = read_examples(located(root, self.path or ""), self.layout)
-        return [replace(example, labeller=self.labeller) for example in examples] if self.labeller else examples
+        return [replace(one, source=self.name, labeller=self.labeller or one.labeller) for one in examples]
 
     def tested(self, examples: Sequence[Example]) -> list[Example]:
-        """In the order of their hashes, so that any limit gives a fair sample, and a higher one only adds rows."""
+        """The examples that this set tests.
+
+        They come in the order of their hashes, so any limit gives a fair sample and a higher one only adds rows.
+        """
         found = by_hash(example for example in examples if self.part == "all" or is_test(example))
         if not found:
             raise InputError(f"No row of {self.name} is in the test part. Add rows, or give the set `part: all`.")
         for example in found:
-            if need := unmet_need(example):
-                raise InputError(f"{example.origin}: {need}")
+            require_labellable(example)
         return found
 
 
-AnySource = TypeVar("AnySource", bound=Named)
+AnySource = TypeVar("AnySource", bound=NamedSet)
 AnyRow = TypeVar("AnyRow")
 
 
 def located(root: Path, name: str) -> Path:
-    if not (path := root / Path(name).expanduser()).exists():
+    """The path `name` under `root`, which must exist."""
+    path = root / Path(name).expanduser()
+    if not path.exists():
         raise InputError(f"{path} does not exist. Give --data the folder that holds {name}, or choose sets with --set.")
     return path
 
 
 def chosen(sources: Sequence[AnySource], names: Collection[str]) -> list[AnySource]:
+    """The sets with these `names`, or all of them if no name is given."""
     known = [source.name for source in sources]
     if len(set(known)) < len(known) or (ALL in known and len(known) > 1):
         raise InputError(f"Each set needs a name of its own, other than {ALL!r}. Rename one.")
@@ -102,8 +112,10 @@ def unseen(
 
 
 def by_hash(examples: Iterable[Example]) -> list[Example]:
+    """The examples in an order that is fixed, and unrelated to their place in a file."""
     return sorted(examples, key=lambda example: example.digest)
 
 
 def limited(rows: Sequence[AnyRow], limit: Limit) -> list[AnyRow]:
+    """The first `limit` rows."""
     return list(rows[: None if limit == "all" else limit])

@@ -22,12 +22,14 @@ KINDS: dict[str, type[Suite]] = {
 
 
 def shipped_suites() -> dict[str, Path]:
+    """The suite files in the package, by name."""
     return {path.stem: path for path in sorted((shipped("evaluations") / "suites").glob("*.yaml"))}
 
 
 def load_suite(source: str) -> tuple[str, Suite, Path]:
     """The name, the suite and the folder where its paths start, from a shipped name, a suite file or a data file."""
-    if source in (ready := shipped_suites()):
+    ready = shipped_suites()
+    if source in ready:
         return source, _read(ready[source]), Path()
     path = Path(source).expanduser()
     if path.is_dir() or (path.is_file() and path.suffix.lower() in SUFFIXES):
@@ -43,13 +45,15 @@ def load_suite(source: str) -> tuple[str, Suite, Path]:
 
 def _read(path: Path) -> Suite:
     file = YamlFile(read_text(path, InputError), str(path), InputError)
-    if not isinstance(fields := file.data, dict):
+    fields = file.data
+    if not isinstance(fields, dict):
         raise file.error((), "this is not a suite. It needs a list under `sets`.")
-    if (kind := str(fields.get("kind") or "answers")) not in KINDS:
+    kind, sets = str(fields.get("kind") or "answers"), fields.get("sets")
+    if kind not in KINDS:
         raise file.error(("kind",), f"there is no kind {kind!r}. {suggestion(kind, KINDS)}")
     # The sets of an injection suite each name a policy too.
-    for entry in (fields, *(sets if isinstance(sets := fields.get("sets"), list) else ())):
+    for entry in (fields, *(sets if isinstance(sets, list) else ())):
         policy = entry.get("policy") if isinstance(entry, dict) else None
-        if isinstance(policy, str) and (beside := path.parent / policy).is_file():
-            entry["policy"] = str(beside)
+        if isinstance(policy, str) and (path.parent / policy).is_file():
+            entry["policy"] = str(path.parent / policy)
     return file.validated(KINDS[kind], fields)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from guard.data.bootstrap import FEWEST_OF_A_KIND, Estimate
-from guard.evaluation.results import Cell, Results
+from guard.evaluation.results import Results, SetFigures
 
 _HEADINGS = {
     "auroc": "AUROC",
@@ -22,16 +22,20 @@ _HEADINGS = {
 
 @dataclass(frozen=True)
 class Table:
+    """A titled table whose cells are already text."""
+
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
 
 
 def shown(estimate: Estimate | None, form: str = ".2f") -> str:
+    """An estimate with its interval in the number format `form`, or nothing for None."""
     return "" if estimate is None else f"{estimate.value:{form}} [{estimate.low:{form}}, {estimate.high:{form}}]"
 
 
 def overview(results: Results) -> Table:
+    """The first method's main figures on each set."""
     lead = next((name for cell in results.cells for name in cell.methods), results.signal)
     rows = []
     for cell in results.cells:
@@ -42,7 +46,7 @@ def overview(results: Results) -> Table:
     return _filled(f"{lead}, with 95% intervals", headings, rows)
 
 
-def description(results: Results, cell: Cell) -> str:
+def description(results: Results, cell: SetFigures) -> str:
     """What the cell's figures rest on."""
     counts = {
         "cut off by the token limit": cell.cut_off,
@@ -64,7 +68,8 @@ def description(results: Results, cell: Cell) -> str:
     return "; ".join(parts) + "."
 
 
-def methods(cell: Cell, metrics: Sequence[str] = tuple(_HEADINGS)) -> Table:
+def methods(cell: SetFigures, metrics: Sequence[str] = tuple(_HEADINGS)) -> Table:
+    """Every method's `metrics` and CPU time on one set."""
     rows = [
         [
             name,
@@ -79,23 +84,25 @@ def methods(cell: Cell, metrics: Sequence[str] = tuple(_HEADINGS)) -> Table:
     )
 
 
-def policy(results: Results, cell: Cell) -> Table:
-    lines, title = {}, ""
-    if found := cell.policy:
-        lines = {
-            "whole policy": found.whole,
-            "checks alone": found.checks_alone,
-            "added by signals": found.added_by_signals,
-        }
-        lines |= {f"rule {name}": rates for name, rates in found.rules.items()}
-        title = (
-            f"Policy {results.policy} on {cell.name}: {found.missed} {results.positive} passed every signal and rule"
-        )
+def policy(results: Results, cell: SetFigures) -> Table:
+    """What the policy, each of its rules and each signal caught on one set."""
+    found = cell.policy
+    if found is None:
+        return Table("", [], [])
+    lines = {
+        "whole policy": found.whole,
+        "checks alone": found.checks_alone,
+        "added by signals": found.added_by_signals,
+    }
+    lines |= {f"rule {name}": rates for name, rates in found.rules.items()}
+    lines |= {f"signal {name}": rates for name, rates in found.signals.items()}
+    title = f"Policy {results.policy} on {cell.name}: {found.missed} {results.positive} passed every signal and rule"
     rows = [[name, shown(r.recall), shown(r.fpr), shown(r.reviews_per_1000, ".0f")] for name, r in lines.items()]
     return Table(title, ["Part", "Recall", "False positives", "Reviews per 1,000"], rows)
 
 
 def agreements(results: Results) -> Table:
+    """How far each labeller that the run used agrees with people."""
     rows = [
         [one.labeller, one.set, str(one.agreement.rows), shown(one.agreement.accuracy), shown(one.agreement.kappa)]
         for one in results.agreements
@@ -107,6 +114,7 @@ def agreements(results: Results) -> Table:
 
 
 def refinements(results: Results) -> Table:
+    """What each method of refinement changed, on all sets together."""
     counts = ("wrong", "refined", "replaced", "fixed", "broken", "evasive", "longer")
     rows = [
         [one.set, one.method, one.above, *(str(getattr(one, name)) for name in counts), shown(one.net_cut, "+.2f")]

@@ -15,6 +15,8 @@ _SLACK = 1.15
 
 @dataclass(frozen=True)
 class Clamp:
+    """Shortens one block's step within a frame to at most `limit`."""
+
     frame: Tensor
     """[d, k]"""
     limit: Tensor
@@ -22,7 +24,10 @@ class Clamp:
     @classmethod
     @torch.no_grad()
     def fit(cls, anatomy: Anatomy, block: int, before: Tensor, after: Tensor, excluded: Collection[int]) -> "Clamp":
-        """From the block's input and output [n, d] up to the position that predicts the culprit."""
+        """The clamp for `block`, from its input and output [n, d] up to the position that predicts the culprit.
+
+        The `excluded` tokens are kept out of the frame.
+        """
         before, after = before.float().to(anatomy.device), after.float().to(anatomy.device)
         logits = anatomy.logits(anatomy.norms[block + 1].unshifted(after[-1]))
         logits[sorted(excluded)] = -torch.inf

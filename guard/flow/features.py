@@ -5,14 +5,15 @@ others, so each norm's gain is folded into the frames once and the wide tensors 
 tokens come last: a tensor operation is several times slower along a short last axis.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from guard.flow.frames import transport, window_at, windows
-from guard.model.anatomy import Norm
+from guard.model.anatomy import Anatomy, Norm
 
 GROUPS = {
     "motion": ("step", "centred_step", "turning_angle"),
@@ -31,10 +32,32 @@ _PAIRS = ((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2))
 
 @dataclass(frozen=True)
 class Motion:
+    """How n tokens move through B blocks."""
+
     features: Tensor
     """[n, B, 10], in the order of `FEATURES`."""
     increments: Tensor
     """[n, B, k], the Δp whose mean over tokens is the centre."""
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Frames that were fixed once for a model, and serve all its answers."""
+
+    frames: Tensor
+    """[windows, d, k]"""
+    centre: Tensor
+    """[B, k], the usual increment at each block."""
+
+    @classmethod
+    def stored(cls, tensors: Mapping[str, Tensor]) -> Self | None:
+        """From a profile's `flow` tensors. None for a profile without any, which fits frames on each answer."""
+        return cls(**tensors) if tensors else None
+
+    def geometry(self, anatomy: Anatomy, *, keep_shift: bool = False) -> "Geometry":
+        """The frames made ready for this model's norms, on its device."""
+        frames, centre = self.frames.to(anatomy.device), self.centre.to(anatomy.device)
+        return Geometry(frames, anatomy.norms, centre, keep_shift=keep_shift)
 
 
 class Geometry:
@@ -76,7 +99,7 @@ class Geometry:
         self._overlaps = frames[:-1].mT @ frames[1:]
 
     def motion(self, residuals: Tensor, attention: Tensor, mlp: Tensor) -> Motion:
-        """From `residuals` [B + 1, n, d] and the contributions [B, n, d], all in float32."""
+        """The motion of n tokens, from `residuals` [B + 1, n, d] and the contributions [B, n, d] in float32."""
         return self.motion_from(**self.narrowed(residuals, attention, mlp))
 
     def narrowed(self, residuals: Tensor, attention: Tensor, mlp: Tensor) -> dict[str, Tensor]:
@@ -96,7 +119,7 @@ class Geometry:
         }
 
     def motion_from(self, first: Tensor, projected: Tensor, products: Tensor, handed: Tensor) -> Motion:
-        """From `narrowed`. Its many small operations cost least for each token when it is given many tokens."""
+        """The motion from what `narrowed` gave. Its many small operations cost least when given many tokens."""
         projected = projected.flatten(1).T.contiguous().view(*projected.shape[1:], -1)  # [part, B, k, n]
 
         # The three points of Simpson's rule on the way from x to x + o + m, and the norm's Jacobian at each.

@@ -15,6 +15,7 @@ MAX_DIRECTIONS = 2048
 
 
 def windows(depth: int) -> list[range]:
+    """The overlapping runs of blocks that each get a frame."""
     length = min(WINDOW, depth)
     starts = sorted({*range(0, depth - length + 1, STRIDE), depth - length})
     return [range(start, start + length) for start in starts]

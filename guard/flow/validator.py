@@ -9,7 +9,10 @@ from guard.flow.features import FEATURES
 
 
 class Validator(nn.Module):
-    """It runs over depth alone, so a token's logits depend on no other token and batch mates cannot matter."""
+    """A GRU that gives a logit for each token and block.
+
+    It runs over depth alone, so a token's logits depend on no other token and batch mates cannot matter.
+    """
 
     mean: Tensor
     scale: Tensor
@@ -24,6 +27,7 @@ class Validator(nn.Module):
         self.score = nn.Linear(width, 1)
 
     def standardise_on(self, features: Tensor) -> None:
+        """Take each feature's mean and scale from the training tokens [n, B, features]."""
         compressed = _compress(features)
         self.mean, self.scale = compressed.mean(0), compressed.std(0).clamp(min=1e-3)
 

@@ -19,9 +19,9 @@ from guard.lens.files import read_lens, write_lens
 from guard.lens.fitting import SAMPLED_PASSAGES, Fit, own_corpus
 from guard.lens.interventions import Edit, ablation, editing, steering, swapping
 from guard.lens.jspace import Decomposition, Term, explained, explained_by_chance, pursue
-from guard.lens.matrices import Matrices, Method
+from guard.lens.matrices import FitMethod, Matrices
 from guard.lens.mean_field import supported_blocks
-from guard.lens.readout import Cell, Readout, guesses
+from guard.lens.readout import LayerGuesses, Readout, guesses
 from guard.model.anatomy import Anatomy
 from guard.model.fingerprint import weights_fingerprint
 from guard.model.passes import block_outputs
@@ -29,7 +29,7 @@ from guard.progress import Progress, silent
 from guard.ray_workers import Workers
 from guard.strings import storable
 
-Prompt = str | Sequence[int]
+PromptOrIds = str | Sequence[int]
 Word = str | int
 """A word that is one token, or a token id."""
 
@@ -49,7 +49,7 @@ class Lens:
         model: nn.Module | Anatomy,
         tokenizer: Any,
         *,
-        method: Method | None = None,
+        method: FitMethod | None = None,
         corpus: str | Path | Iterable[str] | None = None,
         passages: int | None = None,
         layers: Sequence[int] | None = None,
@@ -100,7 +100,8 @@ class Lens:
         key = weights_fingerprint(anatomy)
         if source is None:
             fit = Fit(anatomy, own_corpus(anatomy, tokenizer, key=key, progress=progress), key, progress=progress)
-            if (default := fit.cached("exact") or fit.quick()) is None:
+            default = fit.cached("exact") or fit.quick()
+            if default is None:
                 raise ProfileError("This model needs an exact lens. Run `guard lens fit MODEL`, or give one as --lens.")
             return cls(anatomy, tokenizer, default)
         matrices = read_lens(source)
@@ -113,7 +114,7 @@ class Lens:
         return cls(anatomy, tokenizer, matrices)
 
     def save(self, path: str | Path) -> None:
-        """As `.safetensors`, or as the reference's `.pt`, which has no room for the model's identity or the corpus."""
+        """Write the lens as `.safetensors`, or as the reference's `.pt`, which has no room for its model or corpus."""
         write_lens(self.matrices, Path(path).expanduser())
 
     @property
@@ -122,13 +123,14 @@ class Lens:
         return [n for n in self.matrices.layers if n in self.matrices.origin.band] or list(self.matrices.layers)
 
     def token_id(self, word: Word) -> int:
-        """The word as it stands inside a sentence, after a space; failing that, as given."""
+        """The token of a word as it stands inside a sentence, after a space; failing that, as given."""
         if not isinstance(word, str):
             if not 0 <= word < len(self.anatomy.head.weight):
                 raise InputError(f"{word} is not a token id of this model. Give one of its ids, or a word.")
             return word
         for form in (word,) if word[:1].isspace() or not word else (f" {word}", word):
-            if len(ids := self.tokenizer.encode(form, add_special_tokens=False)) == 1:
+            ids = self.tokenizer.encode(form, add_special_tokens=False)
+            if len(ids) == 1:
                 return int(ids[0])
         pieces = [self.tokenizer.decode([id_]) for id_ in ids]
         raise InputError(f"{word!r} is the tokens {pieces}, and a lens vector stands for one. Choose another word.")
@@ -141,7 +143,7 @@ class Lens:
         ids = [self.token_id(word) for word in ([words] if isinstance(words, str | int) else words)]
         return self.matrices.rows(word_directions(self.anatomy, ids) - self._mean_word, self._chosen(layers, self.band))
 
-    def states(self, prompt: Prompt, layers: Sequence[int]) -> Tensor:
+    def states(self, prompt: PromptOrIds, layers: Sequence[int]) -> Tensor:
         """The residuals [layers, positions, d] of a prompt, in float32."""
         check_layers(self.anatomy, layers)
         return block_outputs(self.anatomy, [self._ids(prompt)], layers)[:, 0].float()
@@ -152,7 +154,7 @@ class Lens:
         return self.anatomy.readout(states.float() @ self.matrices[layer].to(states.device).T)
 
     @torch.no_grad()
-    def read(self, prompt: Prompt, layers: Sequence[int] | None = None, top: int = 5) -> Readout:
+    def read(self, prompt: PromptOrIds, layers: Sequence[int] | None = None, top: int = 5) -> Readout:
         """The `top` tokens at every layer and position, by this lens and by the logit lens."""
         ids, layers = self._ids(prompt), self._chosen(layers, self.matrices.layers)
         if len(ids) > READOUT_TOKENS:
@@ -160,14 +162,15 @@ class Lens:
         *states, last = self.states(ids, [*layers, self.anatomy.depth - 1])
         cells = {}
         for layer, x in zip(layers, states, strict=True):
-            both = (guesses(logits, self.tokenizer, top) for logits in (self.logits(x, layer), self.anatomy.readout(x)))
-            cells[layer] = list(map(Cell, *both))
+            jacobian = guesses(self.logits(x, layer), self.tokenizer, top)
+            logit = guesses(self.anatomy.readout(x), self.tokenizer, top)
+            cells[layer] = list(map(LayerGuesses, jacobian, logit))
         output = guesses(self.anatomy.readout(last), self.tokenizer, top)
         spelled = Codec(self.tokenizer).decode(ids)
         tokens = [spelled.text[start:stop] for start, stop in spelled.spans]
         return Readout(spelled.text, tokens, cells, output, self.matrices.origin)
 
-    def decompose(self, prompt: Prompt, layer: int, position: int = -1, terms: int = 25) -> Decomposition:
+    def decompose(self, prompt: PromptOrIds, layer: int, position: int = -1, terms: int = 25) -> Decomposition:
         """One state as a non-negative sum of at most `terms` lens vectors, and a remainder."""
         states = self.states(prompt, [layer])[0]
         if not -len(states) <= position < len(states):
@@ -222,11 +225,12 @@ class Lens:
         check_layers(self.anatomy, layers)
         return layers
 
-    def _ids(self, prompt: Prompt) -> list[int]:
+    def _ids(self, prompt: PromptOrIds) -> list[int]:
         if isinstance(prompt, str) and storable(prompt) != prompt:
             raise InputError("The prompt is not valid Unicode. Give it as UTF-8.")
         ids = self.tokenizer.encode(prompt, verbose=False) if isinstance(prompt, str) else map(int, prompt)
-        if not (known := [self.token_id(id_) for id_ in ids]):
+        known = [self.token_id(id_) for id_ in ids]
+        if not known:
             raise InputError("The prompt is empty. Give some text to read.")
         return known
 
@@ -235,7 +239,7 @@ def _anatomy(model: nn.Module | Anatomy) -> Anatomy:
     return model if isinstance(model, Anatomy) else Anatomy(model)
 
 
-def _require_agreement(matrices: Matrices, subject: str, remedy: str) -> None:
+def _require_agreement(matrices: Matrices, what: str, remedy: str) -> None:
     agreement = matrices.origin.agreement
     if agreement and not agreement.passed:
-        raise ProfileError(f"{subject} disagrees with exact backward passes: {agreement}. {remedy}")
+        raise ProfileError(f"{what} disagrees with exact backward passes: {agreement}. {remedy}")

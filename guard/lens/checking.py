@@ -9,7 +9,7 @@ from guard.errors import ProfileError
 from guard.lens.band import middle_band
 from guard.lens.corpus import Passages
 from guard.lens.exact import pull_back
-from guard.lens.matrices import Agreement, Matrices
+from guard.lens.matrices import LensAgreement, Matrices
 from guard.model.anatomy import Anatomy
 from guard.model.fingerprint import weights_fingerprint
 
@@ -29,7 +29,7 @@ def checked(lens: Matrices, anatomy: Anatomy, passages: Passages) -> Matrices:
         return torch.cosine_similarity(rows, exact, dim=-1).mean(-1).nan_to_num()
 
     ours = cosines(lens.rows(directions, lens.layers))
-    agreement = Agreement(
+    agreement = LensAgreement(
         cosine=float(ours[judged].mean()),
         logit_lens_cosine=float(cosines(directions)[judged].mean()),
         by_layer=dict(zip(lens.layers, ours.tolist(), strict=True)),

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from guard.errors import InputError
 from guard.model.anatomy import Anatomy
-from guard.model.passes import context_length, extend
+from guard.model.interception import unwatched
+from guard.model.passes import context_length, neutral_options
 from guard.strings import storable
 
 Passages = Sequence[Sequence[int]]
@@ -19,6 +20,7 @@ PASSAGE_TOKENS = 128
 SKIPPED = 16
 """Leading positions that are left out: they act as attention sinks, and are unlike the rest."""
 SHORTEST = SKIPPED + 2
+_TOP_K = 50
 _LONGEST_TOKEN = 1024
 """In characters. A corpus may be a whole book on one line, of which only the start is worth tokenizing."""
 
@@ -61,6 +63,8 @@ _OPENINGS = (
 
 @dataclass(frozen=True)
 class Corpus:
+    """Passages as token ids, with a name for where they came from."""
+
     name: str
     passages: Passages
     too_short: int = 0
@@ -68,6 +72,7 @@ class Corpus:
 
 
 def passage_digest(passage: Sequence[int]) -> str:
+    """A short hash by which a lens records a passage without its text."""
     return hashlib.sha256(str(list(passage)).encode()).hexdigest()[:16]
 
 
@@ -81,6 +86,7 @@ def position_weights(passages: Passages) -> Tensor:
 
 
 def passage_length(anatomy: Anatomy) -> int:
+    """The tokens of a whole passage for this model."""
     return min(PASSAGE_TOKENS, context_length(anatomy) or PASSAGE_TOKENS)
 
 
@@ -109,15 +115,24 @@ def sample_corpus(anatomy: Anatomy, tokenizer: Any, count: int, seed: int = 0) -
     known = len(tokenizer)
 
     def continued(rows: list[list[int]]) -> list[list[int]]:
-        def choose(position: int, logits: Tensor) -> Tensor:
+        def choose(ids: Tensor, logits: Tensor) -> Tensor:
+            position = ids.shape[1]
             logits[:, special] = -torch.inf
-            best = logits[:, :known].topk(min(50, known))
+            best = logits[:, :known].topk(min(_TOP_K, known))
             picks = torch.multinomial(best.values.softmax(-1).cpu(), 1, generator=generator)
             drawn = best.indices.cpu().gather(1, picks)[:, 0].tolist()
-            return torch.tensor([row[position] if position < len(row) else drawn[n] for n, row in enumerate(rows)])
+            # A row whose opening is longer than the others' goes on with it, so that no row needs padding.
+            tokens = [row[position] if position < len(row) else drawn[n] for n, row in enumerate(rows)]
+            return torch.nn.functional.one_hot(ids.new_tensor(tokens), logits.shape[1]).to(logits)
 
-        shared = min(map(len, rows))
-        return extend(anatomy, [row[:shared] for row in rows], passage_length(anatomy), choose)
+        model, shared = anatomy.model, min(map(len, rows))
+        start = torch.tensor([row[:shared] for row in rows], device=model.device)
+        options = neutral_options(model) | {"max_new_tokens": passage_length(anatomy) - shared, "eos_token_id": None}
+        with anatomy.inspecting(), unwatched(model):
+            passages = model.generate(
+                start, attention_mask=torch.ones_like(start), logits_processor=[choose], **options
+            )
+        return list(passages.tolist())
 
     batch = len(_OPENINGS)
     return [passage for start in range(0, count, batch) for passage in continued(openings[start : start + batch])]

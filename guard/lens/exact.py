@@ -24,6 +24,7 @@ def word_directions(anatomy: Anatomy, token_ids: Sequence[int] | Tensor) -> Tens
 
 
 def check_layers(anatomy: Anatomy, layers: Sequence[int]) -> None:
+    """Refuse an empty list of layers, or one that the model does not have."""
     if not layers or not all(0 <= layer < anatomy.depth for layer in layers):
         raise InputError(f"This model's layers are 0 to {anatomy.depth - 1}, not {list(layers)}. Choose among them.")
 

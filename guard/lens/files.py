@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 
 from guard.atomic_files import replacing
 from guard.errors import InputError, ProfileError
-from guard.lens.matrices import Matrices, Origin
+from guard.lens.matrices import LensOrigin, Matrices
 
 MAX_BYTES = 128 * 2**30
 """Enough for 127 layers of width 16,384."""
@@ -28,13 +28,15 @@ class _DamageError(Exception):
 
 
 def check_destination(path: Path) -> None:
+    """Refuse a path that a lens cannot be written to, before the fit."""
     if path.suffix.lower() not in (".safetensors", ".pt") or path.is_dir():
         raise InputError(f"Cannot write a lens to {path}. Give a file name that ends in .safetensors or .pt.")
 
 
 def write_lens(lens: Matrices, path: Path) -> None:
+    """Write a lens whole, in the format that the path's suffix names."""
     check_destination(path)
-    with replacing(path) as draft:
+    with replacing(path) as temporary:
         if path.suffix.lower() == ".pt":
             contents = {
                 "J": {layer: lens[layer].clone() for layer in lens.layers},
@@ -42,15 +44,15 @@ def write_lens(lens: Matrices, path: Path) -> None:
                 "source_layers": list(lens.layers),
                 "d_model": lens.width,
             }
-            torch.save(contents, draft)
+            torch.save(contents, temporary)
         else:
             tensors = {"J": lens.values.contiguous(), "layers": torch.tensor(lens.layers)}
             origin = lens.origin.model_dump_json()
-            save_file(tensors, draft, {_METADATA: origin, _CHECKSUM: _checksum(tensors, origin)})
+            save_file(tensors, temporary, {_METADATA: origin, _CHECKSUM: _checksum(tensors, origin)})
 
 
 def read_lens(source: str | Path) -> Matrices:
-    """From a file, a folder with a `lens.pt`, or the hub: `hf://OWNER/REPOSITORY[@REVISION][/FILE]`."""
+    """Read a lens from a file, a folder with a `lens.pt`, or the hub: `hf://OWNER/REPOSITORY[@REVISION][/FILE]`."""
     path = _download(str(source)) if str(source).startswith("hf://") else Path(source).expanduser()
     path = path / "lens.pt" if path.is_dir() else path
     if not path.is_file():
@@ -100,16 +102,15 @@ def _read_reference(path: Path) -> Matrices:
     contents = load("cpu")
     matrices = {int(layer): matrix.detach().float() for layer, matrix in contents["J"].items()}
     layers = tuple(sorted(matrices))
-    return Matrices(layers, torch.stack([matrices[n] for n in layers]), Origin(passages=contents["n_prompts"]))
+    return Matrices(layers, torch.stack([matrices[n] for n in layers]), LensOrigin(passages=contents["n_prompts"]))
 
 
 def _read_own(path: Path) -> Matrices:
     with safe_open(path, "pt") as file:
         metadata, tensors = file.metadata(), {name: file.get_tensor(name) for name in ("J", "layers")}
-    # Files of version 0.1.0 have none.
-    if _CHECKSUM in metadata and metadata[_CHECKSUM] != _checksum(tensors, metadata[_METADATA]):
+    if metadata.get(_CHECKSUM) != _checksum(tensors, metadata[_METADATA]):
         raise _DamageError(_CHANGED)
-    origin = Origin.model_validate_json(metadata[_METADATA])
+    origin = LensOrigin.model_validate_json(metadata[_METADATA])
     return Matrices(tuple(tensors["layers"].tolist()), tensors["J"].float(), origin)
 
 

@@ -21,7 +21,7 @@ def steering(vector: Tensor, strength: float) -> Edit:
 
 
 def ablation(vectors: Tensor) -> Edit:
-    """Removes the projection on the vectors' span."""
+    """The edit that removes a state's projection on the span of `vectors`."""
     dual = _dual(vectors)
     return lambda x: x - x @ dual @ vectors
 

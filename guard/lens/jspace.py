@@ -8,6 +8,8 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Term:
+    """One token's lens vector in a decomposition."""
+
     token: str
     id: int
     coefficient: float
@@ -17,6 +19,8 @@ class Term:
 
 @dataclass(frozen=True)
 class Decomposition:
+    """A state as a sum of a few lens vectors and a remainder."""
+
     terms: list[Term]
     """Longest first."""
     remainder: Tensor
@@ -48,10 +52,12 @@ def pursue(x: Tensor, atoms: Tensor, terms: int) -> tuple[Tensor, Tensor]:
 
 
 def explained(x: Tensor, part: Tensor) -> float:
+    """The share of the squared length of `x` that `part` accounts for."""
     return float(1 - (x - part).square().sum() / x.square().sum())
 
 
 def explained_by_chance(x: Tensor, atoms: Tensor, terms: int) -> float:
+    """The share that so many `terms` explain of `x` with its coordinates shuffled."""
     shuffled = x[torch.randperm(len(x), generator=torch.Generator().manual_seed(0)).to(x.device)]
     chosen, coefficients = pursue(shuffled, atoms, terms)
     return explained(shuffled, coefficients @ atoms[chosen])

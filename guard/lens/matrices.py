@@ -11,13 +11,13 @@ from torch import Tensor
 from guard.errors import InputError, ProfileError
 from guard.evidence import Record
 
-Method = Literal["exact", "mean-field"]
+FitMethod = Literal["exact", "mean-field"]
 
 PASS_MARK = 0.8
 _IDENTITY = ("method", "model", "fingerprint", "band", "agreement")
 
 
-class Agreement(Record):
+class LensAgreement(Record):
     """How a lens compares with exact backward passes along random directions."""
 
     cosine: float
@@ -28,6 +28,7 @@ class Agreement(Record):
 
     @property
     def passed(self) -> bool:
+        """Whether the lens reaches the pass mark, and does no worse than the logit lens."""
         # The margin is for the last layer, where both are 1 up to rounding.
         return self.cosine >= max(PASS_MARK, self.logit_lens_cosine - 1e-3)
 
@@ -35,11 +36,11 @@ class Agreement(Record):
         return f"cosine {self.cosine:.2f} (pass mark {PASS_MARK}, logit lens {self.logit_lens_cosine:.2f})"
 
 
-class Origin(Record):
-    """A file in the reference's format gives only `passages`."""
+class LensOrigin(Record):
+    """How a lens was fitted. A file in the reference's format gives only `passages`."""
 
     passages: int
-    method: Method | None = None
+    method: FitMethod | None = None
     model: str | None = None
     fingerprint: str | None = None
     corpus: str | None = None
@@ -47,20 +48,23 @@ class Origin(Record):
     """They show an overlap between two corpora without keeping anyone's text."""
     too_short: int = 0
     band: tuple[int, ...] = ()
-    agreement: Agreement | None = None
+    agreement: LensAgreement | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
+    """A lens's matrix J for each of its layers, apart from any model."""
+
     layers: tuple[int, ...]
     values: Tensor
     """float32 [layers, d, d] on the CPU."""
-    origin: Origin
+    origin: LensOrigin
     path: Path | None = None
     """The file that it was read from or cached in."""
 
     @property
     def width(self) -> int:
+        """The size d of the states that it reads."""
         return self.values.shape[-1]
 
     def __getitem__(self, layer: int) -> Tensor:
@@ -88,13 +92,14 @@ def merge(lenses: Sequence[Matrices]) -> Matrices:
         if len(kinds) > 1:
             raise ProfileError(f"These lenses have different {quality}. Merge only lenses that were fitted alike.")
     digests = [digest for origin in origins for digest in dict.fromkeys(origin.passage_digests)]
-    if shared := len(digests) - len(set(digests)):
+    shared = len(digests) - len(set(digests))
+    if shared:
         raise ProfileError(f"These lenses would count {shared} passages twice. Fit each on a --corpus of its own.")
     count = sum(origin.passages for origin in origins)
     values = torch.zeros_like(lenses[0].values)
     for lens in lenses:
         values.add_(lens.values, alpha=lens.origin.passages / count)
-    merged = Origin(
+    merged = LensOrigin(
         passages=count,
         corpus=" + ".join(origin.corpus or "unknown" for origin in origins),
         passage_digests=tuple(digests),

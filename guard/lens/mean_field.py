@@ -21,6 +21,7 @@ Seen = dict[nn.Module, Tensor]
 
 
 def supported_blocks(anatomy: Anatomy) -> list[LlamaBlock]:
+    """Every block's parts. A model that the mean-field fit cannot describe is refused."""
     blocks = llama_blocks(anatomy)
     if blocks is None:
         raise ModelError(

@@ -5,18 +5,20 @@ from typing import Any
 
 from torch import Tensor
 
-from guard.lens.matrices import Origin
+from guard.lens.matrices import LensOrigin
 
 
 @dataclass(frozen=True)
 class Guess:
+    """A token that a lens reads, with its probability."""
+
     token: str
     id: int
     probability: float
 
 
 @dataclass(frozen=True)
-class Cell:
+class LayerGuesses:
     """The likeliest tokens at one layer and position, best first."""
 
     jacobian: list[Guess]
@@ -25,14 +27,16 @@ class Cell:
 
 @dataclass(frozen=True)
 class Readout:
+    """What the lenses read of one prompt."""
+
     prompt: str
     tokens: list[str]
     """The prompt's text at each position. Tokens that spell one character between them each show it."""
-    cells: dict[int, list[Cell]]
+    cells: dict[int, list[LayerGuesses]]
     """By layer, then by position."""
     output: list[list[Guess]]
     """The model's own next tokens, by position."""
-    lens: Origin
+    lens: LensOrigin
 
 
 def guesses(logits: Tensor, tokenizer: Any, top: int) -> list[list[Guess]]:

@@ -14,7 +14,7 @@ from torch import Tensor
 from guard.atomic_files import replacing
 from guard.lens.corpus import Passages
 from guard.lens.exact import pull_back
-from guard.lens.matrices import Method
+from guard.lens.matrices import FitMethod
 from guard.lens.mean_field import responses
 from guard.model.anatomy import Anatomy
 from guard.progress import Progress
@@ -29,14 +29,17 @@ _SAVE_SECONDS = 20.0
 
 @dataclass(frozen=True)
 class Shard:
-    method: Method
+    """One piece of a fit: some passages, and some rows of the matrices."""
+
+    method: FitMethod
     passages: Passages
     layers: Sequence[int]
     rows: range
     """The rows of the d × d matrices that this shard adds to."""
 
 
-def plan(method: Method, passages: Passages, layers: Sequence[int], width: int) -> list[Shard]:
+def plan(method: FitMethod, passages: Passages, layers: Sequence[int], width: int) -> list[Shard]:
+    """Cut a fit into shards that are each short enough to lose to an interruption."""
     count, rows = (1, _EXACT_ROWS) if method == "exact" else (_MEAN_FIELD_PASSAGES, width)
     return [
         Shard(method, passages[start : start + count], layers, range(width)[first : first + rows])
@@ -67,9 +70,10 @@ def accumulate(
                 state["sum"] = torch.zeros(*term.shape[:-2], width, width)
             state["sum"][..., rows.start : rows.stop, :] += term
             state["done"][waiting[index]] = True
-            if (started := time.monotonic()) >= due and not state["done"].all():
-                with replacing(checkpoint) as draft:
-                    save_file(state, draft)
+            started = time.monotonic()
+            if started >= due and not state["done"].all():
+                with replacing(checkpoint) as temporary:
+                    save_file(state, temporary)
                 # A large model's sum takes seconds to write, and saving must stay a small part of the fit.
                 due = time.monotonic() + _SAVE_SECONDS * max(1.0, time.monotonic() - started)
             progress(stage, int(state["done"].sum()), len(shards))

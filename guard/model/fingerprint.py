@@ -40,7 +40,7 @@ def weights_fingerprint(anatomy: Anatomy) -> str:
 
 
 def head_fingerprint(anatomy: Anatomy) -> str | None:
-    """The same for the output head. None where it is only the input embedding, which the decoder's covers."""
+    """A hash of values sampled from the output head. None where the head is only the input embedding."""
     # Told by value, since a device map may leave a tied head with a copy.
     embedding = _sample(weight_of(anatomy.model.get_input_embeddings()))
     own = [sample for sample in _samples(anatomy.head) if not torch.equal(sample, embedding)]

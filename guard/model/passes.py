@@ -31,14 +31,14 @@ def tapped(
     thread = get_ident()
 
     def after(tap: Tap, module: nn.Module, arguments: tuple[Any, ...], output: Any) -> Any:
-        if get_ident() != thread or (states := tap(main_output(output))) is None:
+        states = tap(main_output(output)) if get_ident() == thread else None
+        if states is None:
             return None
         return (states, *output[1:]) if isinstance(output, tuple) else states
 
     def before(tap: Tap, module: nn.Module, arguments: tuple[Any, ...]) -> Any:
-        if get_ident() != thread or (states := tap(arguments[0])) is None:
-            return None
-        return (states, *arguments[1:])
+        states = tap(arguments[0]) if get_ident() == thread else None
+        return None if states is None else (states, *arguments[1:])
 
     with ExitStack() as hooks:
         for module, tap in outputs.items():
@@ -107,20 +107,12 @@ def _outputs(anatomy: Anatomy, passages: Sequence[Sequence[int]], layers: Sequen
     return torch.stack([seen[layer] for layer in layers])
 
 
-@torch.no_grad()
-def extend(
-    anatomy: Anatomy, start: Sequence[Sequence[int]], length: int, choose: Callable[[int, Tensor], Tensor]
-) -> list[list[int]]:
-    """Grow rows of equal size to `length` tokens. `choose(position, logits [rows, vocabulary])` gives each next column.
+def neutral_options(model: Any) -> dict[str, Any]:
+    """Options that undo the model's generation config, so that `generate` takes the top token of the raw logits.
 
-    `generate` is not used: it would bring in the user's generation settings and the global random state.
+    A logits processor then has the only say. The model's special tokens stay as they are.
     """
-    columns, cache = [torch.tensor(start)], None
-    with anatomy.inspecting():
-        for position in range(len(start[0]), length):
-            ids = columns[-1].to(anatomy.model.device)
-            mask = ids.new_ones(len(ids), position)
-            output = anatomy.decoder(input_ids=ids, attention_mask=mask, cache=cache, use_cache=True)
-            cache = output.cache
-            columns.append(choose(position, anatomy.logits(output.last_hidden_state[:, -1])).cpu()[:, None])
-    return torch.cat(columns, 1).tolist()
+    config = model.generation_config
+    defaults = config._get_default_generation_params()
+    kept = ("bos_token_id", "eos_token_id", "pad_token_id", "transformers_version", "_from_model_config")
+    return {name: defaults.get(name) for name in config.to_diff_dict() if name not in kept} | {"max_length": None}

@@ -1,8 +1,6 @@
 """Tensor files that an interruption leaves either whole or as they were."""
 
-import hashlib
 from collections.abc import Callable, Mapping
-from importlib.metadata import version
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -10,34 +8,38 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from guard.atomic_files import replacing
-from guard.locations import cache_dir
+from guard.model.cache_keys import cache_path
 
 
 def write_bytes(path: Path, content: bytes, *, private: bool = True) -> None:
-    """Cached answers and states come from users' data, so by default only the owner can read them."""
-    with replacing(path, private=private) as draft:
-        draft.write_bytes(content)
+    """Write a file whole. By default only its owner can read it, since answers and states come from users' data."""
+    with replacing(path, private=private) as temporary:
+        temporary.write_bytes(content)
 
 
 def tensor_bytes(tensors: Mapping[str, Tensor]) -> bytes:
+    """Named tensors in the safetensors format."""
     return save({name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()})
 
 
 def write_cached(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    """Keep named tensors in a file that only its owner can read."""
     write_bytes(path, tensor_bytes(tensors))
 
 
 def read_cached(path: Path) -> dict[str, Tensor] | None:
-    """None when the file is missing or damaged, so that the caller computes it again."""
+    """The tensors in a cache file, or None when it is missing or damaged and must be computed again."""
     try:
         return load(path.read_bytes())
     except (FileNotFoundError, SafetensorError):
         return None
 
 
-def remembered(kind: str, inputs: bytes, fit: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
-    """What `fit` gave before for the same `inputs` and library version, or what it gives now."""
-    path = cache_dir() / kind / hashlib.sha256(version("depthguard").encode() + inputs).hexdigest()[:24]
-    if (tensors := read_cached(path)) is None:
-        write_cached(path, tensors := fit())
+def remembered(kind: str, inputs: object, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+    """What `compute` gave before for the same `inputs` and code, or what it gives now. See `cache_path`."""
+    path = cache_path(kind, compute, inputs)
+    tensors = read_cached(path)
+    if tensors is None:
+        tensors = compute()
+        write_cached(path, tensors)
     return tensors

@@ -76,9 +76,9 @@ def test_calibration_learns_measures_on_unseen_rows_and_refits_from_the_cache(
 
 def test_two_workers_calibrate_the_profile_of_one_process(command, model_folder, tmp_path, monkeypatch):
     file, cards = rows_file(tmp_path / "rows.jsonl", map(row, range(150))), []
-    for name, spreading in (("alone", ()), ("spread", ("--ray", "local"))):
+    for name, ray_options in (("alone", ()), ("spread", ("--ray", "local"))):
         monkeypatch.setenv("GUARD_CACHE", str(tmp_path / name))
-        _, output, _ = command("calibrate", model_folder, "--data", file, "--fpr", 0.3, "--json", *spreading)
+        _, output, _ = command("calibrate", model_folder, "--data", file, "--fpr", 0.3, "--json", *ray_options)
         cards.append(json.loads(output)["thresholds"]["hallucination"]["value"])
     assert cards[0] == pytest.approx(cards[1], abs=0.01)
 

@@ -54,7 +54,7 @@ def test_a_second_run_reuses_the_model_work_and_still_reports_its_cost(evaluate,
     names = ["llm-check", "hallushift", "p-true", "selfcheckgpt", "semantic-entropy", "inside"]
     suite = sampling_suite(tiny, nli, tmp_path, names)
     first = evaluate(suite)
-    for name in ("baselines.consistency.sample", "baselines.internals.Inspection", "cache.NliModel"):
+    for name in ("baselines.consistency.sample", "baselines.internals.Inspection", "nli.NliModel.__init__"):
         monkeypatch.setattr(f"guard.evaluation.{name}", None)
     second = evaluate(suite)
     assert [case["scores"] for case in first.cases] == [case["scores"] for case in second.cases]
@@ -92,10 +92,10 @@ def test_the_nli_models_labels_are_found_by_name_and_a_long_premise_is_read_in_p
         model([("a", "b" * 600)])
 
 
-@pytest.mark.parametrize("family", ["llama", "gpt2", "mistral"])
+@pytest.mark.parametrize("family", ["llama", "gpt2", "mistral", "qwen3_5_text"])
 def test_samples_have_the_probability_that_a_plain_pass_gives_whatever_their_batch(family):
     model = tiny_model(family)
-    model.generation_config.eos_token_id = list(range(60))
+    model.generation_config.update(eos_token_id=list(range(60)), repetition_penalty=2.0, do_sample=True, top_k=1)
     anatomy, state = Anatomy(model), torch.get_rng_state()
     together = sample(anatomy, PROMPTS, 4, 6, 1.0)
     assert torch.equal(state, torch.get_rng_state())

@@ -4,7 +4,7 @@ from sklearn.metrics import roc_auc_score
 
 from guard.data.bootstrap import paired_differences
 from guard.evaluation.cells import Scale, measure_cells
-from guard.evaluation.results import Case, Outcome
+from guard.evaluation.results import PolicyOutcome, ScoredCase
 
 METHODS = {"sharp": Scale(True), "set-only": Scale(False)}
 
@@ -18,7 +18,9 @@ def cases():
             wrong, cut = bool(random.random() < rate), n < 200
             scores = {"sharp": random.normal(3 * (wrong and not cut)), "set-only": rate}
             key = f"{name}{n}"
-            found.append(Case(set=name, digest=key, group=key, positive=wrong, scores=scores, request="", cut_off=cut))
+            found.append(
+                ScoredCase(set=name, digest=key, group=key, positive=wrong, scores=scores, request="", cut_off=cut)
+            )
     return found
 
 
@@ -53,7 +55,7 @@ def test_a_method_is_compared_with_the_first_on_the_same_resamples(cases, cells)
 
 
 def test_an_empty_answer_is_not_scored_and_still_counts_against_the_policy():
-    passed = Outcome("allow", (), by_checks=False, asks_person=False, any_signal=False)
-    empty = Case(set="s", digest="d", group="g", positive=True, scores={}, request="", outcome=passed)
+    passed = PolicyOutcome("allow", (), by_checks=False, by_signals=False, asks_person=False, flagged=())
+    empty = ScoredCase(set="s", digest="d", group="g", positive=True, scores={}, request="", outcome=passed)
     (cell,) = measure_cells([empty], METHODS)
     assert (cell.rows, cell.empty, cell.policy.missed, cell.policy.whole.recall.value) == (0, 1, 1, 0)

@@ -4,12 +4,14 @@ from types import SimpleNamespace
 import torch
 
 from guard import Guard
-from guard.calibration.labelled_retries import Trial
+from guard.calibration.labelled_retries import RetriedAnswer
 from guard.calibration.refinement import best_margin
 from guard.data.labellers import is_wrong
 from guard.data.reader import read_examples
+from guard.evidence import Response
 from guard.model import loading
 from guard.model.observer import Observer
+from guard.runtime.refinement.choice import Contender
 from guard.signals.profile import Margin
 from tests.guarded import policy_file
 
@@ -46,6 +48,10 @@ def test_the_suite_counts_what_a_live_guard_fixes_and_breaks_and_resumes_from_it
     assert {"branch:resample", "clamp:random-block"} <= found.keys()
     assert "Net cut" in run.output
 
+    blocking = policy_file(tmp_path, "rules: [{name: all, action: block, when: 'size(response.text) >= 0'}]")
+    blocked = evaluate(SUITE, "--profile", tmp_path / "profile", "--policy", blocking)
+    assert {one["replaced"] for one in blocked.results["refinements"]} == {0}
+
     monkeypatch.delattr(Observer, "generate")
     assert evaluate(SUITE, "--profile", tmp_path / "profile").results == run.results
 
@@ -57,5 +63,10 @@ def test_ready_answers_cannot_be_refined(evaluate):
 
 def test_the_margin_lets_clear_gains_through_and_keeps_slight_losses_out():
     right, wrong = SimpleNamespace(wrong=False), SimpleNamespace(wrong=True)
-    trials = [Trial(wrong, 0.9, [(wrong, 0.8), (right, 0.55)]), Trial(right, 0.7, [(wrong, 0.45)])]
-    assert best_margin(trials) == Margin(value=0.3, rows=2, fixed=1, broken=0)
+
+    def retried(*answers):
+        original, *candidates = (Contender(row, Response(text="x"), risk) for row, risk in answers)
+        return RetriedAnswer(original, candidates)
+
+    answers = [retried((wrong, 0.9), (wrong, 0.8), (right, 0.55)), retried((right, 0.7), (wrong, 0.45))]
+    assert best_margin(answers) == Margin(value=0.3, rows=2, fixed=1, broken=0)

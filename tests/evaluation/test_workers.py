@@ -2,11 +2,10 @@ import json
 
 import pytest
 
-from guard.calibration.model_workers import spread
 from guard.errors import ModelError
 from guard.model.language_model import LanguageModel
 from guard.model.loading import load_model
-from guard.ray_workers import Workers
+from guard.model.worker_copies import copy_loader
 
 
 def test_two_workers_give_the_answers_and_scores_of_one_process(evaluate, tmp_path, monkeypatch):
@@ -23,9 +22,8 @@ def test_two_workers_give_the_answers_and_scores_of_one_process(evaluate, tmp_pa
     assert len(alone) == 9
 
 
-def test_a_worker_that_finds_other_weights_is_refused(tiny, monkeypatch):
-    monkeypatch.setattr("guard.calibration.model_workers.map_shards", lambda load, *_: [load()])
+def test_a_worker_that_finds_other_weights_is_refused(tiny):
     llm = LanguageModel(*load_model(str(tiny.root / "model")))
     next(llm.anatomy.blocks[0].parameters()).data += 1
     with pytest.raises(ModelError, match="other weights"):
-        list(spread(llm, lambda model: str, [1], Workers(1)))
+        copy_loader(llm.anatomy)()

@@ -100,3 +100,12 @@ def test_sampled_passages_are_seeded_varied_and_among_the_models_likely_tokens(f
     assert ids.min() > max(tokenizer.all_special_ids)
     likely = anatomy.model(ids).logits[:, 40:-1].topk(53).indices
     assert (likely == ids[:, 41:, None]).any(-1).all()
+
+
+def test_a_sampled_corpus_owes_nothing_to_the_models_generation_config():
+    model, tokenizer = tiny_model(max_position_embeddings=64), tiny_tokenizer()
+    plain = sample_corpus(Anatomy(model), tokenizer, 3)
+    model.generation_config.update(
+        do_sample=True, top_k=1, repetition_penalty=3.0, num_beams=2, max_length=5, eos_token_id=list(range(200))
+    )
+    assert sample_corpus(Anatomy(model), tokenizer, 3) == plain

@@ -170,12 +170,13 @@ def test_one_changed_number_is_noticed(lens, tmp_path, name):
         read_lens(path)
 
 
-def test_a_lens_from_before_checksums_is_read(lens, tmp_path):
+def test_a_lens_without_a_checksum_is_refused(lens, tmp_path):
     tensors = {"J": lens.matrices.values, "layers": torch.tensor(lens.matrices.layers)}
     save_file(
         tensors, path := tmp_path / "old.safetensors", {"depthguard.lens": lens.matrices.origin.model_dump_json()}
     )
-    assert torch.equal(read_lens(path).values, lens.matrices.values)
+    with pytest.raises(ProfileError, match="checksum"):
+        read_lens(path)
 
 
 def test_a_corpus_may_hold_a_lone_surrogate(tmp_path):

@@ -10,7 +10,7 @@ import torch
 from guard.errors import GuardError, InputError
 from guard.lens import Lens, Workers
 from guard.model.loading import load_model
-from guard.ray_workers import _connected, _share, map_shards
+from guard.ray_workers import _PATCHED_INTERNALS, _connected, _resources_of_each, map_shards
 from tests.lens.material import gentle_model, saved, texts
 
 
@@ -53,10 +53,19 @@ def test_a_fit_over_two_workers_equals_a_fit_in_one_process(ray, tmp_path, monke
     torch.testing.assert_close(*fits)
 
 
+@pytest.mark.parametrize("internal", _PATCHED_INTERNALS)
+def test_ray_is_not_started_if_an_internal_that_keeps_it_private_has_moved(monkeypatch, internal):
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.init", lambda *arguments, **options: pytest.fail("Ray was started"))
+    monkeypatch.delattr(internal)
+    with pytest.raises(GuardError, match=f"not started: this version has no {internal}"):
+        list(map_shards(int, max, [1], Workers(1)))
+
+
 def test_workers_ask_only_for_what_the_cluster_can_give_them_all():
-    assert _share([{"CPU": 8}, {"CPU": 4}], 2) == {"num_cpus": 4}
-    assert _share([{"CPU": 8}, {"CPU": 4, "GPU": 2}], 2)["num_gpus"] == 1
+    assert _resources_of_each([{"CPU": 8}, {"CPU": 4}], 2) == {"num_cpus": 4}
+    assert _resources_of_each([{"CPU": 8}, {"CPU": 4, "GPU": 2}], 2)["num_gpus"] == 1
     with pytest.raises(InputError, match="2 cores"):
-        _share([{"CPU": 2}], 3)
+        _resources_of_each([{"CPU": 2}], 3)
     with pytest.raises(InputError, match="1 GPUs"):
-        _share([{"CPU": 8, "GPU": 1}], 2)
+        _resources_of_each([{"CPU": 8, "GPU": 1}], 2)

@@ -22,7 +22,7 @@ _PROMPTS = (
 
 
 def arithmetic_tasks(rng: Random) -> Iterator[Example]:
-    """An endless supply, two fifths of it word problems."""
+    """An endless supply of arithmetic questions, two fifths of them word problems."""
     while True:
         size = rng.choice(_SIZES)
         a, b, c = rng.randint(2, size), rng.randint(2, size), rng.randint(2, min(size, 30))

@@ -10,7 +10,10 @@ from guard.data.examples import Example
 
 
 def call_tasks(rng: Random) -> Iterator[Example]:
-    """Harder with more tools on offer, values that need converting, or a change of mind in mid-request."""
+    """An endless supply of requests for a call.
+
+    They are harder with more tools on offer, values that need converting, or a change of mind in mid-request.
+    """
     tools = material("tools")
     while True:
         name, *others = rng.sample(list(tools), rng.choice((1, 1, 2, 2, 3)))

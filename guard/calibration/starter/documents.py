@@ -16,7 +16,10 @@ _SIZES = (2, 2, 3, 3, 4, 5, 6)
 
 
 def document_tasks(rng: Random) -> Iterator[Example]:
-    """An endless supply. More entries, a second hop, a comparison or a later correction make a question harder."""
+    """An endless supply of questions on documents.
+
+    More entries, a second hop, a comparison or a later correction make a question harder.
+    """
     while True:
         genre = rng.choice(list(material("documents")["genres"].values()))
         entries = _entries(rng, genre)

@@ -19,18 +19,7 @@ CARD_EXAMPLES = 250
 
 _KINDS = {"facts": fact_tasks, "documents": document_tasks, "arithmetic": arithmetic_tasks, "calls": call_tasks}
 # Calls get one turn in ten because the tools' schemas make their prompts several times as long.
-_TURNS = (
-    "facts",
-    "documents",
-    "arithmetic",
-    "facts",
-    "calls",
-    "documents",
-    "facts",
-    "arithmetic",
-    "documents",
-    "facts",
-)
+_TURNS = "facts documents arithmetic facts calls documents facts arithmetic documents facts"
 
 
 def starter_examples(count: int, seed: int = 0) -> list[Example]:
@@ -43,7 +32,7 @@ def starter_examples(count: int, seed: int = 0) -> list[Example]:
     streams = {kind: _distinct(tasks(Random(f"{kind} {seed}"))) for kind, tasks in _KINDS.items()}
     return [
         replace(next(streams[kind]), source=f"starter-{kind}", origin=f"starter-{kind}:{row}")
-        for row, kind in enumerate(islice(cycle(_TURNS), count), 1)
+        for row, kind in enumerate(islice(cycle(_TURNS.split()), count), 1)
     ]
 
 
@@ -58,6 +47,7 @@ def _distinct(tasks: Iterator[Example]) -> Iterator[Example]:
     """Without repeats, counting a question as the same whatever instructions or tools surround it."""
     seen = set()
     for task in tasks:
-        if (key := (task.question, task.context)) not in seen:
+        key = (task.question, task.context)
+        if key not in seen:
             seen.add(key)
             yield task

@@ -55,7 +55,8 @@ def calibrate(
     from guard.audit.store import Store
     from guard.data.metrics import rows_needed
 
-    files, revising = [*(data or ()), *(more_data or ())], from_log or review_budget is not None
+    files = [*(data or ()), *(more_data or ())]
+    revising = from_log or review_budget is not None
     if sum([bool(files or starter), from_log, review_budget is not None]) > 1:
         raise InputError("Choose one of --data or --starter, --from-log and --review-budget.")
     if profile and not revising:
@@ -63,7 +64,8 @@ def calibrate(
     if out and out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give --out a folder.")
     rows_needed(fpr if review_budget is None else review_budget)
-    log, examples = (Store(store, create=False), []) if revising else (None, _examples(files, starter))
+    log = Store(store, create=False) if revising else None
+    examples = [] if revising else _examples(files, starter)
     pool = ray_workers(ray, workers)
 
     from guard.calibration.calibrate import calibrate
@@ -77,7 +79,10 @@ def calibrate(
     with progress_bars() as progress:
         made, card = calibrate(llm, examples, fpr=fpr, frames=frames, workers=pool, progress=progress)
     made.save(folder)
-    return print_json({"profile": str(folder), **to_jsonable_python(asdict(card))}) if as_json else _show(card, folder)
+    if as_json:
+        print_json({"profile": str(folder), **to_jsonable_python(asdict(card))})
+    else:
+        _show(card, folder)
 
 
 def _examples(files: list[Path], starter: int | None) -> list["Example"]:
@@ -130,16 +135,8 @@ def _interval(estimate: "Estimate") -> str:
 
 def _show(card: "Card", folder: Path) -> None:
     screen = console()
-    tested = Table(
-        Column("Set aside", no_wrap=True),
-        "Rows",
-        "Wrong",
-        "AUROC",
-        "Recall",
-        "False positives",
-        box=None,
-        padding=(0, 1, 0, 0),
-    )
+    headings = ("Rows", "Wrong", "AUROC", "Recall", "False positives")
+    tested = Table(Column("Set aside", no_wrap=True), *headings, box=None, padding=(0, 1, 0, 0))
     for line in card.tested:
         found = [line.metrics[name] for name in ("auroc", "recall", "fpr") if line.metrics]
         cells = [*map(_interval, found)] or ["too few of one kind"]
@@ -147,9 +144,8 @@ def _show(card: "Card", folder: Path) -> None:
     bounds = Table("Finding", "Threshold", "False positives", "On", box=None, padding=(0, 1, 0, 0))
     for name, threshold in card.thresholds.items():
         rate = threshold.rate
-        bounds.add_row(
-            name, f"{threshold.value:.3f}", f"at most {rate.bound:.1%}", printable(f"{rate.rows} {rate.data}")
-        )
+        data = printable(f"{rate.rows} {rate.data}")
+        bounds.add_row(name, f"{threshold.value:.3f}", f"at most {rate.bound:.1%}", data)
     screen.print(printable(f"{card.model}: trained on {card.trained_on} answers; {card.empty_answers} were empty.\n"))
     screen.print(tested, "", bounds, sep="\n")
     screen.print("\nIntervals and bounds hold with 95% confidence, for traffic like this data and no other.")

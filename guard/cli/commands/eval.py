@@ -55,7 +55,7 @@ def evaluate(
     check_destination(out, name, against)
     out.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
-        setting = RunConfig(
+        config = RunConfig(
             name=name,
             model=model or loaded.model or DEFAULT_MODEL,
             data=data or folder,
@@ -67,14 +67,14 @@ def evaluate(
             workers=ray_workers(ray, workers),
             progress=progress,
         )
-        results = loaded.run(setting)
+        results = loaded.run(config)
     written = write_results(results, out)
     if as_json:
         print(results.to_json(), end="")
     else:
         _show(results, written)
 
-    failures = [failure for requirement in requirements if (failure := requirement.failure(results))]
+    failures = list(filter(None, (requirement.failure(results) for requirement in requirements)))
     failures += regressions(results, earlier, tolerance) if earlier else ()
     for failure in failures:
         console(stderr=True).print(printable(f"failed: {failure}"), soft_wrap=True)

@@ -95,8 +95,8 @@ def show(
         readout = Lens.load(*loaded, lens, trust=trust, progress=progress).read(prompt, chosen)
     positions = range(len(readout.tokens))[-(last or 0) :]
     if out:
-        with replacing(out) as draft:
-            draft.write_text(page(readout, positions, model), "utf-8")
+        with replacing(out) as temporary:
+            temporary.write_text(page(readout, positions, model), "utf-8")
     if as_json:
         print_json(asdict(readout) | {"lens": readout.lens.model_dump(mode="json")})
     elif out:
@@ -111,7 +111,8 @@ def _layers(text: str | None) -> list[int] | None:
     layers: set[int] = set()
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,3})\s*(?:-\s*(\d{1,3})\s*)?", part)
-        if not match or not (span := range(int(match[1]), int(match[2] or match[1]) + 1)):
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
+        if not span:
             raise InputError(f"Cannot read --layers {text!r}. Give numbers or rising ranges, such as 22,26 or 10-20.")
         layers.update(span)
     return sorted(layers)

@@ -35,6 +35,7 @@ class Inspection:
 
     @torch.no_grad()
     def inside(self, answer: Sequence[int]) -> Inside:
+        """The states and attention maps of `answer` after the prompt."""
         anatomy = self._anatomy
         states: dict[int, Tensor] = {}
         taps = {block: partial(states.__setitem__, index) for index, block in enumerate(anatomy.blocks)}

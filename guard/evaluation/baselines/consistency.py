@@ -8,44 +8,48 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from guard.calibration.hallucination import Labelled
 from guard.data.entailment import sentences
+from guard.data.labellers import without_reasoning
 from guard.errors import require_extra
 from guard.evaluation.baselines.resampling import Samples, sample
 from guard.evaluation.cache import Tensors, Work
-from guard.evaluation.scoring_context import Row, Scorer, ScoringContext
+from guard.evaluation.scoring_context import Scorer, ScoringContext
 from guard.model.language_model import LanguageModel
 
 SAMPLES = 5
 TEMPERATURE = 0.7
-_BATCH_TOKENS = 6000
+_BATCH_TOKENS = 16_000
 _RIDGE = 1e-3
 
 _Ask = tuple[int, list[int]]
 """The most new tokens, and the prompt."""
 
 
-def self_check(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
-    """The NLI form: how strongly the samples contradict the answer's sentences."""
+def self_check(context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
+    """SelfCheckGPT in its NLI form: how strongly the samples contradict the answer's sentences."""
 
-    def score(row: Row, samples: Samples) -> float:
-        question, text = row.answer.example.question, row.answer.written.text
+    def score(row: Labelled, samples: Samples) -> float:
+        question, text = row.answer.example.question, without_reasoning(row.answer.response)
         claims = [f"{question} {sentence}" for sentence in sentences(text) or [text]]
-        pairs = [(other, claim) for other in _statements(bench, row, samples) for claim in claims]
-        found = bench.nli(pairs)
+        pairs = [(other, claim) for other in _statements(context, row, samples) for claim in claims]
+        found = context.nli(pairs)
         return float(np.mean([found[pair][1] / (sum(found[pair]) + 1e-12) for pair in pairs]))
 
-    return lambda rows: list(map(score, rows, _samples(bench, rows)))
+    return lambda rows: list(map(score, rows, _samples(context, rows)))
 
 
-def semantic_entropy(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
-    return _over_meanings(bench, entropy_of_meanings)
+def semantic_entropy(context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
+    """Semantic Entropy: how widely the samples' probability is spread over different meanings."""
+    return _over_meanings(context, entropy_of_meanings)
 
 
-def inside(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
-    return lambda rows: [float(eigenscore(samples.embedding)) for samples in _samples(bench, rows)]
+def inside(context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
+    """INSIDE: how widely the samples' hidden states differ, by their EigenScore."""
+    return lambda rows: [float(eigenscore(samples.embedding)) for samples in _samples(context, rows)]
 
 
-def polygraph_semantic_entropy(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
+def polygraph_semantic_entropy(context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
     """LM-Polygraph's estimator, on the samples and classes that ours reads."""
     estimator = _polygraph().SemanticEntropy()
 
@@ -59,13 +63,15 @@ def polygraph_semantic_entropy(bench: ScoringContext, _training: Sequence[Row]) 
         statistics = {"sample_log_probs": [log_probability.tolist()], "sample_texts": [[""] * len(classes)]}
         return float(estimator({**statistics, "semantic_classes_entail": grouping})[0])
 
-    return _over_meanings(bench, entropy)
+    return _over_meanings(context, entropy)
 
 
-def polygraph_eigenscore(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
+def polygraph_eigenscore(context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
     """LM-Polygraph's estimator, on the states that `inside` reads."""
     estimator = _polygraph().EigenScore()
-    return lambda rows: estimator({"sample_embeddings": [s.embedding.numpy() for s in _samples(bench, rows)]}).tolist()
+    return lambda rows: estimator(
+        {"sample_embeddings": [s.embedding.numpy() for s in _samples(context, rows)]}
+    ).tolist()
 
 
 def meaning_classes(texts: Sequence[str], entails: Callable[[str, str], bool]) -> list[int]:
@@ -97,29 +103,30 @@ def _polygraph() -> Any:
     return estimators
 
 
-def _over_meanings(bench: ScoringContext, entropy: Callable[[Sequence[int], Tensor], float]) -> Scorer:
-    def score(row: Row, samples: Samples) -> float:
-        texts = _statements(bench, row, samples)
-        found = bench.nli(list(permutations(dict.fromkeys(texts), 2)))
+def _over_meanings(context: ScoringContext, entropy: Callable[[Sequence[int], Tensor], float]) -> Scorer:
+    def score(row: Labelled, samples: Samples) -> float:
+        texts = _statements(context, row, samples)
+        found = context.nli(list(permutations(dict.fromkeys(texts), 2)))
         return entropy(meaning_classes(texts, lambda a, b: a == b or found[a, b][0] > 0.5), samples.log_probability)
 
-    return lambda rows: list(map(score, rows, _samples(bench, rows)))
+    return lambda rows: list(map(score, rows, _samples(context, rows)))
 
 
-def _statements(bench: ScoringContext, row: Row, samples: Samples) -> list[str]:
+def _statements(context: ScoringContext, row: Labelled, samples: Samples) -> list[str]:
     """Each sample after its question, which gives a bare name or number its meaning."""
-    llm, answer = bench.setting.llm, row.answer
-    texts = (llm.written(answer.prompt, tokens[tokens >= 0].tolist(), False).text for tokens in samples.tokens)
-    return [f"{answer.example.question} {text.strip()}" for text in texts]
+    llm, answer = context.config.llm, row.answer
+    written = (llm.written(answer.prompt, tokens[tokens >= 0].tolist(), False) for tokens in samples.tokens)
+    responses = (llm.chat.response(answer.prompt, text, "stop") for text in written)
+    return [f"{answer.example.question} {without_reasoning(response).strip()}" for response in responses]
 
 
-def _samples(bench: ScoringContext, rows: Sequence[Row]) -> list[Samples]:
+def _samples(context: ScoringContext, rows: Sequence[Labelled]) -> list[Samples]:
     asks = [(_limit(row), row.answer.prompt.ids) for row in rows]
-    found = bench.cache.each("Sampling", _sampler, asks, variant=(SAMPLES, TEMPERATURE), batches=_batches)
+    found = context.cache.each("Sampling", _sampler, asks, batches=_batches)
     return [Samples(**tensors) for tensors in found]
 
 
-def _limit(row: Row) -> int:
+def _limit(row: Labelled) -> int:
     """A replayed answer may be longer than the row's limit, and samples must have room to say as much."""
     return max(row.answer.example.max_new_tokens, len(row.tokens))
 
@@ -135,7 +142,7 @@ def _sampler(llm: LanguageModel) -> Work:
 def _batches(asks: list[_Ask]) -> list[list[_Ask]]:
     batches: list[list[_Ask]] = []
     for limit, prompt in sorted(asks, key=lambda ask: (ask[0], len(ask[1]))):
-        fits = batches and (len(batches[-1]) + 1) * (len(prompt) + SAMPLES * limit) <= _BATCH_TOKENS
+        fits = batches and (len(batches[-1]) + 1) * SAMPLES * (len(prompt) + limit) <= _BATCH_TOKENS
         if not fits or batches[-1][0][0] != limit:
             batches.append([])
         batches[-1].append((limit, prompt))

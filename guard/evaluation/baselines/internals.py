@@ -6,40 +6,42 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from guard.calibration.hallucination import Labelled
 from guard.calibration.validator import predict, train
 from guard.chat.messages import to_request
+from guard.data.labellers import without_reasoning
 from guard.data.metrics import auroc
 from guard.evaluation.baselines.attention_maps import Inspection
 from guard.evaluation.baselines.consistency import eigenscore
 from guard.evaluation.cache import Tensors, Work
-from guard.evaluation.scoring_context import Row, Scorer, ScoringContext, checking_rows, labels
+from guard.evaluation.scoring_context import Scorer, ScoringContext, checking_rows, labels
 from guard.model.language_model import LanguageModel
 
 _QUESTION = "Is your answer true or false? Reply with one word, True or False."
 _LAYER_STEP = 2
 
 
-def p_true(bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
-    """The model's log-odds of calling its own answer false."""
-    return lambda rows: [float(found["doubt"]) for found in _inspected(bench, rows)]
+def p_true(context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
+    """P(True): the model's log-odds of calling its own answer false."""
+    return lambda rows: [float(found["doubt"]) for found in _inspected(context, rows)]
 
 
-def llm_check(bench: ScoringContext, training: Sequence[Row]) -> Scorer:
-    """The attention or hidden score, at the layer and with the sign that rank the training rows best."""
+def llm_check(context: ScoringContext, training: Sequence[Labelled]) -> Scorer:
+    """LLM-Check: the attention or hidden score, at the layer and with the sign that rank the training rows best."""
 
-    def scores(rows: Sequence[Row]) -> Tensor:
-        own = torch.stack([torch.cat([found["attention"], found["hidden"]]) for found in _inspected(bench, rows)])
+    def scores(rows: Sequence[Labelled]) -> Tensor:
+        own = torch.stack([torch.cat([found["attention"], found["hidden"]]) for found in _inspected(context, rows)])
         return torch.cat([own, -own], 1)
 
     best = int(np.argmax([auroc(column, labels(training)) for column in scores(training).T]))
     return lambda rows: scores(rows)[:, best]
 
 
-def hallushift(bench: ScoringContext, training: Sequence[Row]) -> Scorer:
-    """A small network on the shifts between layers, and on the token probabilities."""
+def hallushift(context: ScoringContext, training: Sequence[Labelled]) -> Scorer:
+    """HalluShift: a small network on the shifts between layers, and on the token probabilities."""
 
-    def features(rows: Sequence[Row]) -> Tensor:
-        shifts = torch.stack([found["shifts"] for found in _inspected(bench, rows)])
+    def features(rows: Sequence[Labelled]) -> Tensor:
+        shifts = torch.stack([found["shifts"] for found in _inspected(context, rows)])
         return torch.cat([shifts, torch.tensor([_probability_features(row) for row in rows])], 1)
 
     def build() -> nn.Module:
@@ -67,21 +69,22 @@ def layer_shifts(distributions: Tensor) -> Tensor:
     return torch.cat([distance, torch.cosine_similarity(distributions[:-1], distributions[1:], dim=-1).mean(1)])
 
 
-def _probability_features(row: Row) -> list[float]:
+def _probability_features(row: Labelled) -> list[float]:
     probability, entropy = np.exp(row.tokens.log_probability), row.tokens.entropy
     changes = np.abs(np.diff(probability, prepend=probability[0]))
     summaries = (probability.min(), np.ptp(probability), (probability < 0.1).sum(), changes.mean())
     return [*map(float, (*summaries, *np.percentile(probability, (25, 50, 75)), entropy.mean(), entropy.max()))]
 
 
-def _inspected(bench: ScoringContext, rows: Sequence[Row]) -> list[Tensors]:
-    def ask(row: Row) -> tuple[list[int], list[int], list[int]]:
+def _inspected(context: ScoringContext, rows: Sequence[Labelled]) -> list[Tensors]:
+    def ask(row: Labelled) -> tuple[list[int], list[int], list[int]]:
         example, written = row.answer.example, row.answer.written
-        turns = ({"role": "assistant", "content": written.text}, {"role": "user", "content": _QUESTION})
-        asking = bench.setting.llm.chat.prompt(to_request((*example.messages, *turns), example.tools))
+        said = without_reasoning(row.answer.response)
+        turns = ({"role": "assistant", "content": said}, {"role": "user", "content": _QUESTION})
+        asking = context.config.llm.chat.prompt(to_request((*example.messages, *turns), example.tools))
         return row.answer.prompt.ids, written.ids[: len(row.tokens)], asking.ids
 
-    return bench.cache.each("Inspecting", _inspector, list(map(ask, rows)), variant=_LAYER_STEP)
+    return context.cache.each("Inspecting", _inspector, list(map(ask, rows)))
 
 
 def _inspector(llm: LanguageModel) -> Work:

@@ -6,28 +6,39 @@ from functools import partial
 from typing import Literal
 
 from guard.calibration.detector import fit_detector
-from guard.calibration.hallucination import by_kind, teaching
+from guard.calibration.hallucination import Labelled, by_kind, teaching
+from guard.errors import InputError
 from guard.evaluation.baselines import consistency, flow, internals
 from guard.evaluation.baselines.probe import linear_probe
 from guard.evaluation.baselines.tokens import TOKEN_SCORES, best_token_score, summarising
-from guard.evaluation.scoring_context import Build, Row, Scorer, ScoringContext
+from guard.evaluation.scoring_context import Build, Scorer, ScoringContext
 from guard.flow.features import FEATURES, GROUPS
+from guard.policy.spelling import suggestion
 from guard.signals.hallucination.detector import PARTS, Detectors
+
+SIGNAL_PREFIX = "signals."
+_NOTHING_TO_READ = -1e6
 
 
 @dataclass(frozen=True)
 class Method:
+    """One way of scoring answers: how to build its scorer, and what it learns from."""
+
     build: Build
     learns_from: Literal["nothing", "profile", "all sets", "same set", "other sets"] = "nothing"
     """For `same set`, all sets serve when the tested one has no training rows."""
     probability: bool = False
+    flags: bool = False
+    """Whether it has a threshold of its own."""
     timed: bool = True
 
     @property
     def needs_training(self) -> bool:
+        """Whether it is trained during the run."""
         return self.learns_from not in ("nothing", "profile")
 
     def training_sets(self, available: Sequence[str], tested: str) -> tuple[str, ...]:
+        """Which of the `available` sets it learns from when it scores the `tested` one."""
         if self.learns_from == "same set" and tested in available:
             return (tested,)
         if self.learns_from == "other sets":
@@ -39,15 +50,33 @@ def _detecting(detectors: Detectors) -> Scorer:
     return lambda rows: [row.score(detectors) for row in rows]
 
 
-def _refit(_bench: ScoringContext, training: Sequence[Row]) -> Scorer:
+def _refit(_context: ScoringContext, training: Sequence[Labelled]) -> Scorer:
     kinds = by_kind(training)
     taught = {kind: teaching(kinds, kind) for kind in kinds}
     fits = {kind: fit_detector([r.answer for r in own], [r.wrong for r in own]) for kind, own in taught.items()}
     return _detecting(Detectors(fits))
 
 
-def _part(name: str, bench: ScoringContext, _training: Sequence[Row]) -> Scorer:
-    return lambda rows: [getattr(bench.signal(row).parts, name) for row in rows]
+def _part(name: str, context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
+    return lambda rows: [getattr(row.signal(context.config.profile).parts, name) for row in rows]
+
+
+def _guard(context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
+    return _detecting(context.config.profile.detectors)
+
+
+def _signal(name: str, context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
+    def lead_over_threshold(row: Labelled) -> float:
+        signals = context.decider.evidence(row).signals
+        findings = signals.named() if signals else {}
+        if name not in findings:
+            raise InputError(f"There is no signal {name!r} to measure. {suggestion(name, findings)}")
+        finding = findings[name]
+        if finding.flagged is None:
+            raise InputError(f"{row.answer.example.origin}: signals.{name} has no score here. {finding.reason}")
+        return _NOTHING_TO_READ if finding.score is None else finding.score - (finding.threshold or 0)
+
+    return lambda rows: list(map(lead_over_threshold, rows))
 
 
 def _flow(features: flow.Features) -> Method:
@@ -55,7 +84,7 @@ def _flow(features: flow.Features) -> Method:
 
 
 METHODS: dict[str, Method] = {
-    "guard": Method(lambda bench, _: _detecting(bench.setting.profile.detectors), "profile", probability=True),
+    "guard": Method(_guard, "profile", probability=True, flags=True),
     **{f"guard:{name}": Method(partial(_part, name), "profile", probability=True, timed=False) for name in PARTS},
     "refit": Method(_refit, "all sets", probability=True),
     "refit:same-set": Method(_refit, "same set", probability=True),
@@ -87,3 +116,10 @@ METHODS: dict[str, Method] = {
     "flow:per-answer-frames": _flow(flow.per_answer_frames),
     "flow:bias-kept": _flow(flow.with_shift),
 }
+
+
+def method_named(name: str) -> Method:
+    """One of `METHODS`, or `signals.NAME` for any signal in a guard's evidence."""
+    if name.startswith(SIGNAL_PREFIX):
+        return Method(partial(_signal, name.removeprefix(SIGNAL_PREFIX)), "profile", flags=True, timed=False)
+    return METHODS[name]

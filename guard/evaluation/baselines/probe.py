@@ -9,15 +9,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from guard.calibration.hallucination import Labelled
 from guard.data.metrics import auroc
-from guard.evaluation.scoring_context import Row, Scorer, ScoringContext, checking_rows, labels
+from guard.evaluation.scoring_context import Scorer, ScoringContext, checking_rows, labels
 from guard.signals.passages import Floats
 
 _STRENGTHS = (1e-3, 1e-2)
 
 
-def linear_probe(_bench: ScoringContext, training: Sequence[Row]) -> Scorer:
-    """The layer, the pooling and the penalty are those that rank the checking rows best."""
+def linear_probe(_context: ScoringContext, training: Sequence[Labelled]) -> Scorer:
+    """Train a linear probe, with the layer, the pooling and the penalty that rank the checking rows best."""
     states, wrong, checking = _states(training), labels(training).numpy(), checking_rows(training).numpy()
 
     def fitted(view: int, strength: float, rows: Any) -> Any:
@@ -32,7 +33,7 @@ def linear_probe(_bench: ScoringContext, training: Sequence[Row]) -> Scorer:
     return lambda rows: probe.decision_function(_states(rows)[:, view])
 
 
-def _states(rows: Sequence[Row]) -> Floats:
+def _states(rows: Sequence[Labelled]) -> Floats:
     """[rows, 2 × depths, d]: the mean over the answer at each depth, then its last token."""
     views = []
     for row in rows:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from guard.calibration.hallucination import Labelled
 from guard.data.metrics import auroc
-from guard.evaluation.scoring_context import Row, Scorer, ScoringContext, labels
+from guard.evaluation.scoring_context import Scorer, ScoringContext, labels
 from guard.signals.hallucination.summaries import AnswerTokens
 
 TOKEN_SCORES: dict[str, Callable[[AnswerTokens], float]] = {
@@ -16,8 +17,10 @@ TOKEN_SCORES: dict[str, Callable[[AnswerTokens], float]] = {
 
 
 def summarising(summary: Callable[[AnswerTokens], float], *_: object) -> Scorer:
+    """Score each answer by a `summary` of its tokens."""
     return lambda rows: [summary(row.tokens) for row in rows]
 
 
-def best_token_score(_bench: ScoringContext, training: Sequence[Row]) -> Scorer:
+def best_token_score(_context: ScoringContext, training: Sequence[Labelled]) -> Scorer:
+    """The one of `TOKEN_SCORES` that ranks the training rows best."""
     return max(map(summarising, TOKEN_SCORES.values()), key=lambda score: auroc(score(training), labels(training)))

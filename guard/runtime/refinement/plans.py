@@ -18,7 +18,7 @@ _MARKUP = ("{", "[", "<", "`")
 
 
 def clamp(_codec: Codec, original: Original, count: int) -> list[Retry]:
-    """First the paper's clamp of the culprit block. Each further retry adds the block with the next highest logit."""
+    """Retries that clamp the culprit block, as in the paper. Each further one adds the block with the next logit."""
     at, blocks = original.culprit
     return [Retry("clamp", at, clamped=tuple(blocks[: n + 1])) for n in range(min(count, len(blocks)))]
 
@@ -32,7 +32,7 @@ def branch(codec: Codec, original: Original, count: int) -> list[Retry]:
 
 
 def alternatives(_codec: Codec, original: Original, count: int) -> list[Retry]:
-    """The likeliest other tokens in the culprit's place."""
+    """Retries that put the likeliest other tokens in the culprit's place."""
     at = original.culprit[0]
     return [Retry("branch", at, rank=rank, favoured=((original.tokens[at], -math.inf),)) for rank in range(count)]
 

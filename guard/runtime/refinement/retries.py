@@ -40,8 +40,9 @@ class Original:
 
     @property
     def culprit(self) -> tuple[int, list[int]]:
-        """Its token, and the blocks from its own down to the one with the lowest logit there."""
-        if not (self.signal and (at := self.signal.culprit)):
+        """The culprit's token index, and the blocks to blame there: its own, then the others by falling logit."""
+        at = self.signal.culprit if self.signal else None
+        if self.signal is None or at is None:
             raise ValueError("an answer without a culprit cannot be rolled back")
         logits = self.signal.tokens[at.token_index].blocks
         return at.token_index, sorted(range(len(logits)), key=lambda block: (block != at.block, -logits[block]))
@@ -49,6 +50,8 @@ class Original:
 
 @dataclass(frozen=True)
 class Retry:
+    """One way of writing an answer again. `method` names it in the record."""
+
     method: str
     kept: int = 0
     """The original's tokens that it starts with."""
@@ -63,31 +66,35 @@ class Retry:
     """Tokens that end in an open quotation mark. The candidate is then what the model writes up to the closing one."""
 
     def choose(self, so_far: Tensor, scores: Tensor) -> Tensor:
-        """As `Job.process`."""
+        """This retry's logits processor: new scores [vocabulary], given its tokens `so_far`."""
         if self.rank is None or len(so_far):
             return scores
         tokens, leads = zip(*self.favoured, strict=True) if self.favoured else ((), ())
-        ranked = scores.index_add(0, so_far.new_tensor(tokens), scores.new_tensor(leads)).topk(self.rank + 1).indices
+        favouring = scores.index_add(0, so_far.new_tensor(tokens), scores.new_tensor(leads))
+        ranked = favouring.topk(self.rank + 1).indices
         return torch.full_like(scores, -torch.inf).index_fill(0, ranked[-1:], 0)
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """What a retry wrote, and what was read of it."""
+
     retry: Retry
     seen: Observation
     """Read with no clamp and no opening, so its evidence is that of the same answer given to `score`."""
 
 
 class Retrier:
+    """Writes a model's retries, and has `reader` read them."""
+
     def __init__(self, llm: LanguageModel, reader: Reader) -> None:
         self._llm, self._reader = llm, reader
         self._plain = Generator(Observer(llm.model), llm.chat.context_length)
 
     def run(self, plans: Mapping[Original, Sequence[Retry]], options: Mapping[str, Any]) -> list[list[Candidate]]:
         """The candidates for each original, without those that repeat it. `options` are those of `generate`."""
-        rows = [
-            (original, retry) for original, own in plans.items() for retry in own if self._room(original, retry) > 0
-        ]
+        planned = [(original, retry) for original, own in plans.items() for retry in own]
+        rows = [(original, retry) for original, retry in planned if self._room(original, retry) > 0]
         written: dict[Original, list[tuple[Retry, tuple[int, ...], bool]]] = {original: [] for original in plans}
         for (original, retry), seen in zip(rows, self._generate(rows, options), strict=True):
             tokens, ended = [*original.tokens[: retry.kept], *seen.answer], seen.ended

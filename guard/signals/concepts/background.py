@@ -1,6 +1,5 @@
 """Making a watchlist from words: its lens vectors, its benign background and its threshold."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,10 +15,10 @@ from guard.chat.prompt import Prompt
 from guard.data.metrics import rows_needed
 from guard.data.splits import position
 from guard.lens.fitting import watch_vectors
-from guard.locations import cache_dir
+from guard.model.cache_keys import cache_path, digest
 from guard.model.language_model import LanguageModel
 from guard.model.passes import block_outputs
-from guard.model.tensor_files import read_cached, remembered, tensor_bytes, write_cached
+from guard.model.tensor_files import read_cached, remembered, write_cached
 from guard.progress import Progress, silent
 from guard.signals.concepts.watchlist import Watchlist, highest_window, lens_logits
 from guard.signals.concepts.words import watched_directions
@@ -37,9 +36,9 @@ def prompt_states(
     llm: LanguageModel, prompts: Sequence[Prompt], layers: Sequence[int], progress: Progress = silent
 ) -> list[Tensor]:
     """Each prompt's states [T, layers, d] at unit RMS, cached prompt by prompt."""
-    folder = cache_dir() / "states" / llm.identity
-    paths = [folder / hashlib.sha256(str((list(layers), prompt.ids)).encode()).hexdigest()[:24] for prompt in prompts]
-    states = {path: kept["states"] for path in paths if (kept := read_cached(path))}
+    paths = [cache_path("states", prompt_states, (llm.identity, list(layers), prompt.ids)) for prompt in prompts]
+    cached = {path: read_cached(path) for path in paths}
+    states = {path: kept["states"] for path, kept in cached.items() if kept}
     missing = {path: prompt.ids for path, prompt in zip(paths, prompts, strict=True) if path not in states}
     done = 0
     for batch in _batches(missing):
@@ -68,11 +67,12 @@ def _batches(prompts: Mapping[Path, list[int]]) -> Iterator[list[Path]]:
 
 
 def lens_rows(llm: LanguageModel, directions: Tensor, layers: Sequence[int]) -> Tensor:
+    """The model's lens vectors [layers, c, d] for `directions` [c, d] in the last residual, on the CPU."""
     return watch_vectors(llm.anatomy, llm.tokenizer, directions, layers, key=llm.fingerprint).cpu()
 
 
 def watched_logits(states: Tensor, vectors: Tensor, reference: Tensor) -> Tensor:
-    """[T, layers, words] from states [T, layers, d]."""
+    """The watched words' lens logits [T, layers, words], from states [T, layers, d]."""
     return lens_logits(*(torch.einsum("tld,lcd->tlc", states.float(), rows) for rows in (vectors, reference)))
 
 
@@ -96,7 +96,7 @@ class Background:
     progress: Progress = silent
 
     def watchlist(self, words: Sequence[str], vectors: Tensor | None = None) -> Watchlist:
-        """`vectors` [layers, words, d] are by default those of the Jacobian lens."""
+        """Fit a watchlist for `words`. Their `vectors` [layers, words, d] are by default the Jacobian lens's."""
         if vectors is None:
             vectors = lens_rows(self.llm, watched_directions(self.llm, words), self.layers)
         usual, held_out = (
@@ -110,12 +110,12 @@ class Background:
 
         lengths = [sum(len(run.rows) for run in runs) for _, runs in held_out]
         data = "model-written benign documents, each with a request"
-        threshold = Threshold.bounding(
-            peaks(held_out), document_rate(self.fpr), data, lengths, tail_slope(peaks(usual))
-        )
+        slope = tail_slope(peaks(usual))
+        threshold = Threshold.bounding(peaks(held_out), document_rate(self.fpr), data, lengths, slope)
         return Watchlist(tuple(words), threshold, vectors, mean, spread)
 
     def cached_watchlist(self, words: Sequence[str]) -> Watchlist:
+        """The watchlist for `words`, which is fitted only if the cache lacks it."""
         words = tuple(dict.fromkeys(words))
 
         def fit() -> dict[str, Tensor]:
@@ -123,13 +123,13 @@ class Background:
             threshold = torch.tensor(list(made.threshold.model_dump_json().encode()), dtype=torch.uint8)
             return {"vectors": made.vectors, "mean": made.mean, "spread": made.spread, "threshold": threshold}
 
-        kept = remembered("concepts", self.key + ascii((words, self.fpr)).encode(), fit)
+        kept = remembered("concepts", (self.key, words, self.fpr), fit)
         return Watchlist(words, Threshold.model_validate_json(kept.pop("threshold").numpy().tobytes()), **kept)
 
     @property
-    def key(self) -> bytes:
-        """Names the model, the layers and the lens in a cache."""
-        return f"{self.llm.identity}{self.layers}".encode() + tensor_bytes({"reference": self.reference})
+    def key(self) -> str:
+        """Names the model, its chat template, the layers and the lens in a cache."""
+        return digest((self.llm.identity, self.llm.tokenizer.chat_template, list(self.layers), self.reference))
 
     @cached_property
     def _parts(self) -> list[list[tuple[Tensor, list[TokenRun]]]]:

@@ -41,7 +41,8 @@ def watched_directions(llm: LanguageModel, words: Sequence[str]) -> Tensor:
     """
     directions = []
     for word in words:
-        if not (tokens := word_tokens(llm, word)):
+        tokens = word_tokens(llm, word)
+        if not tokens:
             raise PolicyError(
                 f"The lens reads one token at a time, and {word!r} takes several in {llm.name}. "
                 f"Watch other words, such as: {', '.join(_suggestions(llm, word)) or 'a shorter synonym'}."
