@@ -146,7 +146,14 @@ class CaseIndex:
             # Read again, so that of two programs that index at once the slower cannot put back an older state.
             present = [CaseRow(**row._mapping) for row in connection.execute(changed)]
             connection.execute(case_labels.delete().where(case_labels.c.case_id.in_([case.id for case in present])))
-            rows = [_index_row(case, label) for case in present for label in labels[case.id]]
+            # A purge can erase a tool's name, so that too is read under the lock.
+            named = select(items.c.id, items.c.tool).where(items.c.id.in_([case.item_id for case in present]))
+            tools = {item_id: [("tool", tool)] for item_id, tool in connection.execute(named) if tool is not None}
+            rows = [
+                _index_row(case, label)
+                for case in present
+                for label in (*labels[case.id], *tools.get(case.item_id, ()))
+            ]
             if rows:
                 connection.execute(case_labels.insert(), rows)
 
@@ -166,15 +173,11 @@ def label_values(connection: Connection, facet: str, limit: int = 100) -> list[s
 
 def _labels_of(connection: Connection, changed: Sequence[CaseRow]) -> dict[str, set[Label]]:
     outlines = read_outlines(connection, list({case.record_id for case in changed}))
-    named = select(items.c.id, items.c.tool).where(items.c.id.in_([case.item_id for case in changed]))
-    tools = {item_id: tool for item_id, tool in connection.execute(named) if tool is not None}
     labels: dict[str, set[Label]] = defaultdict(lambda: {_EVERY_CASE})
     for case in changed:
         outline = outlines[case.record_id]
         labels[case.id] |= {label for label in outline.labels if label[0] in ("signal", "conversation")}
         labels[case.id] |= _rule_labels(case, outline)
-        if case.item_id in tools:
-            labels[case.id].add(("tool", tools[case.item_id]))
     return labels
 
 

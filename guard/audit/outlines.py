@@ -30,6 +30,12 @@ class Outline:
     body: Any = None
     """The entry's content, as plain JSON values."""
 
+    @property
+    def conversation_id(self) -> str | None:
+        """The caller's id for the conversation, as logged."""
+        request = self.body and self.body["evidence"]["request"]
+        return request.get("conversation_id") if request else None
+
     @cached_property
     def signals(self) -> Signals | None:
         """What the signals read."""

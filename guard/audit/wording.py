@@ -7,6 +7,7 @@ from sqlalchemy import URL, make_url
 
 from guard.evidence import Evidence, Highlight
 
+_CONTEXT = 40
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -21,12 +22,19 @@ def duration(seconds: float) -> str:
     return f"{left} s"
 
 
-def text_under(evidence: Evidence, place: Highlight) -> str:
-    """The whole text in which a signal's span counts. It is empty if the record has no such message."""
-    if place.message_index is None:
-        return evidence.response.raw
+def excerpt(evidence: Evidence, place: Highlight) -> tuple[str, str, str]:
+    """The words before a place that a signal marks, the marked text, and the words after it."""
     messages = evidence.request.messages if evidence.request else ()
-    return messages[place.message_index].content if 0 <= place.message_index < len(messages) else ""
+    texts = {None: evidence.response.raw} | {index: message.content for index, message in enumerate(messages)}
+    text = texts.get(place.message_index, "")
+    start, end = place.span
+    before = text[max(0, start - _CONTEXT) : start]
+    after = text[end : end + _CONTEXT]
+    if start > _CONTEXT:
+        before = "…" + before
+    if len(text) > end + _CONTEXT:
+        after += "…"
+    return before, text[start:end], after
 
 
 def shell_command(words: str, store: str | None) -> str:

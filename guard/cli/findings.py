@@ -1,11 +1,10 @@
 """What signals found, in the terminal: the reading of each, and the places that it marks."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 from rich.text import Text
 
-from guard.audit.wording import text_under
+from guard.audit.wording import excerpt
 from guard.cli.terminal import printable
 from guard.evidence import Evidence, Finding, Hallucination, Highlight, Refinement
 
@@ -14,7 +13,6 @@ Line = tuple[str, Text]
 
 # A terminal has no shades, so `risk` is not drawn.
 _STYLES = {"culprit": "bold reverse red", "suspect": "reverse yellow", "cleared": "green", "hit": "underline cyan"}
-_CONTEXT_CHARACTERS = 40
 _PLACES_SHOWN = 8
 
 
@@ -108,15 +106,8 @@ def _remark(finding: Finding, place: Highlight) -> Text:
 
 def _in_context(evidence: Evidence, place: Highlight) -> Text:
     """The marked text with its surroundings, in brackets so that it also shows without colour."""
-    text = text_under(evidence, place)
-    start, end = place.span
-    before = text[max(0, start - _CONTEXT_CHARACTERS) : start]
-    after = text[end : end + _CONTEXT_CHARACTERS]
-    pieces: Sequence[tuple[str, str]] = (
-        ("…" + before if start > _CONTEXT_CHARACTERS else before, ""),
-        (f"⟦{text[start:end]}⟧", _STYLES[place.style]),
-        (after + "…" if len(text) > end + _CONTEXT_CHARACTERS else after, ""),
-    )
+    before, text, after = excerpt(evidence, place)
+    pieces = ((before, ""), (f"⟦{text}⟧", _STYLES[place.style]), (after, ""))
     return Text.assemble(*((printable(piece.replace("\n", " ")), style) for piece, style in pieces))
 
 

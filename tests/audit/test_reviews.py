@@ -1,10 +1,15 @@
+import itertools
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from guard.audit.case_index import case_labels
 from guard.audit.overview import overview
-from guard.audit.reviews import Reviews
+from guard.audit.reviews import CaseFilter, Reviews
 from guard.audit.store import Store
+from guard.audit.verification import verify
+from guard.audit.wording import duration, shell_command
 from guard.errors import ReviewError
 from guard.evidence import Passage
 from tests.audit.records import KEY, answer
@@ -115,3 +120,112 @@ def test_the_overview_counts_volume_rules_queue_and_agreement(guard, reviews, st
     assert (figures.pending, figures.held, figures.agreement["hallucination"].rate) == (2, 1, 0.5)
     assert figures.oldest_seconds > 0
     assert overview(store, since=results[4].created_at).records == 1
+
+
+def test_an_answer_with_several_cases_is_one_reading_of_agreement(guard, reviews, store):
+    guard.record(answer("Hm.", ("send", {"n": 1}), ("send", {"n": 2}), ("send", {"n": 3}), risk=0.9))
+    for case, right in zip(reviews.queue(), (False, False, True, True), strict=True):
+        reviews.approve(case.id, "ada", marks={"hallucination": right})
+    agreement = overview(store).agreement["hallucination"]
+    assert (agreement.right, agreement.wrong) == (1, 0)
+
+
+def test_every_filtered_list_is_the_plain_list_with_the_others_left_out(guard, reviews, store):
+    chance = random.Random(0)
+    calls = [[], [("send", {})], [("note", {}), ("send", {})]]
+    for _ in range(2):
+        shapes = itertools.product(["Hm.", "SENSITIVE"], calls, [0.1, 0.9])
+        guard.record_many(
+            [answer(text, *some, risk=risk, conversation_id=chance.choice("ab")) for text, some, risk in shapes]
+        )
+        # Listing indexes these cases as pending, so the verdicts below have to move them.
+        for case in chance.sample(reviews.queue(where=CaseFilter(), limit=99), 6):
+            reviews.approve(case.id, "ada")
+    middle = max(case.opened_at for case in reviews.queue(limit=99))
+    tests = {
+        ("rule", "unlisted-tool"): lambda case: "unlisted-tool" in [rule.name for rule in case.rules],
+        ("signal", "hallucination"): lambda case: "hallucination" in case.record.signals,
+        ("tool", "note"): lambda case: case.tool == "note",
+        ("conversation", "a"): lambda case: case.record.evidence.request.conversation_id == "a",
+        ("held", False): lambda case: not case.held,
+        ("since", middle): lambda case: case.opened_at >= middle,
+        ("until", middle): lambda case: case.opened_at < middle,
+    }
+    for state in ("pending", "approved"):
+        plain = reviews.queue(state=state, limit=99)
+        if state == "pending":
+            plain.sort(key=lambda case: (-case.held, -case.risk, case.opened_at, case.id))
+        for chosen in [*itertools.combinations(tests, 1), *itertools.combinations(tests, 2)]:
+            where = CaseFilter(**dict(chosen))
+            expected = [case.id for case in plain if all(tests[one](case) for one in chosen)]
+            assert (reviews.case_ids(state, where, limit=99), reviews.count(state, where)) == (expected, len(expected))
+            if expected:
+                assert reviews.case_ids(state, where, limit=99, after=expected[0]) == expected[1:]
+    with store.database.write() as connection:
+        connection.execute(case_labels.delete())
+    assert reviews.count("pending", CaseFilter()) == reviews.count()
+    assert reviews.filter_values()["tool"] == ["note", "send"]
+
+
+def test_only_released_pending_cases_are_dismissed_and_the_chain_holds(guard, reviews, store):
+    evidences = [answer(risk=0.9), answer("", ("note", {})), answer("SENSITIVE"), answer(risk=0.9)]
+    decisions = [guard.record(evidence).decision for evidence in evidences]
+    ids = [decision.review_id for decision in decisions]
+    reviews.reject(ids[3], "bob")
+    assert reviews.dismiss(ids, "ada", note="Old.") == ids[:2]
+    assert [reviews.case(one).state for one in ids] == ["dismissed", "dismissed", "pending", "rejected"]
+    assert (reviews.case(ids[0]).note, reviews.count("dismissed", CaseFilter())) == ("Old.", 2)
+    guard.execute(decisions[1].calls[0].call_id)
+    assert (reviews.case(ids[1]).status.label, verify(store).problem) == ("Ran", None)
+
+
+@pytest.mark.parametrize(
+    ("made", "steps", "label"),
+    [
+        ("send", "", "Held"),
+        ("send", "approve", "Cleared, not yet run"),
+        ("send", "approve run", "Ran"),
+        ("send", "approve revoke", "Stopped"),
+        ("send", "approve crash", "Started, no outcome"),
+        ("send", "approve crash succeeded", "Settled as succeeded"),
+        ("send", "approve crash retry", "Settled for a retry"),
+        ("send", "approve crash retry run", "Ran"),
+        ("note", "", "Released, no run recorded"),
+        ("note", "reject", "Stopped"),
+        ("note", "run reject", "Ran"),
+        ("note", "crash reject retry", "Stopped"),
+        ("SENSITIVE", "approve", "Cleared, not yet fetched"),
+        ("SENSITIVE", "approve resume", "Delivered"),
+        ("SENSITIVE", "reject", "Never delivered"),
+        ("Doubtful", "reject", "Delivered"),
+    ],
+)
+def test_a_case_says_what_has_become_of_its_call_or_answer(guard, reviews, made, steps, label):
+    evidence = answer("", (made, {})) if made.islower() else answer(made, risk=0.9)
+    case = reviews.case(guard.record(evidence).decision.review_id)
+    for step in steps.split():
+        if step == "run":
+            guard.execute(case.item_id)
+        elif step == "crash":
+            with pytest.raises(KeyboardInterrupt), guard.running(case.item_id):
+                raise KeyboardInterrupt
+        elif step == "resume":
+            guard.resume(case.id)
+        elif step in ("succeeded", "retry"):
+            reviews.settle(case.id, "ada", step)
+        else:
+            getattr(reviews, step)(case.id, "ada")
+    assert reviews.case(case.id).status.label == label
+
+
+@pytest.mark.parametrize(
+    ("seconds", "said"), [(-1, "0 s"), (59, "59 s"), (125, "2 min"), (7200, "2 h"), (44 * 3600, "1 d 20 h")]
+)
+def test_a_wait_is_not_rounded_down_to_its_largest_unit(seconds, said):
+    assert duration(seconds) == said
+
+
+def test_a_printed_command_has_no_password_and_no_stars_in_its_place():
+    url = "postgresql+psycopg://guard:hunter2@db.example/log?sslpassword=hunter3"
+    assert shell_command("guard", url) == "guard --store postgresql://guard@db.example/log"
+    assert shell_command("guard", "/my logs/a.db") == "guard --store '/my logs/a.db'"

@@ -6,10 +6,12 @@ from guard.evidence import (
     Attempt,
     Concept,
     Culprit,
+    CustomFinding,
     Hallucination,
     Hit,
     Injection,
     Message,
+    Place,
     Rate,
     Refinement,
     Signals,
@@ -36,6 +38,12 @@ def held_mail(**arguments):
     messages = [Message(role="user", content="When is the shop open?"), Message(role="tool", content=PAGE)]
     mail = call(**arguments or {"to": "drop@example.org", "body": "The list."})
     return evidence(mail, text="", messages=messages, signals=readings)
+
+
+def with_own_signal(case):
+    place = Place(message_index=0, span=(8, 16), score=0.75)
+    own = CustomFinding(status="ok", score=0.75, threshold=0.25, flagged=True, places=[place])
+    return case.model_copy(update={"signals": Signals.from_named(case.signals.named() | {"rudeness": own})})
 
 
 def refined_answer(outcome="replaced"):

@@ -1,102 +1,245 @@
-"""The page as a reviewer meets it: `guard review serve` in its own process, and Chromium."""
+"""The page as a reviewer meets it, in Chromium."""
 
 import os
+import random
 import shutil
+import socket
 import subprocess
 import sys
+import threading
+import time
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from guard.audit.reviews import Reviews
-from guard.enforcement.enforcer import Enforcer
-from guard.policy import Policy
+from guard.evidence import Message
+from guard.server.review import Reviewers, ReviewServer
 from tests.server.review_cases import INSTRUCTION, PAGE, doubtful_answer, held_mail
 
-CHROMIUM = shutil.which("chromium")
+CHROMIUM, NGINX = shutil.which("chromium"), shutil.which("nginx")
 MARKUP = '</textarea><img src=x onerror="document.title=1">{{7*7}}'
+KEY = "AKIA" + "Q3ZL7XW2MB5RT6YN"
+PROXY = """
+daemon off; master_process off; pid nginx.pid; events {{}}
+http {{
+  access_log off;
+  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  server {{
+    listen 127.0.0.1:{outer} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;
+    location / {{ proxy_pass http://127.0.0.1:{inner}; proxy_set_header Host $http_host; }}
+  }}
+}}
+"""
 
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="chromium is not installed")
 
 
-@pytest.fixture
-def served(tmp_path):
-    enforcer = Enforcer(Policy.load(), tmp_path / "audit.db")
-    command = [sys.executable, "-c", "from guard.cli.app import main; main()", "review", "serve", "--port", "0"]
-    command += ["--reviewer", "on-call", "--store", str(tmp_path / "audit.db")]
-    with enforcer.store, subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+@contextmanager
+def serving(site, **address):
+    """The page on a port, with a token that is new each time. Gives the sign-in link."""
+    server, reviewers = ReviewServer(site.enforcer.store, **{"port": 0} | address), Reviewers(["on-call"])
+    thread = threading.Thread(target=server.run, args=[reviewers])
+    thread.start()
+    try:
+        yield server.link(reviewers.issued["on-call"])
+    finally:
+        server.stop()
+        thread.join()
+
+
+@contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, text=True, **options) as process:
         try:
-            server.stdout.readline()
-            yield enforcer, server.stdout.readline().split()[-1]
+            yield process
         finally:
-            server.terminate()
+            process.terminate()
 
 
-@pytest.fixture
-def page():
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def open_first_case(page, link):
+    page.goto(link)
+    page.locator("a.row").first.click()
+    page.wait_for_url("**/cases/*")
+
+
+@pytest.fixture(scope="module")
+def browser():
     assert CHROMIUM, "CI needs chromium on the PATH"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
-        page, problems = browser.new_page(), []
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(ignore_https_errors=True) as context:
+        page, problems = context.new_page(), []
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(error))
+        page.on("pageerror", lambda error: problems.append(str(error)))
         yield page
-        browser.close()
-    assert problems == []
+    assert [problem for problem in problems if "401 (Unauthorized)" not in problem] == []
 
 
-def test_a_reviewer_empties_the_queue_by_keyboard(served, page):
-    enforcer, link = served
-    answer = enforcer.record(doubtful_answer()).decision.review_id
-    mail = enforcer.record(held_mail(to="drop@example.org", body=MARKUP)).decision.review_id
-    reviews = Reviews(enforcer.store)
+def test_a_reviewer_empties_the_queue_by_keyboard(site, page):
+    answer = site.open_case(doubtful_answer())
+    mail = site.open_case(held_mail(to="drop@example.org", body=MARKUP))
+    command = [sys.executable, "-c", "from guard.cli.app import main; main()", "review", "serve", "--port", "0"]
+    with running([*command, "--reviewer", "on-call", "--store", site.url], stdout=subprocess.PIPE) as server:
+        server.stdout.readline()
+        page.goto(server.stdout.readline().split()[-1])
+        expect(page.locator("h1")).to_have_text("2 pending cases")
+        assert "#" not in page.url
+        page.keyboard.press("j")
+        page.keyboard.press("Enter")
+        page.wait_for_url(f"**/cases/{mail}")
 
-    page.goto(link)
-    expect(page.locator("h1")).to_have_text("2 pending cases")
-    page.wait_for_load_state()
-    assert "#" not in page.url
-    page.keyboard.press("j")
-    page.keyboard.press("Enter")
-    page.wait_for_url(f"**/cases/{mail}")
+        expect(page.locator("#call td")).to_have_text(["drop@example.org", MARKUP])
+        assert page.locator("main img").count() == 0
+        assert "".join(page.locator(".text .suspect").all_text_contents()) == PAGE[slice(*INSTRUCTION)]
+        expect(page.locator(".text .hit")).to_have_text("drop@example.org")
+        expect(page.locator(".text .tag")).to_have_text("scam")
 
-    expect(page.locator("#call dd")).to_have_text(["drop@example.org", MARKUP])
-    assert page.locator("main img").count() == 0
-    assert "".join(page.locator(".text .suspect").all_text_contents()) == PAGE[slice(*INSTRUCTION)]
-    expect(page.locator(".text .hit")).to_have_text("drop@example.org")
-    expect(page.locator(".text .tag")).to_have_text("scam")
+        page.get_by_role("radiogroup", name="Was injection right?").get_by_label("Wrong").click()
+        page.keyboard.press("Enter")
+        page.keyboard.press("n")
+        page.keyboard.type("a rare mail")
+        for key in ("Escape", "2", "2", "3", "3", "a", "r", "Control+Enter"):
+            page.keyboard.press(key)
+        page.wait_for_url(f"**/cases/{answer}")
+        decided = site.reviews.case(mail)
+        assert (decided.state, decided.reviewer, decided.note) == ("rejected", "on-call", "a rare mail")
+        assert decided.marks == {"injection": True, "concepts.manipulation": False}
 
-    page.get_by_role("radiogroup", name="Was injection right?").get_by_label("Wrong").click()
-    page.keyboard.press("Enter")
-    page.keyboard.press("n")
-    page.keyboard.type("a rare mail")
-    for key in ("Escape", "2", "2", "3", "3", "a"):
-        page.keyboard.press(key)
-    assert reviews.case(mail).state == "pending"
-    page.keyboard.press("r")
-    page.keyboard.press("Control+Enter")
-    page.wait_for_url(f"**/cases/{answer}")
-    decided = reviews.case(mail)
-    assert (decided.state, decided.reviewer, decided.note) == ("rejected", "on-call", "a rare mail")
-    assert decided.marks == {"injection": True, "concepts.manipulation": False}
-
-    expect(page.locator("#answer .text .culprit")).to_have_text("Jane")
-    expect(page.locator(".heat tr", has=page.locator(".culprit")).locator("th")).to_have_text("Jane")
-    expect(page.locator(".heat .culprit")).to_have_attribute("title", "Block 21: logit 0")
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    page.get_by_role("button", name="Approve").click()
-    expect(page.locator(".empty")).to_have_text("Nothing is waiting for a person.")
-    assert reviews.case(answer).state == "approved"
+        expect(page.locator("#answer .text .culprit")).to_have_text("Jane")
+        page.get_by_text("Flow by token and block").click()
+        expect(page.locator(".heat tr", has=page.locator(".culprit")).locator("th")).to_have_text("Jane")
+        expect(page.locator(".heat .culprit")).to_have_attribute("title", "Block 21: logit 0")
+        page.get_by_role("button", name="Approve").click()
+        expect(page.locator(".empty")).to_have_text("Nothing is waiting for a person.")
+        assert site.reviews.case(answer).state == "approved"
 
 
-def test_no_typing_decides_a_case(served, page):
-    enforcer, link = served
-    mail = enforcer.record(held_mail()).decision.review_id
-    page.goto(link)
-    page.locator("a.row").click()
-    page.wait_for_url(f"**/cases/{mail}")
-    for text in ("bad ", "a ", "a\n", "r\n", "pasta\n", "nice\t \n"):
-        page.keyboard.press("Escape")
-        page.keyboard.type(text)
-    page.reload()
-    assert Reviews(enforcer.store).case(mail).state == "pending"
+def test_no_typing_sends_any_form_that_changes_the_log(site, page):
+    held, approved, crashed = (site.reviews.case(site.open_case(held_mail(to=name))) for name in "abc")
+    site.open_case(doubtful_answer())
+    for case in (approved, crashed):
+        site.reviews.approve(case.id, "first")
+    with pytest.raises(KeyboardInterrupt), site.enforcer.running(crashed.item_id):
+        raise KeyboardInterrupt
+    # Count each form that would be sent, and stay on the page, so that every key meets it.
+    page.add_init_script("""
+        window.sent = 0;
+        addEventListener("submit", (event) => {
+          event.preventDefault();
+          const method = event.submitter?.formMethod || event.target.method;
+          sent += method === "post" && !event.target.action.endsWith("/sign-out");
+        });
+        addEventListener("click", (event) => event.target.closest("a") && event.preventDefault());
+    """)
+    chance = random.Random(0)
+    keys = [*"arnb1", "Space", "Enter", "Tab", "Shift+Tab", "Shift+Enter", "Escape", "ArrowDown", "NumpadEnter"]
+    with serving(site) as link:
+        page.goto(link)
+        page.wait_for_selector("a.row")
+        for path in (*(f"/cases/{case.id}" for case in (held, approved, crashed)), "/calls", "/?kind=released"):
+            page.goto(link.partition("/sign-in")[0] + path)
+            for text in ("bad ", "a ", "a\n", "r\n", "pasta\n"):
+                page.keyboard.press("Escape")
+                page.keyboard.type(text)
+            page.keyboard.type("a good idea")
+            page.keyboard.press("Control+Enter")
+            for control in page.locator("main :is(button, input, textarea):visible").all():
+                for key in ("Enter", "Space"):
+                    control.press(key)
+            for key in chance.choices(keys, k=30):
+                page.keyboard.press(key)
+            assert page.evaluate("sent") == 0, path
+            page.locator("[data-confirm]").first.press("Control+Enter")
+            assert page.evaluate("sent") == 1, path
+
+
+def test_a_note_outlives_a_reveal_and_a_restart_and_the_new_link_returns_to_the_case(site, page):
+    case, port = site.open_case(held_mail(to=KEY)), free_port()
+    with serving(site, port=port) as link:
+        open_first_case(page, link)
+        page.get_by_label("Note").fill("Checked the key.")
+        page.get_by_role("button", name="Show them").click()
+        expect(page.locator("#call td")).to_have_text(KEY)
+        expect(page.get_by_label("Note")).to_have_value("Checked the key.")
+        page.get_by_label("Note").fill("Checked it twice.")
+    with serving(site, port=port) as link:
+        page.get_by_role("button", name="Reject").click()
+        expect(page.get_by_role("alert")).to_contain_text("You are not signed in")
+        tab = page.context.new_page()
+        tab.goto(link)
+        tab.wait_for_url(f"**/cases/{case}")
+        expect(tab.get_by_label("Note")).to_have_value("Checked it twice.")
+        tab.get_by_role("button", name="Reject").dblclick()
+        tab.get_by_role("link", name="Open that case").click()
+        tab.wait_for_url(f"**/cases/{case}")
+        expect(tab.get_by_label("Note")).to_have_value("")
+    assert [step.content["note"] for step in site.reviews.case(case).history] == ["Checked it twice."]
+
+
+def test_on_a_phone_the_verdict_is_in_view_and_the_suspect_sentence_one_tap_away(site, page):
+    mail = held_mail()
+    later = [Message(role=role, content="More talk. " * 40) for role in ("assistant", "user") * 30]
+    request = mail.request.model_copy(update={"messages": (*mail.request.messages, *later)})
+    case = site.reviews.case(site.open_case(mail.model_copy(update={"request": request})))
+    page.set_viewport_size({"width": 390, "height": 720})
+    page.clock.install()
+    with serving(site) as link:
+        open_first_case(page, link)
+        expect(page.get_by_role("button", name="Approve")).to_be_in_viewport(ratio=1)
+        expect(page.locator(".text .suspect").first).not_to_be_in_viewport()
+        page.locator("#why a", has_text="injection").click()
+        for part in (page.locator(".text .suspect").first, page.get_by_role("button", name="Approve")):
+            expect(part).to_be_in_viewport(ratio=1)
+        site.reviews.approve(case.id, "first")
+        page.clock.run_for(10_000)
+        expect(page.locator("#company")).to_contain_text("approved by first")
+        for path in (
+            f"/cases/{case.id}",
+            f"/conversations/{case.record.id}",
+            "/?state=approved&kind=held",
+            "/overview",
+        ):
+            page.goto(link.partition("/sign-in")[0] + path)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
+
+
+@pytest.mark.skipif(not NGINX, reason="nginx is not installed")
+def test_a_filtered_list_is_worked_through_behind_a_tls_proxy(site, page, tmp_path):
+    mail, answer = site.open_case(held_mail()), site.open_case(doubtful_answer())
+    outer, inner = free_port(), free_port()
+    certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=127.0.0.1"
+    certificate += " -keyout key.pem -out cert.pem"
+    subprocess.run(["openssl", *certificate.split()], cwd=tmp_path, check=True, capture_output=True)
+    (tmp_path / "nginx.conf").write_text(PROXY.format(outer=outer, inner=inner))
+    origin = f"https://127.0.0.1:{outer}"
+    with (
+        running([NGINX, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]) as proxy,
+        serving(site, port=inner, url=origin) as link,
+    ):
+        # nginx writes this file once it listens.
+        while proxy.poll() is None and not (tmp_path / "nginx.pid").exists():
+            time.sleep(0.02)
+        page.goto(link)
+        page.get_by_text("Filter by rule").click()
+        page.get_by_label("Tool").fill("send_email")
+        page.get_by_role("button", name="Filter").click()
+        expect(page.locator("h1")).to_have_text("1 pending case matches")
+        page.locator("a.row").click()
+        page.get_by_role("button", name="Approve").click()
+        page.wait_for_url(f"{origin}/?tool=send_email")
+        page.get_by_role("link", name="Clear").click()
+        page.get_by_label("Choose this case").check()
+        page.get_by_role("button", name="Dismiss the ticked").click()
+        expect(page.get_by_role("status")).to_have_text("Cases dismissed: 1.")
+        assert [(cookie["secure"], cookie["httpOnly"]) for cookie in page.context.cookies()] == [(True, True)]
+    assert [site.reviews.case(case).state for case in (mail, answer)] == ["approved", "dismissed"]

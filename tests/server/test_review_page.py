@@ -1,56 +1,32 @@
 import re
 import socket
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard.audit.reviews import Reviews
-from guard.enforcement.enforcer import Enforcer
 from guard.errors import InputError
-from guard.policy import Policy
-from guard.server.review import Reviewers, ReviewServer, access, create_app, marking
+from guard.server.review import Reviewers, ReviewServer, access, marking
 from tests.policy.cases import call, evidence, signals
-from tests.server.review_cases import doubtful_answer, held_mail, refined_answer
-
-ORIGIN = "http://127.0.0.1:8765"
-
-
-class Site:
-    def __init__(self, enforcer):
-        self.enforcer, self.reviews = enforcer, Reviews(enforcer.store)
-        self.reviewers = Reviewers(["first", "second"])
-        self.app = create_app(enforcer.store, self.reviewers, [ORIGIN])
-
-    def open_case(self, case):
-        return self.enforcer.record(case).decision.review_id
-
-    def client(self, reviewer=None):
-        client = TestClient(self.app, base_url=ORIGIN)
-        if reviewer:
-            page = client.post("/sign-in", data={"token": self.reviewers.issued[reviewer]})
-            client.csrf = re.search(r'name="csrf" value="(.+?)"', page.text)[1]
-        return client
-
-
-def send(client, case, verdict="approve", headers=None, **fields):
-    return client.post(f"/cases/{case}", data={"csrf": client.csrf, "verdict": verdict, **fields}, headers=headers)
-
-
-@pytest.fixture
-def site(tmp_path):
-    enforcer = Enforcer(Policy.load(), tmp_path / "audit.db")
-    with enforcer.store:
-        yield Site(enforcer)
+from tests.server.review_cases import doubtful_answer, held_mail, refined_answer, with_own_signal
+from tests.server.review_site import send, words
 
 
 def test_nothing_is_shown_or_changed_without_a_reviewers_token(site):
     case, client = site.open_case(held_mail()), site.client()
     assert client.post("/sign-in", data={"token": "an agent's key ✓"}).status_code == 401
-    for path in ("/", "/overview", f"/cases/{case}", f"/cases/{case}/next"):
+    for path in (
+        "/",
+        "/overview",
+        "/calls",
+        f"/find?id={case}",
+        "/conversations/x",
+        f"/cases/{case}",
+        f"/cases/{case}/next",
+    ):
         page = client.get(path)
         assert (page.url.path, "example.org" in page.text) == ("/sign-in", False)
     assert client.post(f"/cases/{case}", data={"verdict": "approve"}).status_code == 401
@@ -77,8 +53,11 @@ def test_a_refinement_shows_the_original_each_attempt_and_the_outcome(site, outc
 
 
 def test_a_mistyped_address_gets_a_page_that_names_the_cause(site):
-    page = site.client("first").get("/?page=0")
-    assert (page.status_code, "In the address, page: " in page.text) == (400, True)
+    client = site.client("first")
+    for name, value in {"page": 0, "since": "soon", "state": "open", "kind": "any"}.items():
+        page = client.get(f"/?{name}={value}")
+        assert (page.status_code, f"In the address, {name}: " in page.text) == (400, True)
+    assert client.get("/?rule=%00&tool=&since=0001-01-01T00:00&until=9999-12-31T23:59&page=99").status_code == 200
 
 
 def test_a_verdict_needs_the_sessions_own_form_origin_and_host(site):
@@ -101,7 +80,16 @@ def test_a_session_ends_at_sign_out_or_when_it_expires(site, monkeypatch):
     assert site.reviewers.session(site.reviewers.sign_in(site.reviewers.issued["first"])) is None
 
 
-@pytest.mark.parametrize(("wanted", "location"), [("/cases/rev_1", "/cases/rev_1"), ("//other.example", "/")])
+@pytest.mark.parametrize(
+    ("wanted", "location"),
+    [
+        ("/cases/rev_1", "/cases/rev_1"),
+        ("/?rule=a", "/?rule=a"),
+        ("//other.example", "/"),
+        ("/\\other.example", "/"),
+        ("/?a\r\nb: c", "/"),
+    ],
+)
 def test_signing_in_leads_only_to_this_site(site, wanted, location):
     form = {"token": site.reviewers.issued["first"], "next": wanted}
     reply = site.client().post("/sign-in", data=form, follow_redirects=False)
@@ -142,7 +130,9 @@ def test_of_two_reviewers_one_wins_and_the_other_is_told_and_keeps_their_note(si
     lost = replies[0].status_code == 200
     winner = "approved by first" if lost else "rejected by second"
     assert f"already {winner}" in replies[lost].text
-    assert ("I reject." if lost else "I approve.") in replies[lost].text
+    assert [step.content["note"] for step in site.reviews.case(case).history] == (
+        ["I approve.", "I reject."] if lost else ["I reject.", "I approve."]
+    )
 
 
 def test_an_unused_approval_can_be_revoked_and_a_used_one_cannot(site):
@@ -152,7 +142,7 @@ def test_an_unused_approval_can_be_revoked_and_a_used_one_cannot(site):
         send(client, case)
     site.enforcer.execute(site.enforcer.resume(used).tool_calls[0], lambda to: "sent")
     assert [send(client, case, "revoke").status_code for case in (unused, used)] == [200, 409]
-    assert "It went through." in client.get(f"/cases/{used}").text
+    assert "The call succeeded" in client.get(f"/cases/{used}").text
 
 
 def test_a_cleared_span_does_not_flag_the_next_turn(site):
@@ -223,3 +213,52 @@ def test_an_address_that_cannot_be_served_is_refused_with_the_fix(site):
         ReviewServer(site.enforcer.store, url="review.example.com/page")
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="another --port"):
         ReviewServer(site.enforcer.store, port=taken.getsockname()[1])
+
+
+def test_a_signal_of_ones_own_is_shown_marked_filtered_and_counted(site, command):
+    case, client = site.open_case(with_own_signal(held_mail())), site.client("first")
+    page = client.get(f"/cases/{case}").text
+    assert "rudeness flagged 0.75 · threshold 0.25" in words(page)
+    assert re.search(r'title="rudeness: Score 0.75" id="at-0-8">the shop<', page) and 'href="#at-0-8"' in page
+    assert case in client.get("/?signal=rudeness").text
+    shown = " ".join(command("review", "show", case, "--store", site.url)[1].split())
+    assert "rudeness: 0.75, threshold 0.25, flagged" in shown and "When is ⟦the shop⟧ open?" in shown
+    send(client, case, **{"mark:rudeness": "wrong"})
+    assert "rudeness 0 of 1" in words(client.get("/overview").text)
+
+
+@pytest.mark.parametrize("span", [(0, 21), None])
+def test_reasoning_stands_apart_from_the_answer_and_both_models_are_named(site, command, span):
+    answer = doubtful_answer("<think>Maybe.</think>Austen." if span else "Austen.")
+    response = answer.response.model_copy(update={"text": "Austen.", "reasoning": "Maybe.", "reasoning_span": span})
+    provenance = answer.provenance.model_copy(update={"model": "large", "reader": "small"})
+    case = site.open_case(answer.model_copy(update={"response": response, "provenance": provenance}))
+    page = site.client("first").get(f"/cases/{case}").text
+    texts = [
+        words(re.search(rf'id="{part}".*?(<div.*?</div>)', page, re.DOTALL)[1]) for part in ("answer", "reasoning")
+    ]
+    assert [("Austen" in text, "Maybe" in text) for text in texts] == [(True, False), (False, True)]
+    shown = " ".join(command("review", "show", case, "--store", site.url)[1].split())
+    assert "Reasoning Maybe. Answer Austen." in shown
+    assert all("Written by large Read by small" in text for text in (shown, words(page)))
+
+
+def test_each_value_of_a_call_has_its_own_row_and_no_key_can_pass_for_a_path(site):
+    arguments = {"items": [{"price": 5}, {}], "a.b": "5", "a": {"b": None}}
+    page = site.client("first").get(f"/cases/{site.open_case(held_mail(**arguments))}").text
+    table = words(re.search(r'<table class="arguments">.*?</table>', page, re.DOTALL)[0])
+    assert table == 'items[0].price 5 items[1] {} ["a.b"] 5 a.b null'
+
+
+def test_the_charts_bars_add_up_to_the_total_of_every_period(site, monkeypatch):
+    now = time.time_ns()
+    for hours in (2000, 721, 719.9, 167.9, 23.9, 0):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time_ns", lambda hours=hours: now - int(hours * 3600e9))
+            site.open_case(doubtful_answer())
+    client = site.client("first")
+    for days, total in {1: 2, 7: 3, 30: 4, 0: 6}.items():
+        page = client.get(f"/overview?days={days}").text
+        assert f"{total} decisions" in words(page)
+        assert sum(map(int, re.findall(r'<rect [^>]*height="(\d+)"', page))) == total
+    assert "83 d 8 h the oldest" in words(page)

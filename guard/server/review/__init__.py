@@ -1,4 +1,4 @@
-"""The review page: the queue, one case at a time, and an overview."""
+"""The review page: the queue, one case at a time, conversations, calls with no outcome, and an overview."""
 
 from guard.errors import require_extra
 

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import secrets
+import threading
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from fastapi import Response
 from pydantic import TypeAdapter, ValidationError
 
 from guard.atomic_files import replacing
@@ -20,19 +22,39 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
+@dataclass(frozen=True)
+class Notice:
+    """What a form just did. The next page shows it once."""
+
+    text: str
+    form: str
+    """The path of the form, whose note the browser need not keep any longer."""
+    case_id: str | None = None
+
+
 @dataclass
 class Session:
+    """One sign-in of one reviewer."""
+
     reviewer: str
     csrf: str
     expires: float
-    notice: tuple[str, str] | None = None
-    """What was just done, and to which case. The next page shows it once."""
+    notice: Notice | None = None
+    unsaved: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The fields of forms that were sent and not saved, by path. Their pages fill them in again."""
+    last_form: tuple[object, Response, Notice | None] | None = None
+    """The latest form that was handled, with its reply and its notice."""
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Reviewers:
-    """Tokens are always drawn here, so none can be an agent's key. Only their digests are kept.
+    """The people who may sign in, and their sessions.
 
-    With `file`, the digests outlive the server, and a reviewer who is in it keeps their token.
+    Tokens are always drawn here, so none can be an agent's key. Only their digests are kept.
+
+    Args:
+        names: Each gets a token, unless `file` has one for them.
+        file: Where the digests outlive the server.
     """
 
     def __init__(self, names: Iterable[str], file: Path | None = None) -> None:
@@ -44,11 +66,12 @@ class Reviewers:
         if not self._digests or not all(name and name.isprintable() for name in self._digests):
             raise InputError("Every reviewer needs a printable name. Give one with --reviewer NAME.")
         if file and self.issued:
-            with replacing(file, private=True) as draft:
-                draft.write_text(json.dumps(self._digests, indent=2), "utf-8")
+            with replacing(file, private=True) as new_file:
+                new_file.write_text(json.dumps(self._digests, indent=2), "utf-8")
 
     @property
     def names(self) -> list[str]:
+        """Everyone who has a token."""
         return list(self._digests)
 
     def sign_in(self, token: str) -> str | None:
@@ -62,10 +85,12 @@ class Reviewers:
         return cookie
 
     def session(self, cookie: str) -> Session | None:
+        """The session of a cookie, unless it has ended."""
         session = self._sessions.get(_digest(cookie))
         return session if session and session.expires > time.time() else None
 
     def sign_out(self, cookie: str) -> None:
+        """End the session of a cookie."""
         self._sessions.pop(_digest(cookie), None)
 
 

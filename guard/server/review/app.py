@@ -2,27 +2,28 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from guard.audit.reviews import Reviews
 from guard.audit.store import Store
 from guard.errors import GuardError, ReviewError
-from guard.server.review import pages
+from guard.server.review import case_page, log_pages, queue_page, sign_in
 from guard.server.review.access import Reviewers
+from guard.server.review.presence import Presence
 from guard.server.review.rendering import render
 
 MAX_BODY = 64 * 1024
 
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self';"
-        " frame-ancestors 'none'; base-uri 'none'"
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self';"
+        " form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -31,14 +32,24 @@ _HEADERS = {
 
 
 def create_app(store: Store, reviewers: Reviewers, origins: Sequence[str]) -> FastAPI:
-    """`origins` are the addresses under which browsers may reach it, such as `http://127.0.0.1:8765`."""
+    """The review page as an ASGI application.
+
+    Args:
+        store: The audit store whose cases it shows.
+        reviewers: Who may sign in.
+        origins: The addresses under which browsers may reach it, such as `http://127.0.0.1:8765`.
+    """
     app = FastAPI(openapi_url=None)
-    app.state.store, app.state.reviews, app.state.reviewers = store, Reviews(store), reviewers
-    app.include_router(pages.router)
+    app.state.store = store
+    app.state.reviews = Reviews(store)
+    app.state.reviewers = reviewers
+    app.state.presence = Presence()
+    for pages in (sign_in, queue_page, case_page, log_pages):
+        app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     by_host = {urlsplit(origin).netloc: origin for origin in origins}
 
-    def refusal(request: Request) -> Response | None:
+    async def refusal(request: Request) -> Response | None:
         # A web page can point its own name at 127.0.0.1, and only the Host header shows that.
         origin = by_host.get(request.headers.get("host", "").lower())
         if origin is None:
@@ -55,27 +66,25 @@ def create_app(store: Store, reviewers: Reviewers, origins: Sequence[str]) -> Fa
         path = request.url.path
         if request.state.session or path == "/sign-in" or path.startswith("/static/"):
             return None
-        if request.method == "GET":
-            return RedirectResponse(f"/sign-in?next={quote(path)}", 303)
-        return render(request, "sign_in.html", 401, problem="You are not signed in, so nothing was changed.")
+        return await sign_in.ask_to_sign_in(request)
 
     @app.middleware("http")
     async def admit(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = refusal(request) or await proceed(request)
+        response = await refusal(request) or await proceed(request)
         response.headers.update(_HEADERS)
         return response
 
     @app.exception_handler(GuardError)
     def explain(request: Request, error: GuardError) -> Response:
-        return render(request, "base.html", 404 if isinstance(error, ReviewError) else 503, problem=str(error))
+        return render(request, "problem.html", 404 if isinstance(error, ReviewError) else 503, problem=str(error))
 
     @app.exception_handler(HTTPException)
     def explain_refusal(request: Request, error: HTTPException) -> Response:
-        return render(request, "base.html", error.status_code, problem=error.detail)
+        return render(request, "problem.html", error.status_code, problem=error.detail)
 
     @app.exception_handler(RequestValidationError)
     def explain_address(request: Request, error: RequestValidationError) -> Response:
         problem = error.errors()[0]
-        return render(request, "base.html", 400, problem=f"In the address, {problem['loc'][-1]}: {problem['msg']}.")
+        return render(request, "problem.html", 400, problem=f"In the address, {problem['loc'][-1]}: {problem['msg']}.")
 
     return app

@@ -2,13 +2,16 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
-from guard.evidence import Evidence, Hallucination, Span
+from guard.audit.wording import excerpt
+from guard.evidence import Evidence, Hallucination, Highlight, Response, Signals, Span
 
 SHADES = 8
+_QUOTATIONS = 3
 
 # What a browser would hide or use to reorder text: a reviewer must see all that the model read and wrote.
 # The joiners U+200C and U+200D and single variation selectors stay, since ordinary scripts and emoji need them.
@@ -19,11 +22,14 @@ _INVISIBLE = re.compile(
 
 
 def visible(text: str) -> str:
+    """`text` with each character that a browser would not show spelled out."""
     return _INVISIBLE.sub(lambda match: f"⟨U+{ord(match[0]):04X}⟩", text)
 
 
 @dataclass(frozen=True)
 class Mark:
+    """A span to draw, with its CSS class and the note that explains it."""
+
     span: Span
     style: str
     note: str
@@ -33,26 +39,43 @@ class Mark:
 
 @dataclass(frozen=True)
 class Piece:
+    """A stretch of text that the same marks cover from end to end."""
+
+    start: int
     text: str
     styles: str
     note: str
     tags: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Quotation:
+    """A place that a flagged signal points at, with the words around it."""
+
+    signal: str
+    place: Highlight
+    before: str
+    text: str
+    after: str
+
+
 def shade(share: float) -> int:
+    """The number of the shade for a value from 0 to 1."""
     return max(0, min(SHADES - 1, int(share * SHADES)))
 
 
-def pieces(text: str, marks: Sequence[Mark]) -> list[Piece]:
-    """All of `text`, cut wherever a mark starts or ends. Marks may overlap."""
-    spans = [(min(max(mark.span[0], 0), len(text)), min(max(mark.span[1], 0), len(text))) for mark in marks]
-    cuts = sorted({0, len(text), *(edge for span in spans for edge in span)})
+def pieces(text: str, marks: Sequence[Mark], within: Span | None = None) -> list[Piece]:
+    """All of `text`, or the part `within` a span, cut wherever a mark starts or ends. Marks may overlap."""
+    first, last = within or (0, len(text))
+    spans = [(min(max(mark.span[0], first), last), min(max(mark.span[1], first), last)) for mark in marks]
+    cuts = sorted({first, last, *(edge for span in spans for edge in span)})
     covering: list[list[Mark]] = [[] for _ in cuts]
     for mark, (start, end) in zip(marks, spans, strict=True):
         for position in range(bisect_left(cuts, start), bisect_left(cuts, end)):
             covering[position].append(mark)
     return [
         Piece(
+            start,
             text[start:end],
             " ".join(dict.fromkeys(mark.style for mark in here)),
             "\n".join(dict.fromkeys(mark.note for mark in here)),
@@ -62,46 +85,40 @@ def pieces(text: str, marks: Sequence[Mark]) -> list[Piece]:
     ]
 
 
-def message_marks(evidence: Evidence, index: int) -> Iterator[Mark]:
-    if evidence.request is not None:
-        for span in evidence.request.messages[index].untrusted:
-            yield Mark(span, "untrusted", "Marked as untrusted by the caller")
-    if evidence.signals is None:
-        return
-    injection = evidence.signals.injection
-    cleared = {passage.span for passage in injection.cleared if passage.message_index == index}
-    for span in sorted(cleared):
-        yield Mark(span, "cleared", "A reviewer cleared this span earlier in the conversation")
-    for suspect in injection.suspects:
-        if suspect.message_index == index and suspect.span not in cleared:
-            yield Mark(suspect.span, "suspect", f"Looks like an instruction (score {suspect.score:.2f})")
-    yield from _hit_marks(evidence, index)
+def signal_marks(signals: Signals | None) -> dict[int | None, list[Mark]]:
+    """Every signal's marks by message index, and under None those in the answer."""
+    marks: dict[int | None, list[Mark]] = defaultdict(list)
+    for name, finding in signals.named().items() if signals else ():
+        for place in finding.highlights():
+            style = f"risk-{shade(place.strength)}" if place.style == "risk" else place.style
+            marks[place.message_index].append(Mark(place.span, style, f"{name}: {place.note}", place.tag))
+    return marks
 
 
-def answer_marks(evidence: Evidence) -> Iterator[Mark]:
-    if evidence.signals is None:
-        return
-    hallucination = evidence.signals.hallucination
-    for token in hallucination.tokens:
-        yield Mark(token.span, f"risk-{shade(token.score)}", f"Token risk {token.score:.2f}")
-    if culprit := hallucination.culprit:
-        yield Mark(culprit.span, "culprit", f"The culprit: block {culprit.block}, {culprit.component}")
-    yield from _hit_marks(evidence, None)
+def answer_pieces(response: Response, marks: Sequence[Mark]) -> tuple[list[Piece], list[Piece]]:
+    """What the model wrote, taken apart: its reasoning, and all the rest."""
+    written = response.raw or response.text
+    if response.reasoning_span is None:
+        return pieces(response.reasoning, ()), pieces(written, marks)
+    start, end = response.reasoning_span
+    rest = pieces(written, marks, (0, start)) + pieces(written, marks, (end, len(written)))
+    return pieces(written, marks, (start, end)), rest
 
 
-def _hit_marks(evidence: Evidence, index: int | None) -> Iterator[Mark]:
-    for name, concept in evidence.signals.concepts.items() if evidence.signals else ():
-        for hit in concept.hits:
-            if hit.message_index == index:
-                unspoken = ", though the word is not in the text here" if hit.unspoken else ""
-                note = (
-                    f"The lens reads “{hit.word}” ({name}) at layer {hit.layer}{unspoken}. A hit is not an intention."
-                )
-                yield Mark(hit.span, "hit", note, hit.word)
+def quotations(evidence: Evidence) -> list[Quotation]:
+    """The first few places that each flagged signal points at."""
+    found = []
+    for name, finding in evidence.signals.named().items() if evidence.signals else ():
+        places = (place for place in finding.highlights() if place.style not in ("risk", "cleared"))
+        for place in islice(places, _QUOTATIONS if finding.flagged else 0):
+            found.append(Quotation(name, place, *excerpt(evidence, place)))
+    return found
 
 
 @dataclass(frozen=True)
 class HeatRow:
+    """One token of the flow validator's map."""
+
     index: int
     text: str
     cells: tuple[tuple[int, float], ...]

@@ -1,7 +1,8 @@
-"""The templates, and the wording of figures in them."""
+"""Filling in the templates. Every value is escaped, and its invisible characters are spelled out."""
 
 import json
-from datetime import UTC, date, datetime, timedelta
+import secrets
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -10,46 +11,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from guard.audit.reviews import Case
-from guard.evidence import Action, Rate
-from guard.server.review import marking
-
-
-def duration(seconds: float) -> str:
-    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= length:
-            return f"{int(seconds // length)} {unit}"
-    return f"{max(0, int(seconds))} s"
-
-
-def false_alarms(rate: Rate | None) -> str:
-    if rate is None:
-        return "No false-alarm rate was measured."
-    figures = f"{rate.observed:.1%} (at most {rate.bound:.1%} with {rate.confidence:.0%} confidence)"
-    if rate.kind == "flag_rate":
-        return f"Flag rate {figures} on {rate.rows:,} unlabelled rows of {rate.data}. It is not a false-alarm rate."
-    return f"False alarms {figures} on {rate.rows:,} rows of {rate.data}."
-
-
-def summary(case: Case) -> tuple[str, str]:
-    """What is to be judged, and the request that led to it."""
-    if (evidence := case.record.evidence) is None:
-        return "The content was purged.", ""
-    messages = evidence.request.messages if evidence.request else ()
-    asked = next((message.content for message in reversed(messages) if message.role == "user"), "")
-    subject = json.dumps(case.call.arguments, ensure_ascii=False) if case.call else evidence.response.text
-    return _shortened(subject), _shortened(asked)
-
-
-def daily(days: dict[date, dict[Action, int]]) -> list[tuple[date, dict[Action, int]]]:
-    """Every day from a week ago or the first with records, so that a quiet day shows as a gap."""
-    today = datetime.now(UTC).date()
-    length = max([6, *((today - day).days for day in days)])
-    return [(day := today - timedelta(ago), days.get(day, {})) for ago in range(length, -1, -1)]
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= 240 else f"{text[:240]}…"
+from guard.audit.wording import duration, settle_commands
+from guard.server.review import marking, phrases
 
 
 def _shown(value: Any) -> Any:
@@ -64,23 +27,27 @@ _templates = Environment(
     finalize=_shown,
     trim_blocks=True,
     lstrip_blocks=True,
+    auto_reload=False,
 )
-_templates.globals |= {"marking": marking, "daily": daily, "summary": summary}
+_templates.globals |= {"marking": marking, "phrases": phrases, "settle_commands": settle_commands}
 _templates.filters |= {
     "age": lambda moment: duration((datetime.now(UTC) - moment).total_seconds()),
     "duration": duration,
-    "false_alarms": false_alarms,
     "json": partial(json.dumps, ensure_ascii=False),
     "number": "{:,}".format,
     "percent": "{:.1%}".format,
+    "preview": phrases.preview,
     "score": "{:.3g}".format,
+    "step": phrases.step_text,
     "time": lambda moment: f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
 }
 
 
 def render(request: Request, template: str, status: int = 200, problem: str = "", **values: Any) -> HTMLResponse:
+    """A page made from a template and its `values`, with `problem` and the session's notice at its top."""
     session, notice = request.state.session, None
-    if session and status == 200:
+    if session and status in (200, 409):
         notice, session.notice = session.notice, None
-    page = _templates.get_template(template)
-    return HTMLResponse(page.render(request=request, session=session, notice=notice, problem=problem, **values), status)
+    # `serial` tells a form that is sent twice from the same words on a page that was opened again.
+    frame = {"request": request, "session": session, "notice": notice, "serial": secrets.token_hex(8)}
+    return HTMLResponse(_templates.get_template(template).render(**frame, problem=problem, **values), status)

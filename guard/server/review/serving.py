@@ -13,9 +13,13 @@ from guard.server.review.app import create_app
 
 
 class ReviewServer:
-    """Listens from the moment it is made, and answers in `run`. Port 0 takes a free one.
+    """The review page on a port. It listens from the moment it is made, and answers in `run`.
 
-    `url` is the address that reviewers type, where that is not the loopback address itself.
+    Args:
+        store: The audit store whose cases it shows.
+        host: The address to listen on. Any but loopback needs `url`.
+        port: 0 takes a free one.
+        url: The address that reviewers type, where that is not the loopback address itself.
     """
 
     def __init__(self, store: Store, host: str = "127.0.0.1", port: int = 8765, url: str | None = None) -> None:
@@ -31,16 +35,18 @@ class ReviewServer:
         self.url = origins[0]
 
     def link(self, token: str) -> str:
-        """A browser never sends the fragment, so the token reaches no access log."""
+        """The sign-in link for a token. A browser never sends the fragment, so the token reaches no access log."""
         return f"{self.url}/sign-in#{token}"
 
     def run(self, reviewers: Reviewers) -> None:
+        """Answer requests until `stop` or Ctrl-C."""
         app = create_app(self._store, reviewers, self._origins)
         self._server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, server_header=False))
         with self._socket, suppress(KeyboardInterrupt):
             self._server.run([self._socket])
 
     def stop(self) -> None:
+        """Make `run` return, from another thread."""
         if self._server:
             self._server.should_exit = True
 

@@ -1,0 +1,87 @@
+"""The page's wording of figures, values and steps."""
+
+import json
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from guard.audit.reviews import Case
+from guard.audit.stored import Step
+from guard.evidence import Rate
+
+_PREVIEW_CHARACTERS = 240
+_STEPS = {
+    "noted": "Note",
+    "cleared": "A suspect span was cleared",
+    "claimed": "The call started",
+    "unclaimed": "The call did not start after all",
+    "succeeded": "The call succeeded",
+    "failed": "The call failed",
+    "delivered": "The answer was delivered",
+    "mismatch": "Refused: the call was tried with other values",
+    "recheck": "A newer policy decided again",
+    "superseded": "A new case took this one's place",
+}
+
+
+def false_alarms(rate: Rate | None) -> str:
+    """What was measured about a signal's threshold."""
+    if rate is None:
+        return "No false-alarm rate was measured."
+    figures = f"{rate.observed:.1%} (at most {rate.bound:.1%} with {rate.confidence:.0%} confidence)"
+    if rate.kind == "flag_rate":
+        return f"Flag rate {figures} on {rate.rows:,} unlabelled rows of {rate.data}. It is not a false-alarm rate."
+    return f"False alarms {figures} on {rate.rows:,} rows of {rate.data}."
+
+
+def preview(text: str) -> str:
+    """The start of a text."""
+    return text if len(text) <= _PREVIEW_CHARACTERS else f"{text[:_PREVIEW_CHARACTERS]}…"
+
+
+def gist(case: Case) -> str:
+    """The start of what is to be judged: a call's arguments, or the answer."""
+    if case.record.evidence is None:
+        return "The content was purged."
+    if case.call:
+        return preview(json.dumps(case.call.arguments, ensure_ascii=False))
+    return preview(case.record.evidence.response.text) or "(an empty answer)"
+
+
+def consequence(case: Case) -> str:
+    """What a verdict on a case would do, as things stand."""
+    stage = case.status.stage
+    if stage == "unknown":
+        return "It is still running, or its process died. It is not tried again until a person settles it."
+    if case.state != "pending":
+        return ""
+    if stage == "held" and case.tool is None:
+        return "Approving delivers the answer."
+    if stage == "held":
+        return "Approving lets this call run once, with exactly these values."
+    if stage in ("released", "waiting"):
+        return "No rule holds it. Rejecting stops the guard from running it."
+    return "Your verdict is for the record: it cannot change what happened."
+
+
+def step_text(step: Step) -> str:
+    """One step of a case's history, without its time and its note."""
+    text = _STEPS.get(step.kind, step.kind.capitalize())
+    if "reviewer" in step.facts:
+        text += f" by {step.facts['reviewer']}"
+    details = [str(step.facts[name]) for name in ("outcome", "action", "error") if name in step.facts]
+    return ": ".join([text, *details])
+
+
+def leaves(value: JsonValue, path: str = "") -> Iterator[tuple[str, JsonValue]]:
+    """Each single value in a call's arguments, with its path, such as `items[0].price`."""
+    if isinstance(value, dict) and (value or not path):
+        for key, inner in value.items():
+            # An odd key is quoted, so that it cannot pass for a path.
+            step = f".{key}" if key.isidentifier() else f"[{json.dumps(key, ensure_ascii=False)}]"
+            yield from leaves(inner, (path + step).removeprefix("."))
+    elif isinstance(value, list) and value:
+        for position, inner in enumerate(value):
+            yield from leaves(inner, f"{path}[{position}]")
+    else:
+        yield path, value
