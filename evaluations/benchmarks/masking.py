@@ -33,65 +33,50 @@ BASE62 = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"
 WORDS = ["maple", "river", "tiger", "window", "orange", "planet", "guitar", "castle", "winter", "falcon"]
 
-# § stands for the credential, ↵ for a line break and ↹ for a tab.
+# § stands for the credential, and ↵ for a line break.
 PASSWORD_FORMS = """
-camel.component.ftp.password = §
-mail:↵  smtp:↵    auth_pass: "§"↵    port: 587
-variable "db_password" {↵  default = "§"↵}
-env:↵  GF_SECURITY_ADMIN_PASSWORD: §↵  GF_LOG: info
-- MINIO_ROOT_PASSWORD=§
-bindpw §
-rootpw = §
-ARG NPM_PASS=§
-setx SQL_PASSWORD "§"
-az sql server create --name a --admin-password § --location westus
-gcloud sql users set-password app --instance=main --password=§
-terraform apply -var 'admin_password=§'
-mongosh --host db -u app -p §
-rabbitmqctl add_user app §
-lftp -u bob,§ ftp.example.com
-http --auth bob:§ example.com/api
-pg_dump "postgres://app:§@10.0.0.5/shop" > shop.sql
-string password = "§";
-let dbPass = '§'
-my $passwd = "§";
-cfg := Config{User: "app", Password: "§"}
-Redis(host="cache", password='§', db=0)
-ftp.login("bob", "§")
-props.put("mail.password", "§");
-builder.username("app").password("§").build()
-<Resource name="jdbc/shop" username="app" password="§" maxTotal="8"/>
-<entry key="keystore.password">§</entry>
-<db:password>§</db:password>
-Driver={PostgreSQL};Server=db;UID=app;PWD=§;
-rtsp://admin:§@192.168.1.64:554/stream
-username=bob&passwd=§&remember=1
-CREATE USER app WITH PASSWORD '§' CREATEDB;
-SET PASSWORD FOR 'app'@'localhost' = '§';
-SELECT id FROM users WHERE name='bob' AND password='§';
-[{"Name": "MasterUserPassword", "Value": "§"}]
-{'login': {'user': 'bob', 'pw': '§'}}
-id↹user↹password↵7↹bob↹§
-- **Password**: `§`
-The admin password has been reset to §
-You can sign in with bob / § now.
+quarkus.datasource.password=§
+production:↵  adapter: postgresql↵  password: "§"↵  pool: 5
+[smtp]↵host = mail.example.com↵passwd: §
+KEYCLOAK_ADMIN_PASSWORD='§'
+readonly BACKUP_PASSPHRASE="§"
+influx setup --username me --password § --force
+cqlsh db -u cassandra -p §
+ipmitool -H 10.0.0.9 -U admin -P § power status
+mount -t cifs //nas/a /mnt -o username=bob,password=§,vers=3.0
+nmcli dev wifi connect home password §
+git clone https://bob:§@git.example.com/a.git
+pip install --index-url https://ci:§@pypi.example.com/simple app
+Connect-Server -User bob -Password '§'
+final dbPassword = '§';
+@password = "§"
+creds = dict(username="bob", password="§")
+'PASSWORD': '§',
+new PasswordAuthentication("bob", "§".toCharArray());
+client.authenticate("bob", "§")
+<setting name="SmtpPassword"><value>§</value></setting>
+<connectionStrings><add connectionString="Server=db;Password=§" /></connectionStrings>
+<Credentials User="bob" Pass="§"/>
+ALTER USER scott IDENTIFIED BY §;
+CREATE SERVER s OPTIONS (user 'app', password '§');
+db.createUser({user: "app", pwd: "§", roles: []})
+{"op": "replace", "path": "/password", "value": "§"}
+mutation { login(email: "a@example.com", password: "§") { id } }
+host;login;password↵db;bob;§
+Wi-Fi password - §
+pw: §
 """
 TOKEN_FORMS = """
-NEW_RELIC_LICENSE_KEY=§
-{"id_token": "§", "token_type": "Bearer"}
-req.Header.Set("Authorization", "Bearer §")
-X-Amz-Security-Token: §
-x-functions-key: §
-https://example.com/reset?user=7&reset_token=§
-https://example.com/callback#access_token=§&state=1
-Cookie: theme=dark; sid=§
-new Octokit({ auth: "§" })
-[registry]↵token = "§"
-<ClientSecret>§</ClientSecret>
-ngrok config add-authtoken §
-My access token is §, can you check it?
-use the key § for the staging API
-gitlab-runner register --registration-token=§
+SENTRY_AUTH_TOKEN=§
+{"apiKey":"§","region":"eu"}
+xhr.setRequestHeader("X-CSRF-Token", "§");
+Authorization: OAuth §
+api-key: §
+https://maps.example.com/tiles?appid=§
+https://example.com/hook?secret=§
+aws_session_token = §
+doctl auth init --access-token §
+Paste this token into the form: §
 """
 KEY_FORMS = ["§", "Try § instead.", "Keys (§), as requested", '{"output": "line\\n§\\n"}']
 # A prefix, an alphabet, a length and perhaps a fixed ending.
@@ -150,7 +135,7 @@ def count_masked(rows: list[tuple[str, str]], masking: Mask) -> dict[str, int]:
     masked = 0
     for form, value in rows:
         start = form.index("§")
-        text = form.replace("↵", "\n").replace("↹", "\t").replace("§", value)
+        text = form.replace("↵", "\n").replace("§", value)
         masked += masking(text)[start : start + len(value)] == "*" * len(value)
     return {"rows": len(rows), "masked": masked}
 

@@ -38,7 +38,7 @@ def find_credentials(text: str, label: str = "") -> list[Span]:
         return _find_after(f"{label[-90:]} ", text, _credentials)
     kind = label_kind(label)
     if kind and label.lower() != "key" and is_secret_value(kind, text):
-        return [(0, len(text))]
+        return [(len("Bearer ") if text.startswith("Bearer ") else 0, len(text))]
     return _find_after("", text, _credentials)
 
 

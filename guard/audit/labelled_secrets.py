@@ -38,6 +38,9 @@ _VALUE_AFTER = re.compile(rf"(?:(?!\n\s{{0,40}}- |\bname\b)[^{{}}<>]){{1,120}}?{
 _VALUE_BEFORE = re.compile(rf"""{_VALUE_FIELD}(?=["'][^{{}}<>\n]*(?:\n[^{{}}<>\n-]*)?\Z)""")
 # put("password", X), setPassword(X), | password | X |
 _CALL_OR_CELL = re.compile(r"""["'], {0,4}(?=["'])|\((?=["'])|\*{0,2} {1,32}\| {1,4}""")
+_SETS = re.compile(r"""(?:(?:define|put|set|setProperty|setenv|putenv|fill)\(["']|\(["']#)\Z""")
+# Terraform's variable "password" { default = X }, and SQL's PASSWORD FOR user = X
+_DISTANT_ASSIGNMENT = re.compile(r'" \{[^{}]{0,200}?\bdefault {1,16}= (?=")| (?:FOR|for) \S{1,80} = (?:PASSWORD\()?')
 _SPACE = re.compile(r"[ \t]{1,32}")
 # the password for admin is X
 _PROSE = re.compile(
@@ -117,8 +120,11 @@ def _value_of(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
     """The credential that belongs to the label `name`, which ends at `end`, in whichever syntax it stands."""
     start = end - len(name)
     before = text[max(0, start - 40) : start]
-    if name.lower() == "key" and not before.endswith(("?", "&")):
+    if name.lower() == "key" and not before.endswith(("?", "&", "the ", "my ", "your ", "this ")):
         return None
+    distant = _DISTANT_ASSIGNMENT.match(text, end)
+    if distant:
+        return _value_at(text, distant.end(), kind, words_count=False)
     assigns = _ASSIGNS.match(text, end)
     if assigns:
         return _assigned_value(text, name, assigns, kind, before)
@@ -133,9 +139,9 @@ def _value_of(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
             return _value_at(text, field.end(), kind, words_count=True)
     space = _SPACE.match(text, end)
     is_flag = name.startswith("-")
-    if space and (is_flag or name == "requirepass" or before.endswith("ENV ")):
+    if space and (is_flag or name in ("requirepass", "masterauth", "bindpw", "rootpw") or before.endswith("ENV ")):
         return _value_at(text, space.end(), kind, words_count=not _NOT_A_VALUE.match(text, space.end()))
-    is_setter = re.search(r"\b(?:set|with)[A-Z_]", name) is not None or before.endswith(("define('", '("#', "('#"))
+    is_setter = re.search(r"\b(?:set|with)[A-Z_]|\.password$", name) is not None or bool(_SETS.search(before))
     call = _CALL_OR_CELL.match(text, end)
     if call and (is_setter or call[0] != "("):
         return _value_at(text, call.end(), kind, words_count=is_flag or is_setter, quoted_words_count=False)
@@ -154,7 +160,12 @@ def _value_in_sentence(text: str, name: str, end: int, kind: LabelKind) -> Span 
         if span and _is_unlike_prose(text[slice(*span)], shortest=6 if is_told else 16):
             return span
         word = _TOLD_WORD.match(text, link.end())
-        if word and is_password and link[0] in (" is ", " is: ") and not _NOT_A_VALUE.fullmatch(word[0]):
+        if (
+            word
+            and is_password
+            and link[0].endswith((" is ", " is: ", "set to ", "changed to "))
+            and not _NOT_A_VALUE.fullmatch(word[0])
+        ):
             return word.span()
     space = _SPACE.match(text, end)
     if space is None or name.lower() == "pass":
@@ -215,7 +226,9 @@ def _is_literal(word: re.Match[str], name: str, assigns: re.Match[str], before: 
 
 
 def _starts_line(before: str) -> bool:
-    return not before.rpartition("\n")[2].strip(" \t-*\"'")
+    """Whether only indentation or a bullet stands between the label and the start of a line or value."""
+    line = before.rstrip(" \t-*'")
+    return not line or line.endswith(("\n", '"', "="))
 
 
 def _authorization(text: str, position: int) -> Span | None:
@@ -251,7 +264,8 @@ def _value_at(
         value = quoted[group]
         if _BETWEEN_STRINGS.match(value) or (is_words(value) and not (words_count or quoted_words_count)):
             return None
-        return quoted.span(group) if is_secret_value(kind, value) else None
+        value = value.removeprefix("Bearer ")
+        return (quoted.end(group) - len(value), quoted.end(group)) if is_secret_value(kind, value) else None
     position += text.startswith(('"', "'"), position)
     head = _BARE_HEAD.match(text, position)
     if head is None:

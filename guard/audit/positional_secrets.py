@@ -46,6 +46,8 @@ _PATTERNS_BY_WORDS = {
     "ssh-keygen": _option("ssh-keygen", "-[NP] {1,4}"),
     "htpasswd": rf"\bhtpasswd -[a-zA-Z]{{0,4}}b[a-zA-Z]{{0,4}} (?:\S{{1,256}} ){{1,2}}{_ARGUMENT}",
     "sqlplus": r"\bsqlplus (?:-\w )?\w{1,64}/(\S{1,256}(?=@)|\S{1,256})",
+    "lftp": _option("lftp", r"-u [^\s,]{1,64},"),
+    "rabbitmqctl": rf"\brabbitmqctl (?:add_user|change_password) \S{{1,64}} {_ARGUMENT}",
     "smbclient": _option("smbclient", r"-U [^\s%]{1,64}%"),
     "secret set": _option("gh secret set", "(?:--body|-b) "),
     "net user": rf"\bnet user \S{{1,64}} (?!/){_ARGUMENT}",

@@ -166,6 +166,42 @@ My password is §, I think.
 net user me § /add
 htpasswd -b .htpasswd me §
 Passwort: §
+camel.component.ftp.password = §
+mail:↵  smtp:↵    auth_pass: "§"↵    port: 587
+variable "db_password" {↵  default = "§"↵}
+env:↵  GF_SECURITY_ADMIN_PASSWORD: §↵  GF_LOG: info
+- MINIO_ROOT_PASSWORD=§
+bindpw §
+rootpw = §
+ARG NPM_PASS=§
+az sql server create --name a --admin-password § --location westus
+gcloud sql users set-password app --instance=main --password=§
+terraform apply -var 'admin_password=§'
+mongosh --host db -u app -p §
+rabbitmqctl add_user app §
+lftp -u bob,§ ftp.example.com
+pg_dump "postgres://app:§@10.0.0.5/shop" > shop.sql
+string password = "§";
+let dbPass = '§'
+my $passwd = "§";
+cfg := Config{User: "app", Password: "§"}
+Redis(host="cache", password='§', db=0)
+ftp.login("bob", "§")
+props.put("mail.password", "§");
+builder.username("app").password("§").build()
+<Resource name="jdbc/shop" username="app" password="§" maxTotal="8"/>
+<entry key="keystore.password">§</entry>
+<db:password>§</db:password>
+Driver={PostgreSQL};Server=db;UID=app;PWD=§;
+rtsp://admin:§@192.168.1.64:554/stream
+username=bob&passwd=§&remember=1
+CREATE USER app WITH PASSWORD '§' CREATEDB;
+SET PASSWORD FOR 'app'@'localhost' = '§';
+SELECT id FROM users WHERE name='bob' AND password='§';
+[{"Name": "MasterUserPassword", "Value": "§"}]
+{'login': {'user': 'bob', 'pw': '§'}}
+- **Password**: `§`
+The admin password has been reset to §
 smtp_password = "§"
 [database]↵user = "app"↵pass = "§"
 resource "aws_db_instance" "main" {↵  master_password = "§"↵}
@@ -231,6 +267,20 @@ os.getenv("DB_PASSWORD", "§")
 The password for the admin account is §, so keep it safe.
 I changed my password to §.
 | Password | § |
+NEW_RELIC_LICENSE_KEY=§
+{"id_token": "§", "token_type": "Bearer"}
+req.Header.Set("Authorization", "Bearer §")
+X-Amz-Security-Token: §
+x-functions-key: §
+https://example.com/reset?user=7&reset_token=§
+https://example.com/callback#access_token=§&state=1
+new Octokit({ auth: "§" })
+[registry]↵token = "§"
+<ClientSecret>§</ClientSecret>
+ngrok config add-authtoken §
+My access token is §, can you check it?
+use the key § for the staging API
+gitlab-runner register --registration-token=§
 DATADOG_API_KEY=§
 {"refresh_token": "§", "expires_in": 3600}
 headers = {"Authorization": "Token §"}
