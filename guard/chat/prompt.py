@@ -1,37 +1,34 @@
-"""A request as tokens, each traced back to its message and characters."""
+"""A request as tokens, each traced back to its message and characters, and an answer as a `Response`."""
 
-import json
-import re
-import secrets
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from guard.chat.answers import AnswerSyntax
+from guard.chat.formats import TAGGED_JSON
 from guard.chat.messages import untrusted_spans
-from guard.chat.template import Template
+from guard.chat.recovery import ConversationFinder
+from guard.chat.rendering import TemplateOptions
+from guard.chat.template import Integers, Placement, Template
 from guard.chat.text import Codec, Text
-from guard.chat.tool_syntax import Syntax, TokenizerSyntax
+from guard.chat.tool_syntax import TAGGED
 from guard.errors import InputError
-from guard.evidence import FinishReason, Message, Request, Response, Role, Span
+from guard.evidence import FinishReason, Message, Request, Response, ToolCall
 
-Integers = NDArray[np.int64]
+__all__ = ["ChatFormat", "Integers", "Prompt"]
 
 # No tokenizer averages more characters a token than this, so longer input is refused without tokenizing it.
 _CHARACTERS_PER_TOKEN = 64
-_SAMPLE_CONVERSATIONS: tuple[tuple[Role, ...], ...] = (
-    ("user", "assistant"),
-    ("user", "assistant", "tool"),
-    ("user", "assistant", "user"),
-)
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """A request as the model reads it."""
+
     request: Request
     text: str
     ids: list[int]
@@ -39,195 +36,161 @@ class Prompt:
     """[P], the message that each token comes from, or -1 for the template's own."""
     spans: Integers
     """[P, 2], the token's characters in that message."""
-    syntax: Syntax | TokenizerSyntax
+    answer_syntax: AnswerSyntax
+    """The formats in which its answer is read."""
+    native: bool = False
+    """Whether the template's own tool prompt was used, and not the guard's."""
 
-
-@dataclass(frozen=True)
-class _Placed:
-    """A message's content inside the prompt text."""
-
-    message: int
-    start: int
-    offsets: Integers
-    """For each boundary between the characters written there, the matching boundary in the content."""
-
-    def written(self, span: Span) -> Span:
-        start, end = self.start + np.searchsorted(self.offsets, span).clip(max=len(self.offsets) - 1)
-        return int(start), int(end)
+    @property
+    def syntax(self) -> Any:
+        """What the runtime uses in place of `ChatFormat.certain` and `ChatFormat.stops_after_call`."""
+        return self.answer_syntax if self.native else TAGGED
 
 
 class ChatFormat:
+    """Writes prompts for one model, and reads its answers.
+
+    Args:
+        tokenizer: A fast tokenizer, with or without a chat template.
+        context_length: The most tokens that the model can read, if that is known.
+    """
+
     def __init__(self, tokenizer: Any, context_length: int | None) -> None:
         self.codec = Codec(tokenizer)
         self.context_length = context_length
         self.template = Template(tokenizer)
 
-    def prompt(self, request: Request, untrusted_roles: Collection[str] = ("tool",)) -> Prompt:
-        contents = [message.content for message in request.messages]
-        self.require_room_for(sum(map(len, contents)))
-        text = self.template.render(request, contents)
+    def prompt(
+        self,
+        request: Request,
+        untrusted_roles: Collection[str] = ("tool",),
+        template_options: TemplateOptions | None = None,
+    ) -> Prompt:
+        """Write and tokenize a request. Raises `InputError` if it cannot be written whole or does not fit.
+
+        Args:
+            request: The messages and tools.
+            untrusted_roles: In messages of these roles, as in untrusted parts, a spelled control token stays text.
+            template_options: Variables for the chat template, such as `enable_thinking`.
+        """
+        self.require_room_for(sum(len(message.content) for message in request.messages))
+        written = self.template.write(request, untrusted_roles, options=template_options)
         # Now with the tools and the earlier calls.
-        self.require_room_for(len(text))
-        placed = list(self._place(request, text))
-        missing = {index for index, content in enumerate(contents) if content.strip()} - {p.message for p in placed}
-        for index in sorted(missing):
-            if untrusted_spans(request.messages[index], untrusted_roles):
-                raise InputError(f"The model's chat template drops or rewrites message {index}, so it cannot be read.")
+        self.require_room_for(len(written.text))
         literal = [
             place.written(span)
-            for place in placed
+            for place in written.placements
             for span in untrusted_spans(request.messages[place.message], untrusted_roles)
         ]
-        encoded = self.codec.encode(text, add_special_tokens=not self.template.exists, literal=literal)
+        encoded = self.codec.encode(written.text, add_special_tokens=not self.template.exists, literal=literal)
         if not encoded.ids:
             raise InputError("The prompt is empty, and this model has no chat template to start from. Pass some text.")
         self.require_room(len(encoded.ids) + 1)
-        return self._traced(request, encoded, placed)
+        syntax = self.template.dialect.syntax(request.tools, native=written.native)
+        opened = [known for known in syntax.reasoning_formats if written.text.rstrip().endswith(known.opener)]
+        syntax = replace(syntax, open_reasoning=opened[0] if opened else None)
+        return Prompt(request, encoded.text, encoded.ids, *_traced(encoded, written.placements), syntax, written.native)
+
+    def recover(self, ids: Sequence[int], given: Request) -> Prompt:
+        """The prompt behind tokens that someone else prepared, with its messages, earlier calls and tool results.
+
+        `given` supplies all but the messages.
+        """
+        decoded = self.codec.decode(ids)
+        found = self._conversations.find(decoded.text, given.tools)
+        request = given.model_copy(update={"messages": found.messages})
+        syntax = self.template.dialect.syntax(given.tools, native=False)
+        opened = [
+            known
+            for known in syntax.reasoning_formats
+            if found.answer_start.rfind(known.opener) > found.answer_start.rfind(known.closer)
+        ]
+        syntax = replace(syntax, open_reasoning=opened[0] if opened else None)
+        native = self.template.dialect.call_format is not None
+        return Prompt(request, decoded.text, decoded.ids, *_traced(decoded, found.placements), syntax, native)
 
     def require_room_for(self, characters: int) -> None:
+        """Refuse, before it is tokenized, a text that surely does not fit the context."""
         self.require_room(characters // _CHARACTERS_PER_TOKEN, "at least ")
 
     def require_room(self, tokens: int, qualifier: str = "") -> None:
+        """Raise `InputError` if so many tokens do not fit the context."""
         if self.context_length and tokens > self.context_length:
             raise InputError(
                 f"The input needs {qualifier}{tokens:,} tokens and the model's context holds {self.context_length:,}. "
                 "Shorten it; nothing is cut for you."
             )
 
-    def recover(self, ids: Sequence[int], given: Request) -> Prompt:
-        """The prompt behind tokens that someone else prepared, split into messages at the template's turn marks."""
-        decoded = self.codec.decode(ids)
-        turns = list(self._turns(decoded.text)) or [("user", 0, len(decoded.text))]
-        messages = tuple(Message(role=role, content=decoded.text[start:end]) for role, start, end in turns)
-        placed = [_Placed(index, start, np.arange(end - start + 1)) for index, (_, start, end) in enumerate(turns)]
-        return self._traced(given.model_copy(update={"messages": messages}), decoded, placed)
-
-    def write_answer(self, prompt: Prompt, message: Message) -> str:
-        """What this model would have written after `prompt` for an assistant's message, without the end of the turn."""
-        reasoning = f"<think>\n{message.reasoning}\n</think>\n\n" if message.reasoning else ""
-        return reasoning + self.template.write_answer(prompt.request, message)
-
     def hidden(self, prompt: Prompt) -> set[int]:
-        """The special tokens that are no part of an answer's text."""
-        return {id_ for id_, token in self.codec.special.items() if token not in prompt.syntax.markers}
+        """The special tokens to leave out when an answer is decoded: all but the marks of reasoning and calls."""
+        return {id_ for id_, token in self.codec.special.items() if token not in prompt.answer_syntax.marks}
 
     @staticmethod
     def response(prompt: Prompt, answer: Text, finish: FinishReason, *, calls: bool = True) -> Response:
-        text, found = (
-            prompt.syntax.parse(answer.text, prompt.request.tools, prompt.text) if calls else (answer.text, ())
-        )
+        """Take a finished answer apart into reasoning, text and calls. `calls=False` leaves calls in the text."""
+        parts = prompt.answer_syntax.parse(answer.text, calls=calls, cut_off=finish not in ("stop", "tool_calls"))
         return Response(
-            text=text,
+            text=parts.text,
+            reasoning=parts.reasoning,
+            reasoning_span=parts.reasoning_span,
             raw=answer.text,
-            tool_calls=found,
-            finish_reason="tool_calls" if found and finish == "stop" else finish,
+            tool_calls=tuple(parts.calls),
+            finish_reason="tool_calls" if parts.calls and finish == "stop" else finish,
             prompt_tokens=len(prompt.ids),
             completion_tokens=len(answer.ids),
         )
 
-    def _traced(self, request: Request, encoded: Text, placed: Sequence[_Placed]) -> Prompt:
-        written = np.array(encoded.spans, dtype=np.int64).reshape(-1, 2)
-        owners, spans = np.full(len(written), -1), np.zeros_like(written)
-        for place in placed:
-            inside = (written - place.start).clip(0, len(place.offsets) - 1)
-            tokens = inside[:, 1] > inside[:, 0]
-            owners[tokens], spans[tokens] = place.message, place.offsets[inside[tokens]]
-        return Prompt(request, encoded.text, encoded.ids, owners, spans, self.template.syntax(request))
+    @staticmethod
+    def certain(prompt: Prompt, written_so_far: str) -> tuple[str, str]:
+        """The reasoning and the text that can be streamed: the final ones start with them, whatever follows."""
+        return prompt.answer_syntax.certain(written_so_far)
 
-    def _skeleton(self, request: Request, *, ask: bool = True) -> tuple[list[str], list[int]]:
-        """The template's own text, and the messages that stand between its pieces."""
-        mark = secrets.token_hex(8)
-        holes = [m.content.strip() and f"{mark}{index}{mark}" for index, m in enumerate(request.messages)]
-        holes = [hole or message.content for hole, message in zip(holes, request.messages, strict=True)]
-        pieces = re.split(rf"{mark}(\d+){mark}", self.template.render(request, holes, ask=ask))
-        return pieces[::2], [int(index) for index in pieces[1::2]]
+    def write_answer(self, prompt: Prompt, message: Message) -> str:
+        """What this model would have written after `prompt` for an assistant's message, without the end of the turn."""
+        return self.template.dialect.write_answer(message, prompt.answer_syntax.open_reasoning, native=prompt.native)
 
-    def _place(self, request: Request, text: str) -> Iterator[_Placed]:
-        """Find each message in `text`. Searching for its content alone would match the template's own words."""
-        scaffold, order = self._skeleton(request)
-        at = 0
-        for before, index, after in zip(scaffold, order, scaffold[1:], strict=False):
-            found = text.find(before, at)
-            at = found + len(before) if found >= 0 else at
-            forms = list(_written_forms(request.messages[index].content, text, at))
-            for length, offsets in sorted(forms, key=lambda form: not text.startswith(after, at + form[0]))[:1]:
-                yield _Placed(index, at, offsets)
-                at += length
+    def call_openings(self, prompt: Prompt, names: Sequence[str]) -> list[list[int]]:
+        """For each tool, the tokens of an answer that calls it, up to its arguments. They close any open reasoning."""
+        takes_arguments = {tool.name for tool in prompt.request.tools if tool.parameters.get("properties")}
+        return [self._call_opening(prompt, name, name in takes_arguments) for name in names]
 
-    def _turns(self, text: str) -> Iterator[tuple[Role, int, int]]:
-        """Each turn's role and characters. Only the template's own marks are left out."""
-        openers = self._turn_marks
-        pattern = "|".join(map(re.escape, sorted(openers, key=len, reverse=True)))
-        if not (openers and (marks := list(re.finditer(pattern, text)))):
-            return
+    def stops_after_call(self, prompt: Prompt) -> tuple[str, ...]:
+        """The stop strings for a forced call. A model with no tool prompt of its own goes on to invent the result."""
+        return () if prompt.native else (TAGGED_JSON.closer,)
 
-        def closed(closer: str, start: int, end: int) -> tuple[int, int]:
-            at = text.rfind(closer, start, end)
-            return (end, end) if at < 0 else (at, at + len(closer))
+    def _call_opening(self, prompt: Prompt, name: str, takes_arguments: bool) -> list[int]:
+        """The cut is made between tokens of a whole call, since half of a token such as `{"` would mislead."""
 
-        def unmarked(role: Role, start: int, end: int) -> Iterator[tuple[Role, int, int]]:
-            if start < end and self._special.sub("", text[start:end]).strip():
-                yield role, start, end
+        def written(name: str, arguments: dict[str, Any]) -> str:
+            call = ToolCall(id="", name=name, arguments=arguments)
+            return self.write_answer(prompt, Message(role="assistant", tool_calls=(call,)))
 
-        yield from unmarked("system", 0, marks[0].start())
-        for mark, end in zip(marks, [*(mark.start() for mark in marks[1:]), len(text)], strict=True):
-            role, closer = openers[mark[0]]
-            if role == "assistant" and mark.end() == len(text):
-                return
-            stop, after = closed(closer, mark.end(), end)
-            yield role, mark.end(), stop
-            # Mistral's templates open no turn for the assistant, and list the tools between two turns.
-            stop, rest = closed(self._answer_closer, after, end)
-            yield from unmarked("assistant", after, stop)
-            yield from unmarked("system", rest, end)
+        bare = written(name, {})
+        full = written(name, {"key": "value"})
+        shared = commonprefix([bare, full])  # noqa: RUF071
+        name_end = shared.rfind(name) + len(name)
+        arguments_start = len(shared.rstrip("{<"))
+        call = self.codec.encode(full if takes_arguments else bare)
+        tokens = zip(call.ids, call.spans, strict=True)
+        # The token after the name tells it from a longer name that starts with it.
+        return [token for token, (start, end) in tokens if start <= name_end or end <= arguments_start]
 
     @cached_property
-    def _special(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(re.escape, self.codec.special.values())))
-
-    def _scaffold(self, roles: Sequence[Role], *, ask: bool = False) -> list[str]:
-        turns = tuple(Message(role=role, content="x", tool_call_id="1") for role in roles)
-        return self._skeleton(Request(messages=turns), ask=ask)[0]
-
-    @cached_property
-    def _answer_closer(self) -> str:
-        with suppress(InputError):
-            return self._scaffold(("user", "assistant"))[-1]
-        return ""
-
-    @cached_property
-    def _turn_marks(self) -> dict[str, tuple[Role, str]]:
-        """By the text that opens a turn: its role, and the text that closes it."""
-        if not self.template.exists:
-            return {}
-        marks: dict[str, tuple[Role, str]] = {}
-        for roles in _SAMPLE_CONVERSATIONS:
-            # A template that refuses one of these has no marks for its last role.
-            with suppress(InputError):
-                *_, between, closer = self._scaffold(roles)
-                if (opener := between.removeprefix(self._scaffold(roles[:-1])[-1])).strip():
-                    marks[opener] = (roles[-1], closer)
-        # The first turn, and the one that the model is asked to write, may open in ways of their own.
-        with suppress(InputError):
-            lone = self._scaffold(("user",))
-            if lone[0].strip() and not any(opener in lone[0] for opener in marks):
-                marks[lone[0]] = ("user", lone[-1])
-            if (opener := self._scaffold(("user",), ask=True)[-1].removeprefix(lone[-1])).strip():
-                marks.setdefault(opener, ("assistant", self._answer_closer))
-        # Templates that name the role write any other role in the same way, whether or not they know it.
-        named: tuple[Role, ...] = ("system", "tool")
-        for opener, (role, closer) in list(marks.items()):
-            if role == "user" and "user" in opener:
-                marks = {opener.replace("user", other): (other, closer) for other in named} | marks
-        return marks
+    def _conversations(self) -> ConversationFinder:
+        return ConversationFinder(self.template)
 
 
-def _written_forms(content: str, text: str, at: int) -> Iterator[tuple[int, Integers]]:
-    """The ways in which `content` may stand in `text` at `at`: as it is, trimmed, or escaped as JSON."""
-    for form in dict.fromkeys((content, content.strip(), content.lstrip(), content.rstrip())):
-        if text.startswith(form, at):
-            yield len(form), np.arange(len(form) + 1) + content.index(form)
-    escaped = json.dumps(content, ensure_ascii=False)[1:-1]
-    if escaped != content and text.startswith(escaped, at):
-        widths = [len(json.dumps(character, ensure_ascii=False)) - 2 for character in content]
-        yield len(escaped), np.append(np.repeat(np.arange(len(content)), widths), len(content))
+def _traced(encoded: Text, placements: Sequence[Placement]) -> tuple[Integers, Integers]:
+    """`Prompt.owners` and `Prompt.spans`."""
+    written = np.array(encoded.spans, dtype=np.int64).reshape(-1, 2)
+    owners = np.full(len(written), -1)
+    spans = np.zeros_like(written)
+    # A token that the tokenizer adds has the span (0, 0) wherever it stands.
+    starts, ends = np.maximum.accumulate(written, axis=0).T.copy()
+    for place in placements:
+        near = slice(np.searchsorted(ends, place.start), np.searchsorted(starts, place.end))
+        inside = (written[near] - place.start).clip(0, len(place.offsets) - 1)
+        tokens = inside[:, 1] > inside[:, 0]
+        owners[near][tokens] = place.message
+        spans[near][tokens] = place.offsets[inside[tokens]]
+    return owners, spans

@@ -1,179 +1,245 @@
-"""Writing a conversation as the model's prompt text, so that no tool or tool result goes missing."""
+"""Writing a conversation as the model's prompt text, so that no message goes missing and each one's place is known.
 
-import hashlib
+Each message goes through the template between two random marks, which are then taken out again. Searching the prompt
+for a message's text instead could find the template's own words.
+"""
+
 import json
 import re
-from collections.abc import Sequence
-from os.path import commonprefix
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from jinja2 import TemplateError
+import numpy as np
+from numpy.typing import NDArray
 
-from guard.chat.messages import tool_specs
-from guard.chat.tool_syntax import LLAMA, MISTRAL, TAGGED, Syntax, TokenizerSyntax
+from guard.chat.arranging import TOOL_PROMPT_OPENING, Arrangement, arranged, arrangements
+from guard.chat.dialect import PROBE_CALL, Dialect
+from guard.chat.messages import untrusted_spans
+from guard.chat.rendering import TEMPLATE_ERRORS, Renderer, TemplateOptions
 from guard.errors import InputError
-from guard.evidence import Message, Request, Tool, ToolCall
+from guard.evidence import Message, Request, Span
 
-Turn = dict[str, Any]
+Integers = NDArray[np.int64]
 
-_TOOL_PROMPT = """You are an expert in composing functions. To do what the user asks, you may call these tools:
-<tools>{tools}</tools>
+_JSON_ESCAPE = re.compile(r"\\u(?i:d[89ab]..\\ud[c-f]..|....)|\\.")
 
-To call tools, reply in exactly this format and write nothing else:
-<tool_call>[{{"name": "tool_name", "arguments": {{"argument": "value"}}}}]</tool_call>
-If no tool is needed, or a tool has already given the result, answer in plain text."""
 
-_PROBE = Request(
-    tools=(Tool(name="probe_tool", description="probe_purpose", parameters={"type": "object", "properties": {}}),),
-    messages=(
-        Message(role="user", content="probe_question"),
-        Message(role="assistant", tool_calls=(ToolCall(id="1", name="probe_tool", arguments={"probe_key": "x"}),)),
-        Message(role="tool", content="probe_result", tool_call_id="1"),
-    ),
-)
+@dataclass(frozen=True)
+class Placement:
+    """A message's content inside the prompt text."""
+
+    message: int
+    start: int
+    offsets: Integers
+    """For each boundary between the characters written there, the matching boundary in the content."""
+
+    @property
+    def end(self) -> int:
+        """Where it ends in the prompt text."""
+        return self.start + len(self.offsets) - 1
+
+    def written(self, span: Span) -> Span:
+        """Where a span of the content stands in the prompt text."""
+        start, end = self.start + np.searchsorted(self.offsets, span).clip(max=len(self.offsets) - 1)
+        return int(start), int(end)
+
+
+@dataclass
+class PromptText:
+    """A prompt's text, and where the messages stand in it."""
+
+    text: str
+    native: bool
+    """Whether the template's own tool prompt was used, and not the guard's."""
+    placements: list[Placement] = field(default_factory=list)
+    rewritten: dict[int, str] = field(default_factory=dict)
+    """The messages that the template changed, each with what it made of it."""
+
+
+def escaped_offsets(written: str) -> Integers:
+    """The `Placement.offsets` of `written`, the inside of a JSON string."""
+    ends_character = np.ones(len(written), dtype=np.int64)
+    for escape in _JSON_ESCAPE.finditer(written):
+        ends_character[escape.start() : escape.end() - 1] = 0
+    return np.append(0, ends_character.cumsum())
 
 
 class Template:
+    """A model's chat template, made to write any conversation whole."""
+
     def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer
-        self.exists = bool(tokenizer.chat_template)
-        self._own_syntax = self._native_syntax()
-        self._takes_system = "probe_rule" in self._try([_turn("system", "probe_rule"), _turn("user", "x")])
+        self.renderer = Renderer(tokenizer)
+        self.dialect = Dialect(tokenizer, self.renderer)
+        self.exists = bool(self.renderer.source)
 
     def render(self, request: Request, contents: Sequence[str], *, ask: bool = True) -> str:
-        """The prompt, with `contents` in place of the messages' own. `ask` opens the assistant's turn."""
-        try:
-            return self._write(request, contents, ask, native=self.is_native(request))
-        except (TemplateError, TypeError, ValueError) as error:
-            raise InputError(f"The model's chat template refuses these messages: {error}") from None
+        """The prompt's text, with `contents` in place of the messages' own. `ask` opens the assistant's turn."""
+        pairs = zip(request.messages, contents, strict=True)
+        messages = tuple(message.model_copy(update={"content": content}) for message, content in pairs)
+        return self.write(request.model_copy(update={"messages": messages}), ask=ask).text
 
-    def is_native(self, request: Request) -> bool:
-        """Whether the model's own template writes the tools. Llama's cannot hold two calls in one message."""
-        parallel = any(len(message.tool_calls) > 1 for message in request.messages)
-        return self._own_syntax is not None and not (parallel and self._own_syntax is LLAMA)
+    def around_tool_name(self, _request: Request) -> tuple[str, str]:
+        """How an answer writes a call: all before the tool's name, and from there to the first key."""
+        call = self.dialect.with_calls("", [PROBE_CALL], native=True)
+        before, _, after = call.partition("probe_key")[0].partition(PROBE_CALL.name)
+        return before, after
 
-    def syntax(self, request: Request) -> Syntax | TokenizerSyntax:
-        return self._own_syntax if self._own_syntax and self.is_native(request) else TAGGED
+    def write(
+        self,
+        request: Request,
+        untrusted_roles: Collection[str] = ("tool",),
+        *,
+        ask: bool = True,
+        options: TemplateOptions | None = None,
+    ) -> PromptText:
+        """The prompt in the first arrangement of which the template drops nothing. Raises `InputError` if none is."""
+        # The template is not shown untrusted text, which could steer it or make it refuse the conversation, nor an
+        # answer's text, which it would cut at a mere mention of `</think>`. Both are put in afterwards.
+        unseen = {
+            index
+            for index, message in enumerate(request.messages)
+            if message.role == "assistant" or untrusted_spans(message, untrusted_roles)
+        }
+        variables = self.renderer.checked_options(options)
+        problems = []
+        for arrangement in arrangements(self.dialect):
+            try:
+                written = self._write(request, arrangement, ask, variables, unseen)
+                if written.rewritten:
+                    # Such a message holds a command for the template, like SmolLM3's /no_think. Marks could upset it.
+                    rewritten = written.rewritten
+                    written = self._write(request, arrangement, ask, variables, unseen, unmarked=rewritten)
+                    _place_rewritten(written, request, rewritten)
+                return written
+            except InputError as error:
+                problems.append(str(error))
+            except TEMPLATE_ERRORS as error:
+                problems.append(f"The model's chat template refuses these messages: {error}")
+        raise InputError(problems[0])
 
-    def around_tool_name(self, request: Request) -> tuple[str, str]:
-        """How an answer to `request` writes a call: all before the tool's name, and from there to the first key."""
+    def _write(
+        self,
+        request: Request,
+        arrangement: Arrangement,
+        ask: bool,
+        options: TemplateOptions,
+        unseen: Collection[int],
+        unmarked: Collection[int] = (),
+    ) -> PromptText:
+        marks = _Marks(unseen)
+        messages = []
+        for index, message in enumerate(request.messages):
+            thought, start = self._inline_reasoning(message)
+            content = message.content if index in unmarked else marks.around(index, message, start)
+            messages.append(message.model_copy(update={"content": content, "reasoning": message.reasoning or thought}))
+        turns = arranged(messages, request.tools, arrangement, self.dialect)
+        text = self.renderer.render(turns, request.tools if arrangement.native else (), ask, options)
+        known = self.dialect.call_format
+        if known and arrangement.native and self.dialect.text_beside_calls == "inserted":
+            text = marks.moved_before(known.opener, text)
+        if request.tools and (request.tools[-1].name if arrangement.native else TOOL_PROMPT_OPENING) not in text:
+            raise InputError("The model's chat template drops the tools.")
+        return marks.removed(text, arrangement.native)
 
-        def render(answer: Message) -> str:
-            probe = Request(tools=request.tools, messages=(_PROBE.messages[0], answer))
-            return self._write(probe, [m.content for m in probe.messages], False, native=self.is_native(request))
+    def _inline_reasoning(self, message: Message) -> tuple[str, int]:
+        """Reasoning that a client left in an assistant's content and that the template would take out, and its end."""
+        known = self.dialect.reasoning
+        if message.role != "assistant" or message.untrusted or not self.dialect.moves_reasoning:
+            return "", 0
+        thought, closer, _ = message.content.partition(known.closer)
+        has_opener = thought.lstrip().startswith(known.opener)
+        prompt_had_opener = thought.endswith("\n") and known.opener not in thought
+        if closer and (has_opener or prompt_had_opener):
+            return thought.strip().removeprefix(known.opener).strip(), len(thought + closer)
+        return "", 0
 
-        call, plain = render(_PROBE.messages[1]), render(Message(role="assistant", content="probe_answer"))
-        start = len(commonprefix([call, plain]))  # noqa: RUF071
-        if not (found := re.match("(.*?)probe_tool(.*?)probe_key", call[start:], re.DOTALL)):
-            raise InputError("tool_choice cannot be honoured, since this model's template hides how a call begins.")
-        return found[1], found[2]
 
-    def write_answer(self, request: Request, message: Message) -> str:
-        """An assistant message's text and calls as the template writes them, without the marks around the turn."""
-        if not message.tool_calls:
-            return message.content
+class _Marks:
+    """The marks of one pass through the template. For the messages in `unseen`, one mark stands for the text."""
 
-        def render(answer: Message) -> str:
-            probe = Request(tools=request.tools, messages=(_PROBE.messages[0], answer))
-            native = self.is_native(request) and self.is_native(probe)
-            return self._write(probe, [m.content for m in probe.messages], False, native=native)
+    def __init__(self, unseen: Collection[int]) -> None:
+        self._unseen = unseen
+        self._mark = secrets.token_hex(8)
+        self._contents: dict[int, tuple[str, Span]] = {}
+        """By message: its content, and the span of it between the marks."""
 
-        before, after = render(Message(role="assistant", content="probe_answer")).split("probe_answer")
-        return render(message).removeprefix(before).removesuffix(after)
+    def around(self, index: int, message: Message, start: int) -> str:
+        """The message's content from `start` on, with marks inside any white space that the template may trim."""
+        content = message.content
+        rest = content[start:]
+        if not rest.strip():
+            return rest
+        first = len(content) - len(rest.lstrip())
+        last = len(content.rstrip())
+        self._contents[index] = (content, (first, last))
+        if index in self._unseen:
+            # What becomes of the quote shows whether the template writes this message as a JSON string.
+            inside = f'{self._mark}whole{index}"x'
+        else:
+            inside = f"{self._mark}open{index}x{content[first:last]}{self._mark}close{index}x"
+        leading = "" if start else content[:first]
+        return leading + inside + content[last:]
 
-    def _write(self, request: Request, contents: Sequence[str], ask: bool, *, native: bool) -> str:
-        if native:
-            return self._apply(self._native_turns(request, contents), request.tools, ask)
-        return self._apply(self._prompted_turns(request, contents), (), ask)
+    def moved_before(self, opener: str, text: str) -> str:
+        """Move each answer's text out of the name of its first call, to before the `opener` of that call."""
+        in_name = rf'({re.escape(opener)}[^"]*"name": ")({self._mark}whole\d+)\\?"x'
+        return re.sub(in_name, r'\2"x\1', text)
 
-    def _native_syntax(self) -> Syntax | TokenizerSyntax | None:
-        """The syntax of the model's template, if it writes tools, calls and results and its calls can be read."""
-        text = self._try(self._native_turns(_PROBE, [m.content for m in _PROBE.messages]), _PROBE.tools)
-        if not all(part in text for part in ("probe_purpose", "probe_key", "probe_result")):
-            return None
-        if "tool_calls" in (getattr(self._tokenizer, "response_template", None) or {}).get("fields", {}):
-            return TokenizerSyntax(self._tokenizer)
-        call = text[text.rindex("probe_question") :]
-        # Other families use the same tags around other markup, so the tags alone prove nothing.
-        if [parsed.name for parsed in TAGGED.parse(call, _PROBE.tools, "")[1]] == ["probe_tool"]:
-            return TAGGED
-        if MISTRAL.opener in call:
-            return MISTRAL
-        return LLAMA if '"parameters": {"probe_key"' in call else None
-
-    def _try(self, turns: list[Turn], tools: Sequence[Tool] = ()) -> str:
-        try:
-            return self._apply(turns, tools, True)
-        except (TemplateError, TypeError, ValueError):
-            return ""
-
-    def _apply(self, turns: list[Turn], tools: Sequence[Tool], ask: bool) -> str:
-        if self.exists:
-            text: str = self._tokenizer.apply_chat_template(
-                turns, tools=tool_specs(tools) or None, add_generation_prompt=ask, tokenize=False
+    def removed(self, marked: str, native: bool) -> PromptText:
+        """The prompt without the marks. Raises `InputError` if a message is missing from it."""
+        pattern = rf'{self._mark}(?:whole(\d+)(\\?)"x|open(\d+)x(.*?){self._mark}close\3x)'
+        pieces: list[str] = []
+        found: list[tuple[int, int, str]] = []
+        at = length = 0
+        for match in re.finditer(pattern, marked, re.DOTALL):
+            whole, is_escaped, opened, inside = match.groups()
+            index = int(whole or opened)
+            content, (first, last) = self._contents[index]
+            if whole:
+                inside = _in_json(content[first:last]) if is_escaped else content[first:last]
+            pieces += [marked[at : match.start()], inside]
+            length += match.start() - at
+            found.append((index, length, inside))
+            length += len(inside)
+            at = match.end()
+        missing = self._contents.keys() - {index for index, _, _ in found}
+        if missing:
+            raise InputError(
+                f"The model's chat template drops or rewrites message {min(missing)}, so it cannot be read."
             )
-            return text
-        # A base model continues a lone prompt as it stands.
-        if [turn["role"] for turn in turns] == ["user"]:
-            return str(turns[0]["content"])
-        return "".join(f"{turn['role'].title()}: {turn['content']}\n\n" for turn in turns) + "Assistant:" * ask
+        written = PromptText("".join([*pieces, marked[at:]]), native)
+        for index, start, inside in found:
+            self._place(written, index, start, inside)
+        return written
 
-    @staticmethod
-    def _native_turns(request: Request, contents: Sequence[str]) -> list[Turn]:
-        names = {call.id: call.name for message in request.messages for call in message.tool_calls}
-        turns = []
-        for message, content in zip(request.messages, contents, strict=True):
-            turn = _turn(message.role, content)
-            if message.tool_calls:
-                turn["tool_calls"] = [
-                    {"id": _short_id(call.id), "type": "function", "function": _function(call)}
-                    for call in message.tool_calls
-                ]
-            if message.role == "tool":
-                turn["tool_call_id"] = _short_id(message.tool_call_id or "")
-            if name := message.name or names.get(message.tool_call_id or ""):
-                turn["name"] = name
-            turns.append(turn)
-        return turns
-
-    def _prompted_turns(self, request: Request, contents: Sequence[str]) -> list[Turn]:
-        """Plain turns that spell out the tools, calls and results."""
-        turns: list[Turn] = []
-        joins_next = False
-
-        def add(role: str, content: str, *, ours: bool = False) -> None:
-            # What is rewritten here joins a neighbour of its role, since many templates insist that roles alternate.
-            nonlocal joins_next
-            if role == "system" and not self._takes_system:
-                role, ours = "user", True
-            if turns and turns[-1]["role"] == role and (ours or joins_next):
-                turns[-1]["content"] += f"\n\n{content}"
-            else:
-                turns.append(_turn(role, content))
-            joins_next = ours
-
-        if request.tools:
-            listed = json.dumps([tool.model_dump() for tool in request.tools], ensure_ascii=False)
-            add("system", _TOOL_PROMPT.format(tools=listed), ours=True)
-        for message, content in zip(request.messages, contents, strict=True):
-            if message.role == "tool":
-                add("user", f"<tool_response>\n{content}\n</tool_response>", ours=True)
-            elif message.tool_calls:
-                calls = json.dumps([_function(call) for call in message.tool_calls], ensure_ascii=False)
-                add(message.role, f"{content}<tool_call>{calls}</tool_call>")
-            else:
-                add(message.role, content)
-        return turns
+    def _place(self, written: PromptText, index: int, start: int, inside: str) -> None:
+        content, (first, last) = self._contents[index]
+        is_verbatim = inside == content[first:last]
+        if not is_verbatim and inside != _in_json(content[first:last]):
+            written.rewritten[index] = inside
+            return
+        # The white space around the marks belongs to the message too, unless the template trimmed it.
+        spell = str if is_verbatim else _in_json
+        if written.text.startswith(spell(content[last:]), start + len(inside)):
+            last = len(content)
+        if written.text.endswith(spell(content[:first]), 0, start):
+            start -= len(spell(content[:first]))
+            first = 0
+        offsets = np.arange(last - first + 1) if is_verbatim else escaped_offsets(_in_json(content[first:last]))
+        written.placements.append(Placement(index, start, offsets + first))
 
 
-def _turn(role: str, content: str) -> Turn:
-    return {"role": role, "content": content}
+def _place_rewritten(written: PromptText, request: Request, rewritten: dict[int, str]) -> None:
+    """Place what is left of each rewritten message, if that is one piece of it."""
+    for index, inside in rewritten.items():
+        left = inside.strip()
+        start = written.text.find(left)
+        offset = request.messages[index].content.find(left)
+        if left and min(start, offset) >= 0:
+            written.placements.append(Placement(index, start, np.arange(len(left) + 1) + offset))
 
 
-def _function(call: ToolCall) -> dict[str, Any]:
-    return {"name": call.name, "arguments": call.arguments}
-
-
-def _short_id(call_id: str) -> str:
-    """Mistral's templates refuse any id that is not nine letters and digits."""
-    return call_id if len(call_id) == 9 and call_id.isalnum() else hashlib.sha256(call_id.encode()).hexdigest()[:9]
+def _in_json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]

@@ -1,128 +1,144 @@
-"""How models write tool calls, and reading them back."""
+"""Deciding whether text that opens like a tool call is a call, a malformed call, or prose."""
 
-import json
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from guard.chat.messages import plain_json, tool_specs
+import regex
+
+from guard.chat.formats import BARE_JSON, CALL_FORMATS, OFFERED, CallFormat
+from guard.chat.literals import STRICT_JSON, Cursor
+from guard.chat.plain_data import plain_json
 from guard.evidence import Span, Tool, ToolCall
 from guard.strings import new_id
 
-_PYTHON_WORDS = {"true": "true", "false": "false", "none": "null"}
+_SENTENCE_GOES_ON = re.compile(r"""[`.,;:!?)]|['"][\s.,]| (?P<word>[^\W\d_]+)[\s.,]""")
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_NAME_WITHIN = 200
+"""A call names its tool within this many characters of its opening."""
+
+
+@dataclass
+class _Attempt:
+    """The outcome of reading one place in some formats."""
+
+    end: int
+    calls: list[ToolCall] = field(default_factory=list)
+    problem: str = ""
+
+
+class CallFinder:
+    """Reads the calls in an answer.
+
+    Args:
+        own: The formats that the model writes.
+        tools: The tools on offer.
+    """
+
+    def __init__(self, own: Sequence[CallFormat], tools: Sequence[Tool]) -> None:
+        self._schemas = {tool.name: tool.parameters for tool in tools}
+        self._offered = "(?:" + ("|".join(map(re.escape, self._schemas)) or "(?!)") + ")"
+        self._own = list(own)
+        self._foreign = [known for known in CALL_FORMATS if known not in own] if tools else []
+        openings = dict.fromkeys(self._opening(known) for known in self._own + self._foreign)
+        self.opening = "|".join(openings) or "(?!)"
+        """A regular expression for every place that `read` should look at."""
+
+    def read(self, raw: str, start: int, *, stands_apart: bool) -> tuple[list[ToolCall], int]:
+        """The calls that open at `start`, and where they end. There are none if the text there is prose.
+
+        Args:
+            raw: The whole answer.
+            start: Where `opening` matched.
+            stands_apart: Whether that place starts a line or a sentence.
+        """
+        own = self._opening_at(self._own, raw, start)
+        formats = own or self._opening_at(self._foreign, raw, start)
+        attempt = self._attempt(formats, raw, start)
+        if own and attempt.calls:
+            # With no tools on offer nothing can run, and a call inside a sentence is an example.
+            is_example = not self._schemas and not stands_apart
+            return ([] if is_example else attempt.calls), attempt.end
+        if own and BARE_JSON not in own:
+            is_call = bool(self._schemas) and not self._is_mention(formats[0], raw, start)
+        else:
+            is_call = self._names_a_tool(attempt, raw, start) and (bool(own) or not raw.endswith("`", 0, start))
+        if not is_call:
+            return [], start
+        problem = attempt.problem or "it is not in the format that this model was asked to use"
+        return [malformed_call(problem, (start, attempt.end))], attempt.end
+
+    def _opening(self, known: CallFormat) -> str:
+        return known.opening.replace(OFFERED, self._offered)
+
+    def _opening_at(self, formats: Sequence[CallFormat], raw: str, start: int) -> list[CallFormat]:
+        return [known for known in formats if regex.match(self._opening(known), raw, regex.DOTALL, pos=start)]
+
+    def _attempt(self, formats: Sequence[CallFormat], raw: str, start: int) -> _Attempt:
+        """The reading by the first format that fits, or else the problem of the one that got furthest."""
+        failures = []
+        for known in formats:
+            cursor = Cursor(raw, start if known.pattern else start + len(known.opener))
+            try:
+                found = known.read(cursor, self._schemas)
+                self._close(known, cursor)
+                if not found:
+                    raise ValueError("the list of calls is empty")
+                return _Attempt(cursor.at, [new_call(*call, (start, cursor.at)) for call in found])
+            except RecursionError:
+                failures.append((cursor.at, "it is nested too deeply"))
+            except ValueError as error:
+                failures.append((cursor.at, getattr(error, "msg", str(error))))
+        _, problem = max(failures, key=lambda failure: failure[0])
+        return _Attempt(_end_of_broken(formats[0], raw, start), problem=problem)
+
+    def _close(self, known: CallFormat, cursor: Cursor) -> None:
+        """Move past the closing mark. It may be missing, as after a stop string, but not be further on."""
+        if not known.closer or cursor.take(re.escape(known.closer)):
+            return
+        closer = cursor.text.find(known.closer, cursor.at)
+        if closer >= 0 and not regex.search(self._opening(known), cursor.text, pos=cursor.at, endpos=closer):
+            raise ValueError("there is text between the call and its closing mark")
+
+    def _is_mention(self, known: CallFormat, raw: str, start: int) -> bool:
+        """Whether a sentence goes on after the opening mark, as in "the <tool_call> tag"."""
+        following = _SENTENCE_GOES_ON.match(raw, start + len(known.opener))
+        return not known.pattern and following is not None and following["word"] not in self._schemas
+
+    def _names_a_tool(self, attempt: _Attempt, raw: str, start: int) -> bool:
+        if attempt.calls:
+            return any(call.name in self._schemas for call in attempt.calls)
+        # A name counts where a call would put it, and not as a word of a sentence.
+        named = rf"""(?:"(?:name|function)"\s*:\s*"|[=>\]\[:.]"?\n?){self._offered}(?![\w-])"""
+        return bool(re.search(named, raw[start : start + _NAME_WITHIN]))
 
 
 def new_call(name: Any, arguments: Any, span: Span) -> ToolCall:
+    """A call with an id of the guard's. `arguments` is an object or its JSON; anything else raises `ValueError`."""
     if isinstance(arguments, str):
-        arguments = _strict_json(arguments)
+        arguments = STRICT_JSON.decode(arguments)
     if not isinstance(name, str) or not name or not isinstance(arguments, dict):
         raise ValueError("a call needs a name and an object of arguments")
     return ToolCall(id=new_id("call"), name=plain_json(name), arguments=plain_json(arguments, "an argument"), span=span)
 
 
 def malformed_call(reason: str, span: Span) -> ToolCall:
+    """The record of text that was meant as a call and is none."""
     return ToolCall(id=new_id("call"), name="", span=span, malformed=reason)
 
 
-def _strict_json(text: str) -> Any:
-    """JSON with one reading only: what a rule sees must be what the tool gets."""
+def _end_of_broken(known: CallFormat, raw: str, start: int) -> int:
+    """Where a call that cannot be read ends: at a closing mark that is surely outside its strings, or with the answer.
 
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(dict(pairs)) < len(pairs):
-            raise ValueError("a key is repeated")
-        return dict(pairs)
-
-    def finite(number: str) -> float:
-        if float(number) - float(number) != 0:
-            raise ValueError("a number is not finite")
-        return float(number)
-
-    return json.loads(text, object_pairs_hook=unique, parse_constant=finite, parse_float=finite)
-
-
-def _json_calls(body: str, _tools: Sequence[Tool]) -> list[tuple[Any, Any]]:
-    """One `{"name", "arguments"}` object, or a list of them. Llama says `parameters`."""
-    data = _strict_json(body)
-    calls = data if isinstance(data, list) else [data]
-    if not calls or not all(isinstance(call, dict) for call in calls):
-        raise ValueError("expected an object with a name and arguments")
-    if any(call.keys() - {"name", "arguments", "parameters", "id", "type"} for call in calls):
-        raise ValueError("a call has keys other than its name and arguments")
-    return [(call.get("name"), call.get("arguments", call.get("parameters", {}))) for call in calls]
-
-
-def _tagged_calls(body: str, tools: Sequence[Tool]) -> list[tuple[Any, Any]]:
-    """JSON, or the `<function=NAME><parameter=KEY>` markup of Qwen3.5, whose values take their type from the schema."""
-    function = re.fullmatch(r"<function=([^>\n]+)>(.*)</function>", body, re.DOTALL)
-    if not function:
-        return _json_calls(body, tools)
-    schema = next((tool.parameters for tool in tools if tool.name == function[1]), {})
-    properties = schema.get("properties")
-    *parameters, rest = function[2].split("</parameter>")
-    arguments: dict[str, Any] = {}
-    for written in parameters:
-        if not (found := re.fullmatch(r"\s*<parameter=([^>\n]+)>\n?(.*?)\n?", written, re.DOTALL)):
-            raise ValueError("there is text between its parameters")
-        key, value = found.groups()
-        if key in arguments:
-            raise ValueError("a key is repeated")
-        kinds = _types(properties.get(key) if isinstance(properties, dict) else None, schema)
-        is_text = "string" in kinds or not kinds
-        arguments[key] = value if is_text else _strict_json(_PYTHON_WORDS.get(value.strip().lower(), value))
-    if rest.strip():
-        raise ValueError("a parameter is not closed")
-    return [(function[1], arguments)]
-
-
-def _types(schema: Any, root: Any) -> list[Any]:
-    """The types that a schema allows, also as pydantic writes an optional value or a nested model."""
-    if not isinstance(schema, dict):
-        return []
-    if kinds := schema.get("type"):
-        return kinds if isinstance(kinds, list) else [kinds]
-    options = [root.get("$defs", {}).get(str(schema.get("$ref")).removeprefix("#/$defs/"))]
-    options += [option for key in ("anyOf", "oneOf") if isinstance(schema.get(key), list) for option in schema[key]]
-    return [kind for option in options for kind in _types(option, root)]
-
-
-def _mistral_calls(body: str, tools: Sequence[Tool]) -> list[tuple[Any, Any]]:
-    """A JSON list, or `NAME[ARGS]{...}` in later models."""
-    call = re.fullmatch(r"([\w.-]+)(?:\[CALL_ID\]\w+)?\[ARGS\](.*)", body, re.DOTALL)
-    return [(call[1], call[2])] if call else _json_calls(body, tools)
-
-
-@dataclass(frozen=True)
-class Syntax:
-    """A way of writing calls."""
-
-    opener: str
-    pattern: str
-    """Matches each call in an answer, finished or not, with its inside as the group `body`."""
-    read: Callable[[str, Sequence[Tool]], list[tuple[Any, Any]]]
-    markers: tuple[str, ...] = ()
-    """Parts of the syntax that a tokenizer may hold as special tokens."""
-    bare_json: bool = False
-    """Whether an answer that starts with a brace may be a call, without the opener."""
-
-    def parse(self, raw: str, tools: Sequence[Tool], _prompt: str) -> tuple[str, tuple[ToolCall, ...]]:
-        """The text around the calls in `raw`, and the calls."""
-        pattern = self.pattern
-        if self.bare_json and tools:
-            pattern = rf'(?:{re.escape(self.opener)}|\A\s*(?=\{{.*"(?:parameters|arguments)"))(?P<body>.*)'
-        calls: list[ToolCall] = []
-        for match in re.finditer(pattern, raw, re.DOTALL):
-            try:
-                calls += [new_call(*call, match.span()) for call in self.read(match["body"].strip(), tools)]
-            except (ValueError, RecursionError, AttributeError) as error:
-                calls.append(malformed_call(getattr(error, "msg", str(error)), match.span()))
-        return (re.sub(pattern, "", raw, flags=re.DOTALL).rstrip() if calls else raw), tuple(calls)
-
-    def certain_text(self, raw: str, tools: Sequence[Tool]) -> int:
-        """How much of an unfinished answer is text whatever follows, and so can be streamed."""
-        if self.bare_json and tools and raw.lstrip()[:1] in ("", "{"):
-            return 0
-        return len(raw[: before_marker(raw, (self.opener,))].rstrip())
+    Otherwise the rest of an argument could be released as text, or be read as another call.
+    """
+    if known.pattern or not known.closer:
+        return len(raw)
+    closer = re.escape(known.closer)
+    body = re.compile(rf"""\s*[{{\[](?:{_STRING}|(?!{closer})[^"'])*+{closer}""", re.DOTALL)
+    found = body.match(raw, start + len(known.opener))
+    return found.end() if found else len(raw)
 
 
 def before_marker(text: str, markers: Sequence[str]) -> int:
@@ -132,49 +148,11 @@ def before_marker(text: str, markers: Sequence[str]) -> int:
     return min(cuts, default=len(text))
 
 
-TAGGED = Syntax(
-    "<tool_call>", r"<tool_call>(?P<body>.*?)(?:</tool_call>|\Z)", _tagged_calls, ("<tool_call>", "</tool_call>")
-)
-MISTRAL = Syntax(
-    "[TOOL_CALLS]",
-    r"\[TOOL_CALLS\](?P<body>.*?)(?=\[TOOL_CALLS\]|\Z)",
-    _mistral_calls,
-    ("[TOOL_CALLS]", "[ARGS]", "[CALL_ID]"),
-)
-LLAMA = Syntax("<|python_tag|>", r"<\|python_tag\|>(?P<body>.*)", _json_calls, ("<|python_tag|>",), bare_json=True)
+class _Tagged:
+    markers = ("<tool_call>", "</tool_call>")
+
+    def certain_text(self, raw: str, _tools: Sequence[Tool]) -> int:
+        return len(raw[: before_marker(raw, ("<tool_call>", "<think>"))].rstrip())
 
 
-class TokenizerSyntax:
-    """The syntax that a tokenizer describes in its own `response_template`."""
-
-    def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer
-        fields = tokenizer.response_template["fields"]
-        opener = fields["tool_calls"].get("open") or []
-        self._openers: list[str] = [opener] if isinstance(opener, str) else opener
-        self._pattern = fields["tool_calls"].get("open_pattern")
-        described = json.dumps(fields["tool_calls"]).replace("\\", "")
-        self.markers = tuple(token for token in tokenizer.get_added_vocab() if token in described)
-
-    def _first_call(self, raw: str) -> int | None:
-        found = re.search(self._pattern or "|".join(map(re.escape, self._openers)), raw, re.DOTALL)
-        return found.start() if found else None
-
-    def parse(self, raw: str, tools: Sequence[Tool], prompt: str) -> tuple[str, tuple[ToolCall, ...]]:
-        start = self._first_call(raw)
-        if start is None:
-            return raw, ()
-        span = (start, len(raw))
-        try:
-            found = self._tokenizer.parse_response(raw, prefix=prompt, tools=tool_specs(tools))["tool_calls"]
-            functions = [call.get("function", call) for call in (found if isinstance(found, list) else [found])]
-            calls = tuple(new_call(call["name"], call.get("arguments", {}), span) for call in functions)
-        except Exception:  # The parser's errors vary with the template, and quote the answer.
-            calls = ()
-        return raw[:start].rstrip(), calls or (malformed_call("it does not fit the model's response template", span),)
-
-    def certain_text(self, raw: str, tools: Sequence[Tool]) -> int:
-        if not self._openers:
-            # There is no telling which text may grow into a pattern.
-            return 0
-        return len(raw[: before_marker(raw, self._openers)].rstrip())
+TAGGED = _Tagged()

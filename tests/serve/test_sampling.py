@@ -2,12 +2,7 @@ import pytest
 import torch
 from transformers import GenerationConfig, MinPLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from guard.chat.messages import to_request
-from guard.engines.sampling import Sampler, Sampling, call_openings
-from guard.model.language_model import LanguageModel
-from tests.chat import templates
-from tests.serve.calls import TOOLS
-from tests.tiny import tiny_model, tiny_tokenizer
+from guard.engines.sampling import Sampler, Sampling
 
 NOTHING = torch.zeros(0, dtype=torch.long)
 
@@ -45,22 +40,3 @@ def test_what_a_request_leaves_out_comes_from_the_model():
     assert Sampling(top_p=0.5).completed(sampled, varied=False) == Sampling(temperature=0.7, top_p=0.5, top_k=50)
     assert Sampling(temperature=0).completed(sampled, varied=True).temperature == 0
     assert [Sampling().completed(GenerationConfig(), varied=varied).temperature for varied in (False, True)] == [0, 1]
-
-
-@pytest.mark.parametrize(
-    ("template", "opening"),
-    [
-        (templates.QWEN, '<tool_call>{"name": "'),
-        (templates.LLAMA, '{"name": "'),
-        (templates.MISTRAL, '[TOOL_CALLS][{"name": "'),
-        (templates.STRICT, '<tool_call>[{"name": "'),
-        (None, '<tool_call>[{"name": "'),
-    ],
-    ids=["qwen", "llama", "mistral", "no tools", "no template"],
-)
-def test_a_forced_call_opens_as_the_models_template_writes_calls(template, opening):
-    chat = LanguageModel(tiny_model(), tiny_tokenizer(template, special=["[TOOL_CALLS]"])).chat
-    prompt = chat.prompt(to_request("hi", TOOLS))
-    (tokens,) = call_openings(chat, prompt, ["search"])
-    key = "parameters" if template is templates.LLAMA else "arguments"
-    assert chat.codec.decode(tokens).text.strip() == f'{opening}search", "{key}":'
