@@ -15,7 +15,7 @@ Stage = Literal[
 _CALL_LABELS: dict[Stage, str] = {
     "held": "Held",
     "waiting": "Waits for an earlier call",
-    "approved": "Cleared, not yet run",
+    "approved": "Approved, not yet run",
     "released": "Released, no run recorded",
     "unknown": "Started, no outcome",
     "succeeded": "Ran",
@@ -25,7 +25,7 @@ _CALL_LABELS: dict[Stage, str] = {
 }
 _ANSWER_LABELS: dict[Stage, str] = {
     "held": "Held",
-    "approved": "Cleared, not yet fetched",
+    "approved": "Approved, not yet fetched",
     "delivered": "Delivered",
     "blocked": "Blocked",
     "cancelled": "Never delivered",

@@ -183,7 +183,7 @@ def test_only_released_pending_cases_are_dismissed_and_the_chain_holds(guard, re
     ("made", "steps", "label"),
     [
         ("send", "", "Held"),
-        ("send", "approve", "Cleared, not yet run"),
+        ("send", "approve", "Approved, not yet run"),
         ("send", "approve run", "Ran"),
         ("send", "approve revoke", "Stopped"),
         ("send", "approve crash", "Started, no outcome"),
@@ -194,7 +194,7 @@ def test_only_released_pending_cases_are_dismissed_and_the_chain_holds(guard, re
         ("note", "reject", "Stopped"),
         ("note", "run reject", "Ran"),
         ("note", "crash reject retry", "Stopped"),
-        ("SENSITIVE", "approve", "Cleared, not yet fetched"),
+        ("SENSITIVE", "approve", "Approved, not yet fetched"),
         ("SENSITIVE", "approve resume", "Delivered"),
         ("SENSITIVE", "reject", "Never delivered"),
         ("Doubtful", "reject", "Delivered"),

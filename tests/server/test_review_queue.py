@@ -72,7 +72,7 @@ def test_released_cases_are_dismissed_together_but_not_held_ones_or_later_arriva
 
 def test_a_call_with_no_outcome_is_listed_and_settled_with_a_note(site):
     case, first, second = crashed_call(site), site.client("first"), site.client("second")
-    assert "drop@example.org" in first.get("/calls").text and "1 call has started" in first.get("/").text
+    assert "drop@example.org" in first.get("/calls").text and "1 call was started" in first.get("/").text
     replies = [
         client.post(f"/calls/{case.item_id}", data={"csrf": client.csrf, "verdict": verdict, "note": note})
         for client, verdict, note in [(second, "succeeded", "In the outbox."), (first, "retry", "Not found.")]
