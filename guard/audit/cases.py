@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
@@ -11,8 +12,9 @@ from guard.audit import schema
 from guard.audit.approval_state import rules_of
 from guard.audit.chain import TEXT, CaseRow, CaseState, ItemRow, from_micros
 from guard.audit.item_status import ItemStatus, RecordRows
+from guard.audit.outlines import Outline, read_outlines, read_prompts
 from guard.audit.stored import Step, StoredRecord, records_of
-from guard.evidence import Record, RuleMatch, Suspect, ToolCall
+from guard.evidence import Record, Response, RuleMatch, Suspect, ToolCall
 
 QueueState = Literal[CaseState, "dismissed"]
 """The lists that a case can be in. A released case that is closed with no verdict is `dismissed`."""
@@ -55,7 +57,8 @@ class Case(Record):
     @property
     def verdict(self) -> str | None:
         """The latest verdict that a person gave, if any. It stays when the case is cancelled or superseded."""
-        return next((step.kind for step in reversed(self.history) if step.kind in VERDICTS), None)
+        verdicts = _verdicts(self.record.steps, self.id)
+        return verdicts[-1].kind if verdicts else None
 
     @property
     def suspects(self) -> tuple[Suspect, ...]:
@@ -66,6 +69,27 @@ class Case(Record):
         injection = evidence.signals.injection
         cleared = {(passage.message_index, passage.span) for passage in injection.cleared}
         return tuple(one for one in injection.suspects if (one.message_index, one.span) not in cleared)
+
+
+@dataclass(frozen=True)
+class CaseSummary:
+    """What a list shows of a case. Unlike a `Case`, it costs the same however long the conversation is."""
+
+    row: CaseRow
+    status: ItemStatus
+    rules: tuple[RuleMatch, ...]
+    verdict: str | None
+    tool: str | None
+    call: ToolCall | None
+    text: str | None
+    """The answer; None once purged."""
+    prompt: str
+    """The last message from the user."""
+
+    @property
+    def opened_at(self) -> datetime:
+        """When the case was opened."""
+        return from_micros(self.row.opened_at)
 
 
 class Claim(Record):
@@ -98,30 +122,60 @@ def rows_of_records(connection: Connection, steps: Mapping[str, Sequence[Step]])
 
 def read_cases(connection: Connection, ids: Sequence[str]) -> list[Case]:
     """The cases with these ids, in the same order. An id that no case has is left out."""
-    found = connection.execute(select(schema.cases).where(schema.cases.c.id.in_(ids)))
-    by_id = {row.id: CaseRow(**row._mapping) for row in found}
-    records = records_of(connection, [row.record_id for row in by_id.values()])
+    wanted = _case_rows(connection, ids)
+    records = records_of(connection, [row.record_id for row in wanted])
     rows = rows_of_records(connection, {record.id: record.steps for record in records.values()})
-    wanted = [by_id[case_id] for case_id in ids if case_id in by_id]
     return [_case(row, rows[row.record_id], records[row.record_id]) for row in wanted]
+
+
+def read_summaries(connection: Connection, ids: Sequence[str]) -> list[CaseSummary]:
+    """The summaries of the cases with these ids, in the same order."""
+    wanted = _case_rows(connection, ids)
+    outlines = read_outlines(connection, [row.record_id for row in wanted])
+    prompts = read_prompts(connection, outlines.values())
+    rows = rows_of_records(connection, {outline.id: outline.steps for outline in outlines.values()})
+    return [_summary(row, rows[row.record_id], outlines[row.record_id], prompts[row.record_id]) for row in wanted]
 
 
 def read_claims(connection: Connection, limit: int, offset: int) -> list[Claim]:
     """Calls that were claimed and have no outcome, oldest first."""
     claimed = select(schema.items).where(schema.items.c.state == "claimed").order_by(schema.items.c.seq)
     items = [ItemRow(**row._mapping) for row in connection.execute(claimed.limit(limit).offset(offset))]
-    records = records_of(connection, [item.record_id for item in items])
-    return [_claim(item, records[item.record_id]) for item in items]
+    outlines = read_outlines(connection, [item.record_id for item in items])
+    return [_claim(item, outlines[item.record_id]) for item in items]
 
 
-def _logged_call(item: ItemRow, record: StoredRecord) -> ToolCall | None:
-    if record.evidence is None or item.position == TEXT:
-        return None
-    return record.evidence.response.tool_calls[item.position]
+def _case_rows(connection: Connection, ids: Sequence[str]) -> list[CaseRow]:
+    found = connection.execute(select(schema.cases).where(schema.cases.c.id.in_(ids)))
+    by_id = {row.id: CaseRow(**row._mapping) for row in found}
+    return [by_id[case_id] for case_id in ids if case_id in by_id]
 
 
-def _claim(item: ItemRow, record: StoredRecord) -> Claim:
-    call = _logged_call(item, record)
+def _logged_call(item: ItemRow, response: Response | None) -> ToolCall | None:
+    return None if response is None or item.position == TEXT else response.tool_calls[item.position]
+
+
+def _verdicts(steps: Sequence[Step], case_id: str) -> list[Step]:
+    return [step for step in steps if step.kind in VERDICTS and step.facts["case"] == case_id]
+
+
+def _summary(row: CaseRow, rows: RecordRows, record: Outline, prompt: str) -> CaseSummary:
+    item = rows.item(row.item_id)
+    verdicts = _verdicts(record.steps, row.id)
+    return CaseSummary(
+        row=row,
+        status=rows.status(item),
+        rules=rules_of(row, record.decision, record.steps) if record.decision else (),
+        verdict=verdicts[-1].kind if verdicts else None,
+        tool=item.tool,
+        call=_logged_call(item, record.response),
+        text=record.response.text if record.response else None,
+        prompt=prompt,
+    )
+
+
+def _claim(item: ItemRow, record: Outline) -> Claim:
+    call = _logged_call(item, record.response)
     return Claim(
         call_id=item.id,
         tool=call.name if call else item.tool,
@@ -134,11 +188,11 @@ def _claim(item: ItemRow, record: StoredRecord) -> Claim:
 
 def _case(row: CaseRow, rows: RecordRows, record: StoredRecord) -> Case:
     item = rows.item(row.item_id)
-    call = _logged_call(item, record)
+    call = _logged_call(item, record.evidence.response if record.evidence else None)
     state: Any = row.state
     if row.held and row.state == "approved" and item.state != "ready":
         state = "unknown" if item.state == "claimed" else item.state
-    verdicts = [step for step in record.steps if step.kind in VERDICTS and step.facts["case"] == row.id]
+    verdicts = _verdicts(record.steps, row.id)
     marks: Any = verdicts[0].facts.get("marks", {}) if verdicts else {}
     return Case(
         id=row.id,

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Any
 
 from sqlalchemy import Connection, null, select
 
@@ -12,10 +11,10 @@ from guard.audit.approval_state import item_rules
 from guard.audit.cases import rows_of_records, steps_concerning
 from guard.audit.chain import key_text
 from guard.audit.item_status import ItemStatus, RecordRows, answer_status
-from guard.audit.outlines import Outline, read_outlines
+from guard.audit.outlines import MessageJson, Outline, read_messages, read_outlines
 from guard.audit.schema import cases, entries, items, labels
 from guard.audit.store import Filter, Store
-from guard.audit.stored import Step, records_of
+from guard.audit.stored import Step
 from guard.errors import ReviewError
 from guard.evidence import Action, Message, RuleMatch, ToolCall
 
@@ -72,8 +71,9 @@ def read_conversation(store: Store, record_id: str) -> LoggedConversation:
         messages = _new_messages(connection, list(outlines.values()))
         rows = rows_of_records(connection, {outline.id: outline.steps for outline in outlines.values()})
     turns = [_turn(outline, rows[outline.id], messages[outline.id]) for outline in outlines.values()]
+    requests = [outline.request for outline in outlines.values() if outline.request]
     return LoggedConversation(
-        id=next((outline.conversation_id for outline in outlines.values() if outline.conversation_id), None),
+        id=requests[0]["conversation_id"] if requests else None,
         turns=turns[1:] if earlier else turns,
         skipped=start,
         total=len(ids),
@@ -121,16 +121,14 @@ def _record_ids(connection: Connection, record_id: str) -> list[str]:
 
 def _new_messages(connection: Connection, outlines: Sequence[Outline]) -> dict[str, dict[int, Message]]:
     found: dict[str, dict[int, Message]] = {}
-    before: list[dict[str, Any]] = []
-    for record in records_of(connection, [outline.id for outline in outlines]).values():
-        messages = record.evidence.request.messages if record.evidence and record.evidence.request else ()
-        now = [message.model_dump() for message in messages]
-        found[record.id] = {index: Message.model_validate(now[index]) for index in _added(before, now)}
+    before: list[MessageJson] = []
+    for record_id, now in read_messages(connection, outlines).items():
+        found[record_id] = {index: Message.model_validate(now[index]) for index in _added(before, now)}
         before = now or before
     return found
 
 
-def _added(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> list[int]:
+def _added(before: list[MessageJson], now: list[MessageJson]) -> list[int]:
     """The positions of the messages in `now` that `before` lacks. A caller may drop or rewrite earlier ones."""
     if now[: len(before)] == before:
         return list(range(len(before), len(now)))

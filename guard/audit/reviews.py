@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from guard.audit.approval_state import ApprovalState
 from guard.audit.case_index import CaseFilter, CaseIndex, label_values, position_of
-from guard.audit.cases import Case, Claim, QueueState, read_cases, read_claims
+from guard.audit.cases import Case, CaseSummary, Claim, QueueState, read_cases, read_claims, read_summaries
 from guard.audit.chain import TEXT, CaseRow, CaseState, Label, key_text
 from guard.audit.credentials import mask
 from guard.audit.recording import flags_of
@@ -46,6 +46,13 @@ class Reviews:
             query = self._index.ids(state, where)
         with self._store.database.read() as connection:
             return read_cases(connection, connection.scalars(query.limit(limit).offset(offset)).all())
+
+    def summaries(self, state: QueueState, where: CaseFilter, *, limit: int, offset: int = 0) -> list[CaseSummary]:
+        """Like `queue`, with only what a list shows of each case."""
+        self._index.catch_up()
+        query = self._index.ids(state, where).limit(limit).offset(offset)
+        with self._store.database.read() as connection:
+            return read_summaries(connection, connection.scalars(query).all())
 
     def count(self, state: QueueState = "pending", where: CaseFilter | None = None) -> int:
         """How many cases in one state match `where`."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
-from guard.audit.reviews import Case
+from guard.audit.cases import Case, CaseSummary
 from guard.audit.stored import Step
 from guard.evidence import Rate
 
@@ -39,13 +39,13 @@ def preview(text: str) -> str:
     return text if len(text) <= _PREVIEW_CHARACTERS else f"{text[:_PREVIEW_CHARACTERS]}…"
 
 
-def gist(case: Case) -> str:
+def gist(case: CaseSummary) -> str:
     """The start of what is to be judged: a call's arguments, or the answer."""
-    if case.record.evidence is None:
+    if case.text is None:
         return "The content was purged."
     if case.call:
         return preview(json.dumps(case.call.arguments, ensure_ascii=False))
-    return preview(case.record.evidence.response.text) or "(an empty answer)"
+    return preview(case.text) or "(an empty answer)"
 
 
 def consequence(case: Case) -> str:

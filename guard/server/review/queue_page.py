@@ -25,7 +25,7 @@ def queue_page(request: Request, reviews: StoreReviews, listing: CurrentList) ->
     """One page of one list."""
     shown_at = datetime.now(UTC)
     offset = (listing.page - 1) * PAGE_SIZE
-    cases = reviews.queue(state=listing.state, where=listing.where, limit=PAGE_SIZE, offset=offset)
+    cases = reviews.summaries(listing.state, listing.where, limit=PAGE_SIZE, offset=offset)
     is_whole_list = offset == 0 and len(cases) < PAGE_SIZE
     total = len(cases) if is_whole_list else reviews.count(listing.state, listing.where)
     reviewer = request.state.session.reviewer
