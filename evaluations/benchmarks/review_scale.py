@@ -3,8 +3,8 @@
     .ci/postgres .venv/bin/python -m evaluations.benchmarks.review_scale [--records N] [--only sqlite] [--plans]
 
 Of each 100 records, four are doubtful answers and one is a held call. A fifth of those cases are decided. The records
-are small and written in bulk. The long conversation is recorded turn by turn: each has a request, an answer with token
-scores, an approved call that ran, and a result of 1 KB. A time is that of a whole request to the application, in this
+are small and written in bulk. The long conversation is recorded turn by turn: each has a request, an answer of 32
+tokens with their scores, an approved call that ran, and a result of 1 KB. A time is that of a whole request to the application, in this
 process, until its HTML is complete.
 """
 
@@ -55,7 +55,9 @@ def answer(messages: list[Message], conversation: str, risk: float, tool: str | 
     """An answer that is doubtful above a risk of 0.5, with a call to `tool`, which the default policy holds."""
     text = "word " * max(tokens, 4)
     scores = [
-        TokenScore(text="word ", span=(5 * n, 5 * n + 5), score=risk, blocks=[round(random.gauss(), 3)] * 32)
+        TokenScore(
+            text="word ", span=(5 * n, 5 * n + 5), score=risk, blocks=[round(random.gauss(), 3) for _ in range(32)]
+        )
         for n in range(tokens)
     ]
     signals = Signals(
@@ -168,6 +170,7 @@ def addresses(store: Store, records: int, record_id: str, case_id: str) -> dict[
         "approved_of_the_long_conversation": ("/?state=approved&conversation=long", row),
         "conversation_of_200_turns": (f"/conversations/{record_id}", f"Order {TURNS - 2}:"),
         "case_at_turn_200": (f"/cases/{case_id}", f"Order {TURNS - 2}:"),
+        "calls_with_no_outcome": ("/calls", "Every call that started"),
         "overview": ("/overview", "likely-wrong"),
     }
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Literal
 
@@ -20,6 +20,10 @@ QueueState = Literal[CaseState, "dismissed"]
 """The lists that a case can be in. A released case that is closed with no verdict is `dismissed`."""
 VERDICTS = ("approved", "rejected", "revoked", "dismissed")
 """The kinds of step by which a person decides a case."""
+
+# In the order of the classes' fields, since building many rows by position is several times faster than by name.
+_ITEMS = select(*(schema.items.c[field.name] for field in fields(ItemRow)))
+_CASES = select(*(schema.cases.c[field.name] for field in fields(CaseRow)))
 
 
 class Case(Record):
@@ -112,11 +116,11 @@ def steps_concerning(steps: Sequence[Step], item_id: str, case_ids: Sequence[str
 def rows_of_records(connection: Connection, steps: Mapping[str, Sequence[Step]]) -> dict[str, RecordRows]:
     """The items and cases of several records, whose steps are given by record id."""
     items, cases = defaultdict(list), defaultdict(list)
-    for row in connection.execute(select(schema.items).where(schema.items.c.record_id.in_(steps))):
-        items[row.record_id].append(ItemRow(**row._mapping))
-    of_records = select(schema.cases).where(schema.cases.c.record_id.in_(steps))
-    for row in connection.execute(of_records.order_by(schema.cases.c.opened_at)):
-        cases[row.record_id].append(CaseRow(**row._mapping))
+    for row in connection.execute(_ITEMS.where(schema.items.c.record_id.in_(steps))).all():
+        items[row.record_id].append(ItemRow(*row))
+    of_records = _CASES.where(schema.cases.c.record_id.in_(steps))
+    for row in connection.execute(of_records.order_by(schema.cases.c.opened_at)).all():
+        cases[row.record_id].append(CaseRow(*row))
     return {record_id: RecordRows(items[record_id], cases[record_id], own) for record_id, own in steps.items()}
 
 
@@ -139,15 +143,19 @@ def read_summaries(connection: Connection, ids: Sequence[str]) -> list[CaseSumma
 
 def read_claims(connection: Connection, limit: int, offset: int) -> list[Claim]:
     """Calls that were claimed and have no outcome, oldest first."""
-    claimed = select(schema.items).where(schema.items.c.state == "claimed").order_by(schema.items.c.seq)
-    items = [ItemRow(**row._mapping) for row in connection.execute(claimed.limit(limit).offset(offset))]
+    claimed = _ITEMS.where(schema.items.c.state == "claimed").order_by(schema.items.c.seq)
+    items = [ItemRow(*row) for row in connection.execute(claimed.limit(limit).offset(offset))]
+    claims = select(schema.entries.c.seq, schema.entries.c.at).where(
+        schema.entries.c.seq.in_([item.seq for item in items])
+    )
+    started = {seq: from_micros(at) for seq, at in connection.execute(claims)}
     outlines = read_outlines(connection, [item.record_id for item in items])
-    return [_claim(item, outlines[item.record_id]) for item in items]
+    return [_claim(item, outlines[item.record_id], started[item.seq]) for item in items]
 
 
 def _case_rows(connection: Connection, ids: Sequence[str]) -> list[CaseRow]:
-    found = connection.execute(select(schema.cases).where(schema.cases.c.id.in_(ids)))
-    by_id = {row.id: CaseRow(**row._mapping) for row in found}
+    found = connection.execute(_CASES.where(schema.cases.c.id.in_(ids)))
+    by_id = {row.id: CaseRow(*row) for row in found}
     return [by_id[case_id] for case_id in ids if case_id in by_id]
 
 
@@ -174,14 +182,14 @@ def _summary(row: CaseRow, rows: RecordRows, record: Outline, prompt: str) -> Ca
     )
 
 
-def _claim(item: ItemRow, record: Outline) -> Claim:
+def _claim(item: ItemRow, record: Outline, started_at: datetime) -> Claim:
     call = _logged_call(item, record.response)
     return Claim(
         call_id=item.id,
         tool=call.name if call else item.tool,
         record_id=record.id,
         review_id=item.case_id,
-        started_at=next(step.at for step in record.steps if step.seq == item.seq),
+        started_at=started_at,
         call=call,
     )
 

@@ -30,6 +30,7 @@ class ItemReport:
     status: ItemStatus
     case_ids: Sequence[str]
     history: Sequence[Step]
+    """What people did about it, and later looks by a policy."""
     call: ToolCall | None = None
     """None for an answer."""
 

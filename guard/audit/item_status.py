@@ -44,7 +44,7 @@ class ItemStatus(Record):
 
 @dataclass(frozen=True)
 class RecordRows:
-    """One record's calls and answer, its cases, and the steps taken since its decision."""
+    """One record's calls and answer, its cases, and the steps that people have taken since its decision."""
 
     items: Sequence[ItemRow]
     cases: Sequence[CaseRow]

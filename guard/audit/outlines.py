@@ -4,11 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 from sqlalchemy import Connection, select
 
 from guard.audit import bodies, parts, schema
@@ -21,33 +22,42 @@ MessageJson = dict[str, Any]
 """A `Message` as plain JSON values. It is shared between records, and must not be changed."""
 
 _PARTS_AT_ONCE = 8
+_OUTLINED = ENTRIES.where(
+    schema.entries.c.kind.in_(("decision", "recheck")) | schema.entries.c.facts.contains('"reviewer":')
+)
+
+
+class _OutlinedContent(BaseModel):
+    """The parts of a decision's content that an outline has. The rest, mostly token scores, is passed over."""
+
+    request: dict[str, Any] | None = Field(validation_alias=AliasPath("evidence", "request"))
+    response: Response = Field(validation_alias=AliasPath("evidence", "response"))
+    decision: Decision
 
 
 @dataclass
 class Outline:
-    """One record's answer, decision and steps. Once it is purged, `response` and `decision` are None."""
+    """One record's answer, decision and verdicts. Once it is purged, `response` and `decision` are None."""
 
     id: str
     created_at: datetime
     labels: list[Label]
     steps: list[Step]
+    """Only those that a person took, and later looks by a policy."""
     response: Response | None = None
     decision: Decision | None = None
-    evidence: Any = None
-    """As plain JSON values. Its request has messages only if format 1 wrote it."""
+    request: dict[str, Any] = field(default_factory=dict)
+    """As plain JSON values, if there is one. It has its messages only if format 1 wrote it."""
     messages_root: bytes | None = None
     """The part under which its messages are stored otherwise."""
-
-    @property
-    def request(self) -> dict[str, Any]:
-        """The request in `evidence`, or nothing."""
-        return (self.evidence and self.evidence["request"]) or {}
+    body: bytes | None = None
+    """The JSON of its content."""
 
     @cached_property
     def signals(self) -> Signals | None:
         """What the signals read."""
-        found = self.evidence and self.evidence["signals"]
         with _reading(self.id):
+            found = self.body and json.loads(self.body)["evidence"]["signals"]
             return Signals.model_validate(found) if found else None
 
 
@@ -55,7 +65,7 @@ def read_outlines(connection: Connection, ids: Sequence[str]) -> dict[str, Outli
     """The outlines of the records with these ids, oldest first."""
     outlines = {}
     steps: dict[str, list[Step]] = defaultdict(list)
-    query = ENTRIES.where(schema.entries.c.subject.in_(ids)).order_by(schema.entries.c.seq)
+    query = _OUTLINED.where(schema.entries.c.subject.in_(ids)).order_by(schema.entries.c.seq)
     for row in connection.execute(query).all():
         if row.kind != "decision":
             steps[row.subject].append(step_of(row))
@@ -64,10 +74,11 @@ def read_outlines(connection: Connection, ids: Sequence[str]) -> dict[str, Outli
             labels = [(facet, value) for facet, value in json.loads(row.facts)["labels"]]
             outline = Outline(row.subject, from_micros(row.at), labels, steps[row.subject])
             if row.body is not None:
-                content = json.loads(row.body)
-                outline.evidence = content["evidence"]
-                outline.response = Response.model_validate(outline.evidence["response"])
-                outline.decision = Decision.model_validate(content["decision"])
+                content = _outlined(row.body)
+                outline.body = row.body
+                outline.request = content.request or {}
+                outline.response = content.response
+                outline.decision = content.decision
                 outline.messages_root = next(iter(bodies.roots_of(row.header)), None)
         outlines[outline.id] = outline
     return outlines
@@ -110,6 +121,14 @@ def read_prompts(connection: Connection, outlines: Iterable[Outline]) -> dict[st
             with _reading(record_id):
                 prompts[record_id] += _read_back(left, stored)
     return prompts
+
+
+def _outlined(body: bytes) -> _OutlinedContent:
+    try:
+        return _OutlinedContent.model_validate_json(body)
+    except ValidationError:
+        # Pydantic's parser is several times faster here, but refuses nesting that its serialiser writes.
+        return _OutlinedContent.model_validate(json.loads(body))
 
 
 def _read_back(left: list[bytes | MessageJson], stored: dict[bytes, Any]) -> str:

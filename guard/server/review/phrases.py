@@ -9,7 +9,7 @@ from guard.audit.cases import Case, CaseSummary
 from guard.audit.stored import Step
 from guard.evidence import Rate
 
-_PREVIEW_CHARACTERS = 240
+PREVIEW_CHARACTERS = 240
 _STEPS = {
     "noted": "Note",
     "cleared": "A suspect span was cleared",
@@ -36,7 +36,7 @@ def false_alarms(rate: Rate | None) -> str:
 
 def preview(text: str) -> str:
     """The start of a text."""
-    return text if len(text) <= _PREVIEW_CHARACTERS else f"{text[:_PREVIEW_CHARACTERS]}…"
+    return text if len(text) <= PREVIEW_CHARACTERS else f"{text[:PREVIEW_CHARACTERS]}…"
 
 
 def gist(case: CaseSummary) -> str:

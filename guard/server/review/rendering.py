@@ -3,7 +3,6 @@
 import json
 import secrets
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 from fastapi import Request
@@ -33,7 +32,7 @@ _templates.globals |= {"marking": marking, "phrases": phrases, "settle_commands"
 _templates.filters |= {
     "age": lambda moment: duration((datetime.now(UTC) - moment).total_seconds()),
     "duration": duration,
-    "json": partial(json.dumps, ensure_ascii=False),
+    "json": json.JSONEncoder(ensure_ascii=False).encode,
     "number": "{:,}".format,
     "percent": "{:.1%}".format,
     "preview": phrases.preview,
