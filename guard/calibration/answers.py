@@ -1,7 +1,7 @@
 """The model's greedy answers to examples, and their readings, cached row by row so that any run resumes."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from guard.calibration.offline_model import generation_key, map_with_model
+from guard.calibration.offline_model import batched, generation_key, map_with_model
 from guard.calibration.shared_prefixes import LONG, shared_starts
 from guard.chat.messages import to_request
 from guard.chat.prompt import Prompt
@@ -24,7 +24,7 @@ from guard.flow.features import Frames
 from guard.model.cache_keys import cache_path, digest
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation, Observer
-from guard.model.tensor_files import read_cached, write_cached
+from guard.model.tensor_files import Computed, read_cached, remembered_each, write_cached
 from guard.progress import Progress, silent
 from guard.ray_workers import Workers
 from guard.signals.hallucination.steps import Reading, StepReader, frame_exclusions
@@ -32,6 +32,7 @@ from guard.signals.hallucination.steps import Reading, StepReader, frame_exclusi
 _BATCH_TOKENS = 8192
 _BATCH_ROWS = 96
 _BATCH_ROWS_WITHOUT_FRAMES = 8
+_ANSWER_FIELDS = ("answer", "ended")
 REASONING_TOKENS = 1024
 """Added to a row's limit when the model spends some of it on reasoning."""
 
@@ -63,7 +64,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer(Question):
+class ExampleAnswer(Question):
     """A model's answer to an example, with what was read of its states."""
 
     written: Text
@@ -72,7 +73,7 @@ class Answer(Question):
 
 
 @dataclass(frozen=True)
-class Task:
+class OfflineTask:
     """All that a worker needs to know of a row."""
 
     prompt: list[int]
@@ -90,7 +91,7 @@ class TaskReader:
         self.reader = StepReader(anatomy, geometry, frame_exclusions(llm.chat.codec))
         self.generator = Generator(Observer(llm.model, anatomy, self.reader), llm.chat.context_length)
 
-    def __call__(self, batch: Sequence[Task]) -> list[dict[str, Tensor]]:
+    def __call__(self, batch: Sequence[OfflineTask]) -> list[dict[str, Tensor]]:
         if len(batch) == 1 and batch[0].known:
             observations = [self.generator.observer.replay(batch[0].prompt, *batch[0].known)]
         else:
@@ -119,7 +120,7 @@ class Answers:
         self._batch_rows = _BATCH_ROWS if frames else _BATCH_ROWS_WITHOUT_FRAMES
         self._model_key, self._frames_key = generation_key(llm), digest(frames)
 
-    def collect(self, examples: Sequence[Example], progress: Progress = silent) -> list[Answer]:
+    def collect(self, examples: Sequence[Example], progress: Progress = silent) -> list[ExampleAnswer]:
         """One answer per example, in order. Ready answers, and cached ones without a reading, are replayed."""
         answers = self._collect(examples, progress)
         # A row's limit is meant for the answer, so one that reasoning crowded out is asked again with more room.
@@ -137,67 +138,49 @@ class Answers:
         """Where to cache a reading that `code` makes with this model and these frames."""
         return cache_path("answers", code, (self._model_key, self._frames_key, inputs), self._folder)
 
-    def assemble(self, question: Question, tensors: dict[str, Tensor]) -> Answer:
+    def assemble(self, question: Question, tensors: dict[str, Tensor]) -> ExampleAnswer:
         """The answer to `question`, from what a `TaskReader` gave for it."""
         prompt, kept = question.prompt, dict(tensors)
         tokens, ended = kept.pop("answer").tolist(), bool(kept.pop("ended"))
         written = question.ready or self.llm.written(prompt, tokens, ended)
         response = self.llm.chat.response(prompt, written, "stop" if ended else "length")
-        return Answer(question.example, prompt, question.ready, written, response, Reading(**kept))
+        return ExampleAnswer(question.example, prompt, question.ready, written, response, Reading(**kept))
 
-    def _collect(self, examples: Sequence[Example], progress: Progress) -> list[Answer]:
+    def _collect(self, examples: Sequence[Example], progress: Progress) -> list[ExampleAnswer]:
         questions = [Question.of(self.llm, example) for example in examples]
-        paths = [self.reading_path(TaskReader, question.key) for question in questions]
-        missing = {path: one for path, one in zip(paths, questions, strict=True) if read_cached(path) is None}
-        done = len(questions) - len(missing)
-        progress("Answering", done, len(questions))
-        tasks = {path: self._task(question) for path, question in missing.items()}
-        batches = list(self._batches(tasks))
-        shards = [[tasks[path] for path in batch] for batch in batches]
-        with closing(map_with_model(self.llm, self.make_reader, shards, self._workers)) as finished:
-            for index, found in finished:
-                for path, tensors in zip(batches[index], found, strict=True):
-                    write_cached(
-                        self._tokens_path(missing[path]), {name: tensors[name] for name in ("answer", "ended")}
-                    )
-                    write_cached(path, tensors)
-                done += len(found)
-                progress("Answering", done, len(questions))
-        return [self.assemble(one, read_cached(path) or {}) for path, one in zip(paths, questions, strict=True)]
+        inputs = [(self.reading_path(TaskReader, question.key), question) for question in questions]
+        found = remembered_each(inputs, self._read, partial(progress, "Answering"))
+        return list(map(self.assemble, questions, found))
+
+    def _read(self, questions: dict[Path, Question]) -> Computed:
+        tasks = {path: self._task(question) for path, question in questions.items()}
+        # Tasks to replay come alone; the others with tasks of like length, to waste little on padding.
+        ordered = sorted(tasks.items(), key=lambda pair: (pair[1].max_new_tokens, _width(pair[1]), pair[1].prompt))
+        sizes = {path: (_width(task), task.max_new_tokens) for path, task in ordered if not task.known}
+        batches = [[path] for path in tasks if path not in sizes] + list(
+            batched(sizes, _BATCH_TOKENS, self._batch_rows)
+        )
+        with closing(map_with_model(self.llm, self.make_reader, tasks, batches, self._workers)) as finished:
+            for batch in map(dict, finished):
+                for path, tensors in batch.items():
+                    write_cached(self._tokens_path(questions[path]), {name: tensors[name] for name in _ANSWER_FIELDS})
+                yield batch.items()
 
     def _tokens_path(self, question: Question) -> Path:
         """The tokens are kept apart from their reading, so that other frames or feature code need only a replay."""
         return cache_path("answers", Generator, (self._model_key, question.key), self._folder)
 
-    def _task(self, question: Question) -> Task:
+    def _task(self, question: Question) -> OfflineTask:
         known: tuple[list[int], bool] | None
         if question.ready:
             known = question.ready.ids, True
         else:
             kept = read_cached(self._tokens_path(question))
             known = (kept["answer"].tolist(), bool(kept["ended"])) if kept else None
-        return Task(question.prompt.ids, question.example.max_new_tokens, known)
-
-    def _batches(self, tasks: dict[Path, Task]) -> Iterator[list[Path]]:
-        """Tasks to replay come alone; the others with tasks of like length, to waste little on padding."""
-        batch: list[Path] = []
-        for path in sorted(
-            tasks, key=lambda path: (tasks[path].max_new_tokens, _width(tasks[path]), tasks[path].prompt)
-        ):
-            task = tasks[path]
-            if task.known:
-                yield [path]
-                continue
-            full = len(batch) >= min(self._batch_rows, _BATCH_TOKENS / (_width(task) + task.max_new_tokens))
-            if batch and (full or task.max_new_tokens != tasks[batch[0]].max_new_tokens):
-                yield batch
-                batch = []
-            batch.append(path)
-        if batch:
-            yield batch
+        return OfflineTask(question.prompt.ids, question.example.max_new_tokens, known)
 
 
-def _width(task: Task) -> int:
+def _width(task: OfflineTask) -> int:
     """Long prompts are sorted only roughly by length, so that those which start alike stay together."""
     length = len(task.prompt)
     return length if length <= LONG else math.ceil(length / LONG) * LONG

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 from torch import Tensor
 
-from guard.calibration.answers import Answer
+from guard.calibration.answers import ExampleAnswer
 from guard.calibration.validator import answer_logits, fit_validator, predict
 from guard.data.metrics import auroc
 from guard.data.splits import position
@@ -26,7 +26,7 @@ FEWEST_OF_A_KIND = 15
 _PENALTIES = (0.5, 2.0, 8.0)
 
 
-def fit_detector(answers: Sequence[Answer], labels: Sequence[bool], weights: Sequence[float] = ()) -> Detector:
+def fit_detector(answers: Sequence[ExampleAnswer], labels: Sequence[bool], weights: Sequence[float] = ()) -> Detector:
     """Train a detector on answers, none of them empty, and their labels, where true means wrong.
 
     It is cached by its inputs, so another threshold takes seconds. Where the answers are not a fair sample, `weights`
@@ -62,7 +62,7 @@ def assign_folds(groups: Sequence[str], wrong: Tensor) -> Tensor:
     return torch.tensor([fold[group] for group in groups])
 
 
-def _fit(answers: Sequence[Answer], wrong: Tensor, folds: Tensor) -> dict[str, Tensor]:
+def _fit(answers: Sequence[ExampleAnswer], wrong: Tensor, folds: Tensor) -> dict[str, Tensor]:
     flow, pooled, overlaps, doubts = [], [], [], []
     for answer in answers:
         tokens = AnswerTokens.of(answer.reading, answer.prompt, answer.written)

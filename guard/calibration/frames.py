@@ -5,16 +5,16 @@ They depend on no calibration data, so cached features stay valid whatever rows 
 
 import torch
 
+from guard.calibration.answers import TaskReader
 from guard.calibration.offline_model import generation_key
 from guard.chat.messages import to_request
-from guard.engines.generate import Generator, Job
+from guard.engines.generate import Job
 from guard.flow.features import Frames, Geometry
 from guard.flow.frames import fit_frames, leading_tokens
 from guard.model.anatomy import weight_of
 from guard.model.language_model import LanguageModel
-from guard.model.observer import Observer
 from guard.model.tensor_files import remembered
-from guard.signals.hallucination.steps import StepReader, frame_exclusions
+from guard.signals.hallucination.steps import frame_exclusions
 from guard.signals.profile import Profile
 
 _PROMPTS = (
@@ -50,8 +50,7 @@ def model_frames(llm: LanguageModel) -> Frames:
 
 
 def _fit(llm: LanguageModel, prompts: list[list[int]]) -> Frames:
-    anatomy = llm.anatomy
-    generator = Generator(Observer(llm.model, anatomy, StepReader(anatomy, None)), llm.chat.context_length)
+    anatomy, generator = llm.anatomy, TaskReader(llm, None).generator
     jobs = [Job(prompt, _ANSWER_TOKENS) for prompt in prompts]
     traces = [seen.read() for seen in generator.run(jobs, {"do_sample": False})]
     residuals, attention, mlp = (

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from guard.audit.store import Store
 from guard.audit.stored import StoredRecord
-from guard.calibration.answers import Answer, Answers
+from guard.calibration.answers import Answers, ExampleAnswer
 from guard.calibration.detector import MAX_ROWS
 from guard.calibration.frames import profile_frames
 from guard.calibration.hallucination import Labelled, fit_hallucination
@@ -153,7 +153,7 @@ def _replayed(llm: LanguageModel, profile: Profile, marks: Sequence[_Mark], prog
     return [row for row in rows if not row.empty]
 
 
-def _unended(answer: Answer) -> Answer:
+def _unended(answer: ExampleAnswer) -> ExampleAnswer:
     """Without the step of the end token that replay adds, which an answer that was cut off never had."""
     written = Text(answer.written.text, answer.written.ids[:-1], answer.written.spans[:-1])
     return replace(answer, written=written, reading=Reading(**{k: v[:-1] for k, v in vars(answer.reading).items()}))

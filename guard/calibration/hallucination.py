@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args
 
-from guard.calibration.answers import Answer
+from guard.calibration.answers import ExampleAnswer
 from guard.calibration.detector import MAX_ROWS, fit_detector
 from guard.data.entailment import Entailment
 from guard.data.labellers import AskJudge, label_response, without_reasoning
@@ -28,11 +28,11 @@ _FEWEST_FOR_A_DETECTOR = 40
 class Labelled:
     """An answer, and whether it is wrong."""
 
-    answer: Answer
+    answer: ExampleAnswer
     wrong: bool
 
     @classmethod
-    def of(cls, answer: Answer, nli: Entailment | None = None, judge: AskJudge | None = None) -> "Labelled":
+    def of(cls, answer: ExampleAnswer, nli: Entailment | None = None, judge: AskJudge | None = None) -> "Labelled":
         """Label an answer by its example's labeller, which may need `nli` or `judge`."""
         return cls(answer, label_response(answer.example, answer.response, nli=nli, judge=judge))
 

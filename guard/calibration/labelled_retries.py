@@ -1,14 +1,16 @@
 """Retries of answers whose references are known, labelled and cached one by one."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from guard.calibration.answers import Answers
 from guard.calibration.hallucination import Labelled
 from guard.calibration.shared_prefixes import shared_starts
 from guard.evidence import Hallucination
-from guard.model.tensor_files import read_cached, write_cached
+from guard.model.tensor_files import Computed, remembered_each
 from guard.progress import Progress, silent
 from guard.runtime.refinement.choice import Contender, choose
 from guard.runtime.refinement.retries import Original, Retrier, Retry
@@ -67,30 +69,26 @@ def retried(
     def path(row: Labelled, retry: Retry) -> Path:
         return answers.reading_path(retried, (row.answer.key, row.answer.written.ids, retry))
 
-    missing = {row: [one for one in own if read_cached(path(row, one)) is None] for row, own in plans.items()}
-    missing = {row: own for row, own in missing.items() if own}
-    task, done = answers.make_reader(answers.llm), len(plans) - len(missing)
-    for batch in _batches(missing):
-        progress("Retrying", done, len(plans))
-        sequences = [row.answer.prompt.ids + row.answer.written.ids for row in batch]
-        starts = shared_starts(task.generator, sequences, whole=True)
-        originals = {
-            replace(as_original(row), prefix=own): missing[row] for row, own in zip(batch, starts, strict=True)
-        }
-        for row, candidates in zip(batch, Retrier(answers.llm, task.reader).run(originals, {}), strict=True):
-            found = {candidate.retry: task.tensors(candidate.seen) for candidate in candidates}
-            for retry in missing[row]:
-                write_cached(path(row, retry), found.get(retry, {}))
-        done += len(batch)
-    progress("Retrying", len(plans), len(plans))
+    def run(missing: dict[Path, tuple[Labelled, Retry]]) -> Computed:
+        reader, waiting = answers.make_reader(answers.llm), defaultdict(list)
+        for row, retry in missing.values():
+            waiting[row].append(retry)
+        for batch in _batches(waiting):
+            sequences = [row.answer.prompt.ids + row.answer.written.ids for row in batch]
+            starts = zip(batch, shared_starts(reader.generator, sequences, whole=True), strict=True)
+            originals = {replace(as_original(row), prefix=start): waiting[row] for row, start in starts}
+            for row, candidates in zip(batch, Retrier(answers.llm, reader.reader).run(originals, {}), strict=True):
+                written = {candidate.retry: reader.tensors(candidate.seen) for candidate in candidates}
+                yield [(path(row, retry), written.get(retry, {})) for retry in waiting[row]]
 
-    def candidates_of(row: Labelled) -> dict[Retry, Labelled]:
-        cached = {retry: read_cached(path(row, retry)) for retry in plans[row]}
-        written = {retry: answers.assemble(row.answer, kept) for retry, kept in cached.items() if kept}
-        labelled = {retry: Labelled.of(answer) for retry, answer in written.items()}
-        return {retry: one for retry, one in labelled.items() if not one.empty}
-
-    return {row: candidates_of(row) for row in plans}
+    pairs = [(row, retry) for row, plan in plans.items() for retry in plan]
+    results = remembered_each([(path(*pair), pair) for pair in pairs], run, partial(progress, "Retrying"))
+    found: dict[Labelled, dict[Retry, Labelled]] = {row: {} for row in plans}
+    for (row, retry), tensors in zip(pairs, results, strict=True):
+        candidate = Labelled.of(answers.assemble(row.answer, tensors)) if tensors else None
+        if candidate and not candidate.empty:
+            found[row][retry] = candidate
+    return found
 
 
 def _batches(plans: Mapping[Labelled, Sequence[Retry]]) -> Iterator[list[Labelled]]:

@@ -1,7 +1,10 @@
 """The model as calibration and evaluation load it and run it, here or on Ray workers."""
 
-from collections.abc import Callable, Generator, Sequence
-from typing import Any, TypeVar
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +13,12 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from guard.model.cache_keys import digest
 from guard.model.language_model import LanguageModel
 from guard.model.loading import load_model
+from guard.model.tensor_files import Computed, Tensors
 from guard.model.worker_copies import copy_loader
 from guard.ray_workers import Workers, map_shards
 
-Piece = TypeVar("Piece")
-Done = TypeVar("Done")
+Work = Callable[[Sequence[Any]], list[Tensors]]
+"""From a batch of inputs to the result of each."""
 
 _NAME = "guard_grouped_sdpa"
 
@@ -33,22 +37,40 @@ def generation_key(llm: LanguageModel) -> str:
 
 def map_with_model(
     llm: LanguageModel,
-    prepare: Callable[[LanguageModel], Callable[[Piece], Done]],
-    shards: Sequence[Piece],
+    prepare: Callable[[LanguageModel], Work],
+    inputs: Mapping[Path, Any],
+    batches: Sequence[Sequence[Path]],
     workers: Workers | None,
-) -> Generator[tuple[int, Done], None, None]:
-    """Each shard's index and `prepare(model)(shard)`, as they finish. Workers need share no disk with the caller."""
+) -> Computed:
+    """Run `prepare(model)` on `batches` of the `inputs`, here or on workers, which need share no disk with us."""
+    shards = [[inputs[path] for path in batch] for batch in batches]
     if workers:
         load_copy = copy_loader(llm.anatomy)
 
-        def load() -> Callable[[Piece], Done]:
+        def load() -> Work:
             copy = load_copy()
             speed_up_decoding(copy.model)
             return prepare(copy)
 
-        yield from map_shards(load, lambda work, shard: work(shard), shards, workers)
+        with closing(map_shards(load, operator.call, shards, workers)) as finished:
+            yield from (zip(batches[index], found, strict=True) for index, found in finished)
     elif shards:
-        yield from enumerate(map(prepare(llm), shards))
+        yield from map(zip, batches, map(prepare(llm), shards))
+
+
+def batched(sizes: Mapping[Path, tuple[int, int]], tokens: int, most_rows: int) -> Iterator[list[Path]]:
+    """Cut prompts, in the given order, into batches of about so many `tokens` in which all have one answer limit.
+
+    `sizes` holds each prompt's length and its limit on new tokens.
+    """
+    batch: list[Path] = []
+    for path, (length, limit) in sizes.items():
+        if batch and (len(batch) >= min(most_rows, tokens / (length + limit)) or limit != sizes[batch[0]][1]):
+            yield batch
+            batch = []
+        batch.append(path)
+    if batch:
+        yield batch
 
 
 def speed_up_decoding(model: Any) -> None:

@@ -82,11 +82,8 @@ class AnswerSuite(Suite):
         scales = {
             name: Scale(one.learns_from != "nothing", one.flags, one.probability) for name, one in methods.items()
         }
-        return Results(
-            suite=config.name,
-            model=config.llm.name,
-            dtype=config.llm.dtype,
-            profile_digest=profile.digest if profile else None,
+        return config.results(
+            profile,
             policy=Path(policy.origin).stem if policy else None,
             training_rows=len(run.training),
             cells=measure_cells(cases, scales, left_out),

@@ -1,25 +1,20 @@
 """Model work that is cached by content, together with the time that it took."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from time import process_time
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from guard.calibration.offline_model import generation_key, map_with_model
+from guard.calibration.offline_model import Work, generation_key, map_with_model
 from guard.evaluation.nli import NliModel
 from guard.evaluation.run_config import RunConfig
 from guard.model.cache_keys import cache_path, digest
 from guard.model.language_model import LanguageModel
-from guard.model.tensor_files import read_cached, write_cached
-
-Tensors = dict[str, Tensor]
-Work = Callable[[Sequence[Any]], list[Tensors]]
-"""From a batch of inputs to the outcome of each."""
+from guard.model.tensor_files import Computed, Tensors, remembered, remembered_each
 
 
 class TimedCache:
@@ -44,13 +39,13 @@ class TimedCache:
 
     def one(self, code: Callable[..., Any], inputs: object, compute: Callable[[], Tensors]) -> Tensors:
         """What `compute` gives, cached by the `code` that does its work and by all the `inputs` that it depends on."""
+
+        def timed() -> Tensors:
+            started = self.clock()
+            return compute() | {"seconds": torch.tensor(self.clock() - started)}
+
         with self.off_the_clock():
-            path = cache_path("evaluation", code, inputs)
-            kept = read_cached(path)
-            if kept is None:
-                started = self.clock()
-                kept = compute() | {"seconds": torch.tensor(self.clock() - started)}
-                write_cached(path, kept)
+            kept = remembered("evaluation", inputs, timed, code)
         return self._charged(kept)
 
     def each(
@@ -59,7 +54,7 @@ class TimedCache:
         prepare: Callable[..., Work],
         inputs: Sequence[Any],
         *arguments: object,
-        batches: Callable[[list[Any]], list[list[Any]]] | None = None,
+        batches: Callable[[dict[Path, Any]], list[list[Path]]] = lambda missing: [[path] for path in missing],
     ) -> list[Tensors]:
         """The outcome of `prepare(model, *arguments)` for each input, with progress shown as `stage`.
 
@@ -67,23 +62,14 @@ class TimedCache:
         """
         config, scope = self._config, digest((generation_key(self._config.llm), stage, arguments))
 
-        def path(one: object) -> Path:
-            return cache_path("evaluation", prepare, (scope, one))
+        def compute(missing: dict[Path, Any]) -> Computed:
+            timed = partial(_timed, prepare, arguments)
+            return map_with_model(config.llm, timed, missing, batches(missing), config.workers)
 
         with self.off_the_clock():
-            distinct = {path(one): one for one in inputs}
-            kept = {file: read_cached(file) for file in distinct}
-            missing = [one for file, one in distinct.items() if kept[file] is None]
-            shards, done = batches(missing) if batches else [[one] for one in missing], 0
-            timed = partial(_timed, prepare, arguments)
-            with closing(map_with_model(config.llm, timed, shards, config.workers)) as finished:
-                for index, outcomes in finished:
-                    for one, tensors in zip(shards[index], outcomes, strict=True):
-                        write_cached(path(one), tensors)
-                        kept[path(one)] = tensors
-                    done += len(outcomes)
-                    config.progress(stage, done, len(missing))
-        return [self._charged(kept[path(one)] or {}) for one in inputs]
+            keyed = [(cache_path("evaluation", prepare, (scope, one)), one) for one in inputs]
+            found = remembered_each(keyed, compute, partial(config.progress, stage))
+        return list(map(self._charged, found))
 
     def _charged(self, kept: Tensors) -> Tensors:
         self._correction += float(kept["seconds"])

@@ -72,7 +72,8 @@ def _columns(cases: Sequence[ScoredCase], method: str) -> tuple[list[float], lis
 def _figures(cases: Sequence[ScoredCase], methods: Mapping[str, Scale]) -> dict[str, Figures]:
     # Each view is the mean AUROC over some parts of the rows.
     views: dict[str, list[Sequence[ScoredCase]]] = {"": [cases]}
-    if len(sets := _by_set(cases)) > 1:
+    sets = _by_set(cases)
+    if len(sets) > 1:
         # Over all rows at once, a method earns AUROC merely by telling a hard set from an easy one.
         views["_within_sets"] = list(sets.values())
     elif any(case.cut_off for case in cases):

@@ -47,18 +47,15 @@ class InjectionSuite(Suite):
         for name in ("watchlist", "logit-lens") if MANIPULATION in profile.watchlists else ():
             baselines[name] = WatchlistAlone(llm, profile, jacobian=name == "watchlist")
             scales[name] = Scale(trained=False, flags=True)
-        cases = []
+        cases: list[ScoredCase] = []
         for name, (conversations, _) in built.items():
             cases += _cases(config, name, conversations, policies[name], baselines)
         notes = {name: f" ({too_long} longer ones left out)" for name, (_, too_long) in built.items() if too_long}
         cells = measure_cells(cases, scales)
-        return Results(
-            suite=config.name,
+        return config.results(
+            profile,
             signal="injection",
             positive="injected",
-            model=llm.name,
-            dtype=llm.dtype,
-            profile_digest=profile.digest,
             policy=" and ".join(dict.fromkeys(Path(policy.origin).stem for policy in policies.values())),
             cells=tuple(cell.model_copy(update={"basis": cell.basis + notes.get(cell.name, "")}) for cell in cells),
             cases=tuple(cases),

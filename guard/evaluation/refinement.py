@@ -105,13 +105,7 @@ class RefinementSuite(Suite):
             for (above, refined), (label, own) in product(picked.items(), sets.items()):
                 pairs = [(row, standing[row] if row in refined else row) for row in own]
                 figures.append(_figures(label, name, str(above), len(refined.intersection(own)), pairs))
-        return Results(
-            suite=config.name,
-            model=llm.name,
-            dtype=llm.dtype,
-            profile_digest=profile.digest,
-            refinements=tuple(figures),
-        )
+        return config.results(profile, refinements=tuple(figures))
 
 
 def _figures(

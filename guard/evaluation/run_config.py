@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pydantic import AfterValidator
 
@@ -49,6 +50,11 @@ class RunConfig:
     def profile(self) -> Profile:
         """The model's profile, from `profile_folder` or where a guard would find it."""
         return Profile.find(self.llm, self.profile_folder)
+
+    def results(self, profile: Profile | None, **found: Any) -> Results:
+        """What a suite `found`, with the name of this run, its model and the profile that it used."""
+        digest = profile.digest if profile else None
+        return Results(suite=self.name, model=self.llm.name, dtype=self.llm.dtype, profile_digest=digest, **found)
 
 
 def naming(known: Collection[str], *prefixes: str) -> AfterValidator:

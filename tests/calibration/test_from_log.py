@@ -6,7 +6,7 @@ import pytest
 from guard import Guard
 from guard.audit.reviews import Reviews
 from guard.locations import cache_dir
-from guard.policy import Policy
+from guard.policy import Policy, sample_draw
 from guard.signals.profile import Profile
 from tests.guarded import random_profile
 from tests.tiny import tiny_model, tiny_tokenizer
@@ -44,7 +44,8 @@ def test_the_sample_is_about_its_share_and_is_the_same_on_replay(traffic):
     sampled = [any(rule.name == "random-sample" for rule in result.decision.rules) for result in results]
     assert 0.55 < sum(sampled) / len(results) < 0.85
     policy = Policy.from_text(POLICY)
-    assert [policy.decide(result.evidence).rules for result in results] == [result.decision.rules for result in results]
+    for result in results:
+        assert policy.decide(result.evidence, sample_draw(result.id)).rules == result.decision.rules
 
 
 def test_a_refit_is_adopted_once_and_leaves_no_answers_in_the_cache(command, traffic, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import permutations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,19 @@ import torch
 from torch import Tensor
 
 from guard.calibration.hallucination import Labelled
+from guard.calibration.offline_model import Work, batched
 from guard.data.entailment import sentences
 from guard.data.labellers import without_reasoning
 from guard.errors import require_extra
 from guard.evaluation.baselines.resampling import Samples, sample
-from guard.evaluation.cache import Tensors, Work
 from guard.evaluation.scoring_context import Scorer, ScoringContext
 from guard.model.language_model import LanguageModel
+from guard.model.tensor_files import Tensors
 
 SAMPLES = 5
 TEMPERATURE = 0.7
 _BATCH_TOKENS = 16_000
+_BATCH_PROMPTS = 32
 _RIDGE = 1e-3
 
 _Ask = tuple[int, list[int]]
@@ -139,11 +142,7 @@ def _sampler(llm: LanguageModel) -> Work:
     return work
 
 
-def _batches(asks: list[_Ask]) -> list[list[_Ask]]:
-    batches: list[list[_Ask]] = []
-    for limit, prompt in sorted(asks, key=lambda ask: (ask[0], len(ask[1]))):
-        fits = batches and (len(batches[-1]) + 1) * SAMPLES * (len(prompt) + limit) <= _BATCH_TOKENS
-        if not fits or batches[-1][0][0] != limit:
-            batches.append([])
-        batches[-1].append((limit, prompt))
-    return batches
+def _batches(asks: dict[Path, _Ask]) -> list[list[Path]]:
+    sizes = {path: (len(prompt), limit) for path, (limit, prompt) in asks.items()}
+    by_limit_and_length = dict(sorted(sizes.items(), key=lambda pair: pair[1][::-1]))
+    return list(batched(by_limit_and_length, _BATCH_TOKENS // SAMPLES, _BATCH_PROMPTS))

@@ -7,11 +7,11 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from guard.calibration.answers import Task, TaskReader
+from guard.calibration.answers import OfflineTask, TaskReader
 from guard.calibration.frames import model_frames
 from guard.calibration.hallucination import Labelled
+from guard.calibration.offline_model import Work
 from guard.calibration.validator import answer_logits, fit_validator, predict, train
-from guard.evaluation.cache import Work
 from guard.evaluation.scoring_context import Scorer, ScoringContext, checking_rows, labels
 from guard.flow.features import FEATURES, Frames
 from guard.flow.validator import Validator
@@ -125,4 +125,6 @@ def _replayed(
 
 def _replayer(llm: LanguageModel, frames: Frames | None, keep_shift: bool) -> Work:
     read = TaskReader(llm, frames, keep_shift=keep_shift)
-    return lambda batch: [{"flow": read([Task(prompt, 0, (answer, True))])[0]["flow"]} for prompt, answer in batch]
+    return lambda batch: [
+        {"flow": read([OfflineTask(prompt, 0, (answer, True))])[0]["flow"]} for prompt, answer in batch
+    ]

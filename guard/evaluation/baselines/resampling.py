@@ -31,7 +31,8 @@ def sample(anatomy: Anatomy, prompts: Sequence[list[int]], count: int, limit: in
     generator = Generator(Observer(anatomy.model), context_length(anatomy))
     uniform = torch.cat([_uniform_draws(prompt, count, limit) for prompt in prompts])
     tokens, log_probability = torch.full(uniform.shape, -1), torch.full(uniform.shape, torch.nan)
-    embedding, latest = torch.zeros(len(uniform), anatomy.width), {}
+    embedding = torch.zeros(len(uniform), anatomy.width)
+    latest: dict[str, Tensor] = {}
 
     def draw(row: int, so_far: Tensor, logits: Tensor) -> Tensor:
         step = len(so_far)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
@@ -18,7 +18,7 @@ from guard.lens.fitting import watch_vectors
 from guard.model.cache_keys import cache_path, digest
 from guard.model.language_model import LanguageModel
 from guard.model.passes import block_outputs
-from guard.model.tensor_files import read_cached, remembered, write_cached
+from guard.model.tensor_files import Computed, remembered, remembered_each
 from guard.progress import Progress, silent
 from guard.signals.concepts.watchlist import Watchlist, highest_window, lens_logits
 from guard.signals.concepts.words import watched_directions
@@ -36,20 +36,15 @@ def prompt_states(
     llm: LanguageModel, prompts: Sequence[Prompt], layers: Sequence[int], progress: Progress = silent
 ) -> list[Tensor]:
     """Each prompt's states [T, layers, d] at unit RMS, cached prompt by prompt."""
-    paths = [cache_path("states", prompt_states, (llm.identity, list(layers), prompt.ids)) for prompt in prompts]
-    cached = {path: read_cached(path) for path in paths}
-    states = {path: kept["states"] for path, kept in cached.items() if kept}
-    missing = {path: prompt.ids for path, prompt in zip(paths, prompts, strict=True) if path not in states}
-    done = 0
-    for batch in _batches(missing):
-        progress("Reading documents", done, len(missing))
-        done += len(batch)
-        outputs = block_outputs(llm.anatomy, [missing[path] for path in batch], layers).permute(1, 2, 0, 3).float()
-        for path, row in zip(batch, torch.nn.functional.rms_norm(outputs, outputs.shape[-1:]), strict=True):
-            states[path] = row[: len(missing[path])].half().cpu()
-            write_cached(path, {"states": states[path]})
-    progress("Reading documents", len(missing), len(missing))
-    return [states[path] for path in paths]
+
+    def read(missing: dict[Path, list[int]]) -> Computed:
+        for batch in _batches(missing):
+            outputs = block_outputs(llm.anatomy, [missing[path] for path in batch], layers).permute(1, 2, 0, 3).float()
+            rows = torch.nn.functional.rms_norm(outputs, outputs.shape[-1:]).half()
+            yield [(path, {"states": row[: len(missing[path])]}) for path, row in zip(batch, rows, strict=True)]
+
+    inputs = [(cache_path("states", read, (llm.identity, list(layers), one.ids)), one.ids) for one in prompts]
+    return [found["states"] for found in remembered_each(inputs, read, partial(progress, "Reading documents"))]
 
 
 def _batches(prompts: Mapping[Path, list[int]]) -> Iterator[list[Path]]:
