@@ -1,8 +1,9 @@
 """The log at a million records: query times, the memory of verify and export, and the cost of one write.
 
-    .ci/postgres .venv/bin/python -m evaluations.benchmarks.store_scale [--records N] [--only sqlite]
+    .ci/postgres .venv/bin/python -m evaluations.benchmarks.store_scale [--records N] [--only sqlite] [--conversation]
 
 The records are small and written in bulk. Of each 100, four are queued and one has a held call, all left pending.
+`--conversation` measures instead what one conversation of 200 turns and 1 MB of text costs.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import json
 import os
 import random
 import statistics
+import string
 import subprocess
 import sys
 import tempfile
@@ -22,13 +24,14 @@ from typing import Any
 
 from fastapi.testclient import TestClient
 
-from evaluations.benchmarks.store_crashes import POLICY, RESULTS, small_answer, stores
+from evaluations.benchmarks.store_crashes import POLICY, RESULTS, small_answer, store_bytes, stores
 from guard.audit.recording import Draft
 from guard.audit.reviews import Reviews
 from guard.audit.store import Filter, Store
+from guard.audit.streams import StreamLog
 from guard.enforcement.deciding import completed, with_cases
 from guard.enforcement.enforcer import Enforcer
-from guard.evidence import Hallucination, Injection, Message, Request, Signals, TokenScore
+from guard.evidence import Evidence, Hallucination, Injection, Message, Request, Signals, TokenScore
 from guard.policy import Policy
 from guard.server.review.access import Reviewers
 from guard.server.review.app import create_app
@@ -36,6 +39,7 @@ from guard.strings import new_id
 
 GUARD = str(Path(sys.executable).with_name("guard"))
 BATCH = 2000
+PIECES = 200
 
 
 def fill(store: Store, start: int, stop: int) -> None:
@@ -132,6 +136,68 @@ def one_write(store: Store) -> dict[str, float]:
     return milliseconds(lambda: enforcer.record(evidence), 200)
 
 
+def long_conversation(url: str, turns: int = 200, text_bytes: int = 1_000_000) -> dict[str, Any]:
+    """Half of the text is questions and half answers. Its words are random letters, which compress worse than prose."""
+    letters = random.Random(0)
+
+    def text() -> str:
+        return "".join(letters.choices(string.ascii_lowercase + "     ", k=text_bytes // turns // 2))
+
+    messages: list[Message] = []
+    times: dict[str, list[float]] = {"store": [], "whole_decision": [], "stream_piece": []}
+    policy = Policy.from_text(POLICY)
+    with Store(url) as store:
+        enforcer = Enforcer(policy, store, signals=False)
+        for turn in range(1, turns + 1):
+            messages.append(Message(role="user", content=text()))
+            request = Request(messages=messages, conversation_id="long")
+            evidence = small_answer(text()).model_copy(update={"request": request})
+            start = time.process_time()
+            complete = completed(evidence, store, ())
+            decision = policy.decide(complete)
+            decided = time.process_time()
+            prepared = with_cases(store, new_id("rec"), complete, decision)
+            with store.writing() as writer:
+                prepared.append_to(writer)
+            times["store"].append(time.process_time() - decided)
+            times["whole_decision"].append(time.process_time() - start)
+            if turn in (10, turns):
+                times["stream_piece"] += _piece_times(enforcer, evidence)
+            messages.append(Message(role="assistant", content=evidence.response.text))
+        size_in_use = store_bytes(store)
+    cpu = {
+        name: {"turns_11_to_30": _median_ms(seconds[10:30]), "last_20_turns": _median_ms(seconds[-20:])}
+        for name, seconds in times.items()
+        if name != "stream_piece"
+    }
+    early, late = times["stream_piece"][:PIECES], times["stream_piece"][PIECES:]
+    cpu["stream_piece"] = {"turn_10": _median_ms(early), "last_turn": _median_ms(late)}
+    with Store(url) as store:
+        size_at_rest = store_bytes(store)
+    return {
+        "turns": turns,
+        "text_bytes": text_bytes,
+        "store_bytes": {"in_use": size_in_use, "reopened": size_at_rest},
+        "cpu_milliseconds": cpu,
+        "whole_log": whole_log(url),
+    }
+
+
+def _piece_times(enforcer: Enforcer, evidence: Evidence) -> list[float]:
+    log = StreamLog(enforcer.store, evidence.request)
+    times = []
+    for position in range(0, 4 * PIECES, 4):
+        start = time.process_time()
+        log.append(evidence.response.text[position : position + 4])
+        times.append(time.process_time() - start)
+    enforcer.record(evidence, record_id=log.record_id)
+    return times
+
+
+def _median_ms(seconds: list[float]) -> float:
+    return round(statistics.median(seconds) * 1000, 2)
+
+
 def measure(url: str, records: int) -> dict[str, Any]:
     few = records // 100
     with Store(url) as store:
@@ -150,12 +216,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=1_000_000)
     parser.add_argument("--only", choices=["sqlite", "postgresql"])
+    parser.add_argument("--conversation", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for name, url in stores(folder).items():
             if options.only in (None, name):
-                report = json.dumps(measure(url, options.records), indent=2)
-                (RESULTS / f"store_scale_{name}.json").write_text(report + "\n")
+                figures = long_conversation(url) if options.conversation else measure(url, options.records)
+                report = json.dumps(figures, indent=2)
+                kind = "conversation" if options.conversation else "scale"
+                (RESULTS / f"store_{kind}_{name}.json").write_text(report + "\n")
                 print(name, report, flush=True)
 
 

@@ -47,6 +47,7 @@ class _Source:
     conversation: str | None
     history: bytes
     exchange: bytes | None
+    answer: bytes
 
 
 class CopySearch:
@@ -70,7 +71,7 @@ class CopySearch:
             return
         histories = _histories(turn.messages)
         exchange = _exchange(turn.messages[-1], turn.answer) if turn.messages else None
-        source = _Source(turn.id, turn.seq, turn.conversation, histories[-1], exchange)
+        source = _Source(turn.id, turn.seq, turn.conversation, histories[-1], exchange, _key(_said(turn.answer)))
         for text in _own_text(turn):
             self._by_text[_key(text)].append(source)
             if self._anywhere and len(text) >= DISTINCTIVE:
@@ -124,11 +125,14 @@ class CopySearch:
         # The last history is left out: a record that only asks the same question continues nothing.
         continued = set(_histories(turn.messages)[:-1])
         continued |= set(map(_exchange, turn.messages, turn.messages[1:]))
+        # A history that was cut to a window may begin with an answer that has lost its question.
+        spoken = [message for message in turn.messages if message["role"] != "system"]
+        continued |= {_key(_said(message)) for message in spoken[:1] if message["role"] == "assistant"}
         for source in {source for text in strings for source in self._by_text.get(_key(text), ())}:
             if source.conversation is not None and turn.conversation is not None:
                 is_later_turn = source.conversation == turn.conversation and source.seq < turn.seq
             else:
-                is_later_turn = source.history in continued or source.exchange in continued
+                is_later_turn = not continued.isdisjoint((source.history, source.exchange, source.answer))
             if is_later_turn:
                 found.add(source.id)
         return found

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, inspect, select, tuple_
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from guard.audit import schema
 from guard.audit.addresses import public_name, resolve
@@ -178,7 +178,11 @@ def _revision(connection: Connection) -> str | None:
 
 def _postgresql_engine(url: URL, timeout: float) -> Engine:
     connect_args = {"connect_timeout": max(2, round(timeout))}
-    engine = create_engine(url, connect_args=connect_args, pool_pre_ping=True, **_ENGINE_OPTIONS)
+    try:
+        engine = create_engine(url, connect_args=connect_args, pool_pre_ping=True, **_ENGINE_OPTIONS)
+    except ArgumentError:
+        # Its message quotes the parameter, which may have a secret in it.
+        raise StoreError(f"The host or port parameter of the audit store {public_name(url)} is not valid.") from None
 
     @event.listens_for(engine, "do_connect")
     def connect(dialect: Any, _: object, arguments: Any, keywords: Any) -> Any:

@@ -6,7 +6,13 @@ import sys
 
 import pytest
 
-from evaluations.benchmarks.store_crashes import killed_claimants, killed_writers
+from evaluations.benchmarks.store_crashes import (
+    copied_files,
+    forked_workers,
+    killed_claimants,
+    killed_streams,
+    killed_writers,
+)
 from guard.audit.store import Store
 from guard.audit.verification import verify
 from guard.enforcement.enforcer import Enforcer
@@ -24,6 +30,23 @@ def test_racing_and_killed_claimants_never_run_a_call_twice(url):
     found = killed_claimants(url, claimants=3, calls=16, kill_every=4)
     assert (found["ran_twice"], found["problem"], found["states"].keys() - {"succeeded", "unknown"}) == (0, None, set())
     assert found["kills"] and found["ran"] >= found["states"]["succeeded"] > 0
+
+
+def test_forked_workers_lose_nothing_and_run_nothing_twice(url):
+    found = forked_workers(url, parents=2, calls=6)
+    assert (found["lost"], found["ran_twice"], found["problem"]) == (0, 0, None)
+    assert found["acknowledged"] >= 32 and found["ran"]
+
+
+def test_copying_the_files_or_backing_up_during_writes_loses_nothing(url):
+    found = copied_files(url, writers=2, records=40, calls=6, kill_every=15)
+    assert (found["lost"], found["ran_twice"], found["problem"], found["whole_backups"]) == (0, 0, None, 3)
+
+
+def test_killed_streams_released_nothing_that_the_log_lacks(url):
+    found = killed_streams(url, streamers=2, pieces=100, kill_every=27)
+    assert (found["lost"], found["problem"]) == (0, None)
+    assert found["kills"] and found["unfinished"]
 
 
 def test_a_locked_store_gives_a_clear_error_and_releases_nothing(guard, store, url):

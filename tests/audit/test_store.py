@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import os
 import stat
@@ -9,12 +11,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import inspect
 
 from guard.audit import schema
+from guard.audit.export import write_csv
+from guard.audit.migrations import upgrade
 from guard.audit.store import Filter, Store
 from guard.audit.verification import verify
 from guard.enforcement.enforcer import Enforcer
 from guard.errors import Blocked, InputError, StoreError
+from guard.evidence import CustomFinding, Signals
 from tests.audit.records import KEY, answer, on_disk, policy, sql
 
 
@@ -133,11 +139,56 @@ def test_threads_that_create_and_share_a_store_lose_nothing(url):
         assert (verify(store).problem, len(ids)) == (None, 30)
 
 
-def test_the_migration_makes_the_tables_that_the_code_expects(store):
-    with store.database.connect() as connection:
+def test_a_signal_of_ones_own_is_ranked_filtered_and_exported(guard, store, reviews):
+    evidence = answer(risk=0.6)
+    findings = evidence.signals.named() | {
+        "tone": CustomFinding(status="ok", score=3.0, threshold=1.0, flagged=True),
+        "calm": CustomFinding(status="ok", score=0.5, threshold=1.0, flagged=False),
+    }
+    record_id = guard.record(evidence.model_copy(update={"signals": Signals.from_named(findings)})).id
+    assert [case.risk for case in reviews.queue()] == [1.0]
+    assert [record.id for record in store.records(Filter(signal="tone"))] == [record_id]
+    assert (
+        list(store.records(Filter(signal="calm"))) == list(store.records(Filter(signal="concepts.manipulation"))) == []
+    )
+    for misspelt in ("tonne", "concepts.manipulaton"):
+        with pytest.raises(InputError, match="calm"):
+            list(store.records(Filter(signal=misspelt)))
+    table = io.StringIO()
+    write_csv(store.records(), table)
+    assert json.loads(next(csv.DictReader(table.getvalue().splitlines()))["scores"])["tone"] == 3.0
+
+
+def test_the_migrations_make_the_same_store_as_creating_one_does(store):
+    def protections(connection):
+        queries = ["SELECT sql FROM sqlite_master WHERE type = 'trigger' ORDER BY name"]
+        if not store.database.is_sqlite:
+            mine = "JOIN pg_class c ON c.oid = {} AND relnamespace = current_schema()::regnamespace"
+            queries = [
+                f"SELECT pg_get_triggerdef(t.oid) FROM pg_trigger t {mine.format('tgrelid')}",
+                f"SELECT relname, attname FROM pg_attribute {mine.format('attrelid')} "
+                "WHERE attstattarget = 0 AND attnum > 0 AND relkind = 'r' ORDER BY 1, 2",
+            ]
+        return [connection.exec_driver_sql(query).all() for query in queries]
+
+    with store.database.write() as connection:
+        created = protections(connection)
+        schema.metadata.drop_all(connection, checkfirst=False)
+        connection.exec_driver_sql(f"DROP TABLE {schema.VERSION_TABLE}")
+        if not store.database.is_sqlite:
+            connection.exec_driver_sql("DROP FUNCTION guard_append_only")
+        upgrade(connection)
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
         assert context.get_current_revision() == schema.REVISION
+        assert protections(connection) == created and all(created)
+
+
+def test_a_new_store_has_every_table_and_needs_no_alembic(tmp_path):
+    create = "import sys; from guard.audit.store import Store; Store(sys.argv[1]); assert 'alembic' not in sys.modules"
+    subprocess.run([sys.executable, "-c", create, tmp_path / "a.db"], check=True)
+    with Store(tmp_path / "a.db") as store, store.database.read() as connection:
+        assert set(inspect(connection).get_table_names()) == {*schema.metadata.tables, schema.VERSION_TABLE}
 
 
 def test_a_store_from_a_newer_version_is_refused(store, url):
