@@ -133,7 +133,13 @@ def _holders(store: Store, ids: Sequence[str], *, anywhere: bool) -> dict[str, l
 
 
 def _open(connection: Connection, ids: Sequence[str]) -> set[str]:
-    unused = cases.c.held & (cases.c.state == "approved") & (items.c.state == "ready")
+    """Those of these records that wait for a verdict, an outcome, or someone to fetch what was approved."""
+    handed_over = set()
+    steps = select(entries.c.kind, entries.c.facts).where(entries.c.subject.in_(ids))
+    for kind, facts in connection.execute(steps).all():
+        if kind == "handed-over":
+            handed_over.update(json.loads(facts)["calls"])
+    unused = cases.c.held & (cases.c.state == "approved") & (items.c.state == "ready") & items.c.id.not_in(handed_over)
     is_open = (cases.c.state == "pending") | unused | (items.c.state == "claimed")
     query = select(items.c.record_id).outerjoin(cases, cases.c.id == items.c.case_id)
     return _with_content(connection, connection.scalars(query.where(items.c.record_id.in_(ids), is_open)).all())

@@ -52,7 +52,7 @@ class Store:
     """An audit log in SQLite or PostgreSQL, safe to share between threads, processes and forked children.
 
     `url` is a URL or a file; the default is GUARD_STORE, then a file in the user's data folder. `timeout` is how many
-    seconds a write or a purge waits for others. With `redact` false, credentials are stored as they are.
+    seconds a write or a purge waits for others. With `redact` false, nothing is masked.
     """
 
     def __init__(

@@ -5,7 +5,7 @@ import secrets
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from guard.audit.purging import purge
@@ -37,7 +37,9 @@ def converse(guard, turns, conversation_id=None, window=100):
     return ids
 
 
-@settings(max_examples=10, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=10, phases=[Phase.generate], deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
 @given(st.sampled_from(PLACES), st.integers(0, 2), st.booleans(), st.sampled_from([4, 100]), st.sampled_from([4, 12]))
 def test_text_is_gone_exactly_when_the_purge_says_so(guard, store, place, turn, has_id, window, length):
     secret, tag = secrets.token_hex(length), secrets.token_hex(2)
@@ -91,6 +93,14 @@ def test_a_skipped_record_fails_the_command_until_its_unmasked_copy_is_gone(guar
     status, out, _ = command(*words)
     assert (status, json.loads(out)["skipped_ids"], KEY.encode() in on_disk(store)) == (1, [result.id], True)
     assert (command(*words, "--force")[0], KEY.encode() in on_disk(store)) == (0, False)
+
+
+def test_a_call_that_was_handed_over_is_purged_with_its_unmasked_copy(guard, store, reviews):
+    result = guard.record(answer("", ("send", {"to": KEY})))
+    reviews.approve(result.decision.review_id, "ada")
+    assert guard.resume(result.decision.review_id).tool_calls[0].arguments == {"to": KEY}
+    assert purge(store, [result.id], by="ada").is_complete
+    assert KEY.encode() not in on_disk(store)
 
 
 def test_an_unmasked_copy_that_outlived_its_record_is_erased(guard, store):

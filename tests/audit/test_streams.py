@@ -58,10 +58,10 @@ def test_however_text_is_cut_it_is_logged_as_if_masked_whole(store, words, data)
 
 @pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 def test_the_first_pieces_of_a_credential_leave_the_journal_too(store):
-    log = stream(store, "Look at " + KEY[:12])
-    assert KEY[:12].encode() in on_disk(store)
-    log.append(KEY[12:] + ".")
-    assert KEY[:12].encode() not in on_disk(store)
+    log = stream(store, "Try " + PASSWORD[:-1], prompt=f"password={PASSWORD}")
+    assert PASSWORD[:-1].encode() in on_disk(store)
+    log.append(PASSWORD[-1] + ".")
+    assert PASSWORD[:-1].encode() not in on_disk(store)
 
 
 def test_a_piece_reads_neither_the_history_nor_the_whole_answer(store, monkeypatch):
