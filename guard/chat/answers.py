@@ -1,6 +1,7 @@
 """Taking what a model wrote apart into reasoning, text and tool calls."""
 
 import re
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,9 @@ from guard.evidence import Span, Tool, ToolCall
 
 TAG_FORMATS = tuple(known for known in REASONING_FORMATS if not known.next_part)
 """Any model may reason between tags. Many were taught to and kept a template that does not show it."""
+
+_WORTH_REMEMBERING = 32
+"""The fewest characters without a mark for which a search is remembered."""
 
 
 @dataclass
@@ -103,7 +107,7 @@ class AnswerSyntax:
         parts = AnswerParts()
         at = self._read_thought(parts, raw, self.open_reasoning, (0, 0), unfinished=True) if self.open_reasoning else 0
         while at < len(raw):
-            mark = self._any_mark.search(raw, at, partial=True)
+            mark = self._next_mark(raw, at)
             parts.add_text(raw[at : mark.start() if mark else len(raw)])
             if not mark or mark.partial:
                 break
@@ -120,6 +124,16 @@ class AnswerSyntax:
         """How much of the start of `raw` is text whatever follows."""
         text = self.certain(raw)[1]
         return len(text) if raw.startswith(text) else 0
+
+    def _next_mark(self, raw: str, start: int) -> "regex.Match[str] | None":
+        """The first mark from `start` on, whole or begun. Text that an earlier call searched is not searched again."""
+        searched = [end for text, first, end in tuple(self._searched) if first == start and raw.startswith(text)]
+        resume = max(searched, default=start)
+        mark = self._any_mark.search(raw, resume, partial=True)
+        end = mark.start() if mark else len(raw)
+        if end - resume > _WORTH_REMEMBERING:
+            self._searched.append((raw, start, end))
+        return mark
 
     def _read_mark(self, parts: AnswerParts, raw: str, mark: "regex.Match[str]", cut_off: bool) -> int | None:
         """Read what a mark opens, and return where that ends. None if the mark is only mentioned in prose."""
@@ -149,7 +163,8 @@ class AnswerSyntax:
     def _opens_late(self, raw: str, mark: "regex.Match[str]", cut_off: bool) -> bool:
         """Whether a tag after some text opens reasoning. In "write <think> first" it does not."""
         end = raw.find(self._openers[mark[0]].closer, mark.end())
-        if end < 0 and not cut_off:
+        sentence_goes_on = raw[mark.end() : mark.end() + 1] in " `'\".,;:)"
+        if end < 0 and sentence_goes_on and not cut_off:
             return False
         inside = raw[mark.end() : end] if end >= 0 else raw[mark.end() :]
         return _stands_apart(raw, mark.start()) or bool(regex.search(self._finder.opening, inside))
@@ -170,6 +185,11 @@ class AnswerSyntax:
                 thought = thought[: before_marker(thought, [known.closer])]
         parts.add_thought(thought, (opener[0], end))
         return end
+
+    @cached_property
+    def _searched(self) -> deque[tuple[str, int, int]]:
+        """Recent unfinished answers, each with a stretch in which no mark starts. Several may share one prompt."""
+        return deque(maxlen=16)
 
     @cached_property
     def _finder(self) -> CallFinder:

@@ -42,8 +42,9 @@ def test_reasoning_is_neither_an_answer_nor_a_call(name, raw, expected):
     assert parsed(name, raw) == expected
 
 
-def test_a_late_block_that_is_cut_off_is_reasoning():
-    assert parsed("qwen3", f"Well <think>Maybe {CALL}", finish="length") == (f"Maybe {CALL}", "Well", [])
+@pytest.mark.parametrize("finish", ["length", "stop"])
+def test_a_late_block_that_is_never_closed_is_reasoning(finish):
+    assert parsed("qwen3", f"Well <think>Maybe {CALL}", finish=finish) == (f"Maybe {CALL}", "Well", [])
 
 
 @pytest.mark.parametrize(("name", "block"), [("qwen3", "<think>Hm.</think>"), ("qwen3_5_think", "Hm.\n</think>")])
@@ -195,6 +196,7 @@ PIECES = [
         " ",
         "\n",
         "Hi.",
+        "A sentence that is long enough for its search to be remembered. ",
         "to",
         "pay",
     ),
