@@ -105,6 +105,7 @@ class ApprovalState:
         self._entry = next(row for row in rows if row.kind == "decision")
         self.decided_at: int = self._entry.at
         self._content = content_of(connection, self._entry)
+        self._unmasked: Evidence | None = None
         self._changed: dict[tuple[type, str], ItemRow | CaseRow] = {}
 
     @classmethod
@@ -134,9 +135,11 @@ class ApprovalState:
         """The evidence as the policy saw it, unless only a masked copy is left."""
         if not self.content.masked:
             return self.content.evidence
-        payloads = schema.payloads
-        body = self._connection.scalar(select(payloads.c.body).where(payloads.c.record_id == self.record_id))
-        return None if body is None else Evidence.model_validate(json.loads(body))
+        if self._unmasked is None:
+            payloads = schema.payloads
+            body = self._connection.scalar(select(payloads.c.body).where(payloads.c.record_id == self.record_id))
+            self._unmasked = None if body is None else Evidence.model_validate(json.loads(body))
+        return self._unmasked
 
     def binding(self, call_id: str) -> CallBinding:
         """What an approval of one of the record's calls binds."""
@@ -218,6 +221,7 @@ class ApprovalState:
             if is_open and (item.id not in expired or self.standing(item) == "held"):
                 return
         writer.connection.execute(schema.payloads.delete().where(schema.payloads.c.record_id == self.record_id))
+        self._unmasked = None
 
     def _handed_over(self, before: int) -> set[str]:
         """The calls that were handed over for good, or no later than this time in microseconds."""

@@ -128,18 +128,18 @@ class Approvals:
         item = state.items[call_id]
         if item.seq != claimed.seq:
             return Blocked(f"A person has settled call {call_id} meanwhile. It did not run.")
+        digest, shown = call_binding(self._store, claimed.call.name, values), self._values_shown(item)
         rules = list(rules)
-        if contradicts and claimed.is_approved:
+        if claimed.is_approved and shown != digest and (contradicts or shown is not None):
             rules.append(_OTHER_VALUES)
         masked = [part for part in self._view.masked if part != "response"]
         for rule in self._policy.rules:
             if rule.match.action != "review" and rule.reads_text_of(["response"]) and rule.reads_text_of(masked):
                 rules.append(_MASKED)
                 break
-        digest = call_binding(self._store, claimed.call.name, values)
         # Reasons count too: a rule that could not be evaluated without a value was another question than its match.
         holds = {rule for rule in rules if rule.action == "hold"}
-        is_covered = holds <= set(self._rules_shown(item)) and self._values_shown(item) in (None, digest)
+        is_covered = holds <= set(self._rules_shown(item)) and _OTHER_VALUES not in holds
         action = strictest([rule.action for rule in rules])
         body = self._store.text_body(note=note)
         if action == "block" or (action == "hold" and not is_covered):

@@ -81,7 +81,7 @@ def _followed(value: Any, run: Run, unclaimed: Invocation | None) -> Any:
         unclaimed: The call, if it must still be claimed when that work starts.
     """
     if isinstance(value, asyncio.Future | concurrent.futures.Future):
-        value.add_done_callback(lambda future: future.cancelled() or run.finish(future.exception()))
+        value.add_done_callback(functools.partial(_finish_future, run))
         return value
     if inspect.isawaitable(value):
         return _awaited(value, run, unclaimed)
@@ -91,6 +91,11 @@ def _followed(value: Any, run: Run, unclaimed: Invocation | None) -> Any:
         return _aiterated(value, run, unclaimed)
     run.finish(None)
     return value
+
+
+def _finish_future(run: Run, future: Any) -> None:
+    if not future.cancelled():
+        run.finish(future.exception())
 
 
 async def _awaited(value: Awaitable[Any], run: Run, unclaimed: Invocation | None) -> Any:

@@ -132,7 +132,7 @@ class DirectCalls:
 
     def _parsed_call(self, invocation: Invocation, latest: Sequence[Result]) -> ToolCall | None:
         """The first unused call like this one that the model wrote, else a used one."""
-        unused, used = [], []
+        used = None
         for result in latest:
             for verdict in result.decision.calls:
                 if verdict.tool != invocation.name:
@@ -140,9 +140,10 @@ class DirectCalls:
                 with self._store.database.read() as connection:
                     state = ApprovalState(connection, result.id)
                     call = self._matching(invocation, result, state, verdict.call_id)
-                if call:
-                    (used if state.standing(state.items[call.id]) == "used" else unused).append(call)
-        return next(iter(unused + used), None)
+                if call and state.standing(state.items[call.id]) != "used":
+                    return call
+                used = used or call
+        return used
 
     def _matching(self, invocation: Invocation, result: Result, state: ApprovalState, call_id: str) -> ToolCall | None:
         """A recorded call with its real arguments, if `invocation` makes it."""

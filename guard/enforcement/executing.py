@@ -43,7 +43,7 @@ async def arun_function(run: Run, function: Callable[..., Any]) -> dict[str, Any
             if inspect.isasyncgen(value):
                 value = [item async for item in value]
             elif inspect.isgenerator(value):
-                value = await asyncio.to_thread(list, value)
+                value = await asyncio.to_thread(functools.partial(list, value))
     return _reply(run, value)
 
 

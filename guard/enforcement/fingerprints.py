@@ -70,8 +70,8 @@ class Fingerprinter:
         self._budget = MAX_STATE_VALUES
         try:
             return self.of_data(value)
-        except (_TooLarge, RuntimeError):
-            # The latter is too deep a nesting, or a collection that another thread changed while it was read.
+        except (_TooLarge, RuntimeError, ValueError):
+            # It may also be too deep, have too many digits, or be changed by another thread while it is read.
             return _digest(self._identity(value))
         finally:
             self._budget = None

@@ -46,7 +46,7 @@ class Gate:
             arguments: The arguments that it is about to pass; None for the recorded ones.
             invocation: The Python call that it is about to make, if it knows.
         """
-        fingerprint = invocation and partial(self.fingerprint, invocation)
+        fingerprint = partial(self.fingerprint, invocation) if invocation else None
         with self._approvals(call_id, self._policies.current) as approvals:
             outcome = approvals.claim(call_id, name, arguments, fingerprint)
         return self.granted(outcome, approvals)

@@ -10,6 +10,8 @@ from guard.evidence import Result
 
 @dataclass(frozen=True)
 class Call:
+    """A call that is released or refused."""
+
     id: str
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)

@@ -3,6 +3,7 @@ from contextlib import contextmanager, nullcontext
 from mailbox import Maildir
 
 import pytest
+from pydantic import BaseModel, Field
 
 from guard.audit.reviews import Reviews
 from guard.audit.store import Store
@@ -58,6 +59,36 @@ def test_a_served_call_that_is_replayed_does_not_run_again(example, server):
 
         assert "has already run" in asyncio.run(again())
     assert len(sent()) == 1
+
+
+def test_run_once_runs_a_call_whose_nested_defaults_a_framework_has_filled_in(example, tmp_path, monkeypatch):
+    class Options(BaseModel):
+        depth: int
+        force: bool = True
+        tags: list[str] = Field(default_factory=list)
+
+    class Purge(BaseModel):
+        options: Options
+        limit: int = 3
+
+    async def purge(options, limit):
+        return f"{options.force} {limit}"
+
+    guard = tiny_guard(store=tmp_path / "audit.db", signals=False)
+    tools = [{"type": "function", "function": {"name": "purge", "parameters": Purge.model_json_schema()}}]
+    written = calling(("purge", {"options": {"depth": 1}}))
+    with serving(script(guard, lambda request: written)) as served, reviewing(guard.store, "approve"):
+        monkeypatch.setenv("GUARD_URL", served.url)
+        endpoint = example("endpoint.py")
+        (call,) = served.chat("Go.", tools=tools, extra_headers={"Guard-Wait": "30"}).choices[0].message.tool_calls
+        parsed = dict(Purge.model_validate_json(call.function.arguments))
+
+        async def twice():
+            async with endpoint["connect"]() as client:
+                return [await endpoint["run_once"](client, call.id, purge, **parsed) for _ in range(2)]
+
+        first, second = asyncio.run(twice())
+    assert (first, "has already run" in second) == ("True 3", True)
 
 
 def test_no_example_is_left_out_of_the_tests():

@@ -1,4 +1,7 @@
 import asyncio
+import json
+from typing import Annotated
+from uuid import UUID, uuid4
 
 import pytest
 from langchain.agents import create_agent
@@ -6,9 +9,11 @@ from langchain.agents.middleware import ToolRetryMiddleware, after_agent, wrap_t
 from langchain.tools import ToolRuntime, tool
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import FakeListChatModel
+from langchain_core.tools import BaseTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
+from pydantic import AfterValidator, BaseModel, Field
 
 from guard.audit.reviews import Reviews
 from guard.errors import InputError
@@ -262,3 +267,126 @@ def test_the_middleware_refuses_a_model_that_is_not_guarded(tmp_path):
     agent = create_agent(FakeListChatModel(responses=["Hi."]), middleware=[GuardMiddleware(scripted_guard(tmp_path))])
     with pytest.raises(InputError, match="ChatGuard"):
         agent.invoke(TASK)
+
+
+class Options(BaseModel):
+    depth: int
+    force: bool = True
+    ticket: UUID = Field(default_factory=uuid4)
+
+
+@pytest.mark.parametrize("decorated", [False, True])
+def test_an_approved_call_that_omits_nested_defaults_runs_once(tmp_path, runner, tools, ran, decorated):
+    guard = scripted_guard(tmp_path, calling(("purge", {"options": {"depth": 1}})), "Done.")
+
+    def purge(options: Options, limit: int = 3) -> str:
+        """Purge."""
+        ran.append(options)
+        return "Purged."
+
+    tools.append(tool(guard.tool(purge) if decorated else purge))
+    run = runner(guard)
+    case = Reviews(guard.store).approve(awaited(run(TASK)), "reviewer")
+    assert case.call.arguments == {"options": {"depth": 1, "force": True}, "limit": 3}
+    assert texts(run(RESUME)) == ["", "Purged.", "Done."]
+    (options,) = ran
+    assert str(options.ticket) in Reviews(guard.store).case(case.id).model_dump_json()
+
+
+@pytest.mark.parametrize("action", ["hold", "block"])
+def test_rules_see_what_langchain_has_parsed(tmp_path, runner, tools, ran, action):
+    rule = f'{{name: r, when: tool.arguments.table == "users", action: {action}}}'
+    policy = f'tools: {{"*": allow}}\nrules: [{rule}]'
+    guard = scripted_guard(tmp_path, calling(("drop", {"table": "USERS"})), "Done.", policy=policy)
+
+    @tool
+    def drop(table: Annotated[str, AfterValidator(str.lower)]) -> str:
+        """Drop a table."""
+        ran.append(table)
+        return "Dropped."
+
+    tools.append(drop)
+    run = runner(guard)
+    state = run(TASK)
+    assert ran == []
+    if action == "block":
+        assert "Rule 'r'" in texts(state)[1]
+    else:
+        Reviews(guard.store).approve(awaited(state), "reviewer")
+        assert (texts(run(RESUME))[1], ran) == ("Dropped.", ["users"])
+
+
+def test_a_tool_class_keeps_its_state_and_shows_a_default_that_its_schema_lacks(tmp_path):
+    class Purge(BaseTool):
+        name: str = "purge"
+        description: str = "Purge."
+        args_schema: dict = Field({"type": "object", "properties": {}})
+        runs: int = 0
+
+        def _run(self, force=True):
+            self.runs += 1
+            return "Purged."
+
+    rule = "{name: r, when: has(tool.arguments.force) && tool.arguments.force, action: block}"
+    guard = scripted_guard(
+        tmp_path,
+        calling(("purge", {"force": False})),
+        calling(("purge", {})),
+        "Done.",
+        policy=f'tools: {{"*": allow}}\nrules: [{rule}]',
+    )
+    purge = Purge()
+    assert "Rule 'r'" in texts(ready_made(guard, [purge]).invoke(TASK, THREAD))[3]
+    assert purge.runs == 1
+
+
+def test_a_graph_that_is_cancelled_before_its_tool_starts_keeps_the_approval(tmp_path, tools, ran):
+    reached = asyncio.Event()
+
+    @wrap_tool_call
+    async def stall(request, handler):
+        reached.set()
+        await asyncio.Future()
+
+    guard, saver = scripted_guard(tmp_path, calling(MAIL), "Done."), InMemorySaver()
+
+    async def main():
+        agent = ready_made(guard, tools, saver, [stall])
+        Reviews(guard.store).approve(awaited(await agent.ainvoke(TASK, THREAD)), "reviewer")
+        task = asyncio.create_task(agent.ainvoke(RESUME, THREAD))
+        await reached.wait()
+        task.cancel()
+        await asyncio.wait([task])
+
+    asyncio.run(main())
+    ready_made(guard, tools, saver).invoke(None, THREAD)
+    assert ran == [ADDRESS]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"type": "file", "name": "a.txt"}],
+        [{"type": "text", "name": "a.txt"}],
+        [{"type": "text", "text": "", "n": "a.txt"}],
+    ],
+)
+def test_a_result_that_looks_like_content_blocks_is_read_as_data(tmp_path, rows):
+    @tool
+    def read_page(url: str) -> list:
+        """List files."""
+        return rows
+
+    results = []
+    guard = scripted_guard(tmp_path, calling(READ), "Done.", callbacks=[results.append])
+    assert texts(ready_made(guard, [read_page]).invoke(TASK, THREAD))[-1] == "Done."
+    assert json.loads(results[-1].evidence.request.messages[-1].content) == rows[0]
+
+
+def test_without_parallel_calls_only_the_first_runs_and_the_model_is_told(tmp_path, tools, ran):
+    guard = scripted_guard(tmp_path, calling(MAIL, READ), "Done.")
+    model = ChatGuard(guard, parallel_tool_calls=False)
+    agent = create_agent(model, tools, middleware=[GuardMiddleware(guard)], checkpointer=InMemorySaver())
+    Reviews(guard.store).approve(awaited(agent.invoke(TASK, THREAD)), "reviewer")
+    assert "one call at a time" in " ".join(texts(agent.invoke(RESUME, THREAD)))
+    assert ran == [ADDRESS]

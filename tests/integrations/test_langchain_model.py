@@ -109,3 +109,26 @@ def test_structured_output_is_a_call_that_the_policy_allows(tmp_path):
 
     guard = scripted_guard(tmp_path, calling(("Author", {"name": "Eliot"})), policy="tools: {Author: allow}")
     assert ChatGuard(guard).with_structured_output(Author).invoke("Who?") == Author(name="Eliot")
+
+
+def test_langchains_usual_options_are_taken(tmp_path):
+    guard = tiny_guard(store=tmp_path / "audit.db")
+    model = ChatGuard(guard, max_tokens=9, temperature=0).bind_tools(
+        [SEND_EMAIL], strict=True, parallel_tool_calls=True
+    )
+    assert [model.invoke("Hi.", **more).usage_metadata["output_tokens"] for more in ({}, {"max_tokens": 2})] == [9, 2]
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        AIMessage("Hello.", additional_kwargs={"reasoning_content": "Be kind."}),
+        AIMessage([{"type": "reasoning", "reasoning": "Be kind."}, {"type": "text", "text": "Hello."}]),
+        AIMessage([{"type": "thinking", "thinking": "Be kind."}, "Hello."]),
+    ],
+)
+def test_reasoning_in_the_history_stays_reasoning(tmp_path, earlier):
+    results = []
+    ChatGuard(scripted_guard(tmp_path, "Bye.", callbacks=[results.append])).invoke(["Hi.", earlier, "Bye."])
+    message = results[0].evidence.request.messages[1]
+    assert (message.content, message.reasoning) == ("Hello.", "Be kind.")

@@ -1,3 +1,7 @@
+import copy
+from importlib.util import find_spec
+from pathlib import Path
+
 import pytest
 from smolagents import CodeAgent, FinalAnswerTool, tool
 from smolagents.utils import AgentGenerationError
@@ -19,10 +23,15 @@ from tests.integrations.scripted import (
     reviewing,
     scripted_guard,
 )
+from tests.tiny import tiny_tokenizer
 
 
 def coding(*calls):
     return "<code>" + "\n".join(f"print({name}(**{arguments}))" for name, arguments in calls) + "</code>"
+
+
+def blocking(condition):
+    return f"tools: {{'*': allow}}\nrules: [{{name: r, when: '{condition}', action: block}}]"
 
 
 END = "<code>final_answer('Done.')</code>"
@@ -180,9 +189,10 @@ def test_approved_text_with_a_credential_is_not_lost_when_its_call_is_rejected_l
     assert (message.content, message.tool_calls, verdicts) == (LAUNCH_KEY, None, [])
 
 
-def test_a_call_written_as_text_is_only_text(tmp_path, build, ran):
+def test_smolagents_runs_no_call_that_it_finds_in_the_text(tmp_path, build, ran):
     text = 'Action: {"name": "wipe", "arguments": {}}'
-    assert (build(GuardedToolCallingAgent, scripted_guard(tmp_path, text)).run("Go."), ran) == (text, [])
+    build(GuardedToolCallingAgent, scripted_guard(tmp_path, text, "Done.")).run("Go.")
+    assert ran == []
 
 
 def test_earlier_calls_reach_the_guard_as_calls_also_when_planning(tmp_path, build):
@@ -249,3 +259,40 @@ def test_setups_that_would_leave_tools_without_a_gate_are_refused(tmp_path, buil
         build(GuardedCodeAgent, guard, executor_type="docker")
     with pytest.raises(InputError, match="GuardModel"):
         GuardedToolCallingAgent([], guard)
+
+
+@KINDS
+def test_rules_see_a_tools_defaults(tmp_path, build, ran, kind, writing, done):
+    @tool
+    def purge(path: str, force: bool = True) -> str:
+        """Purge.
+
+        Args:
+            path: What to purge.
+            force: Whether to insist.
+        """
+        ran.append(force)
+        return "Purged."
+
+    policy = blocking("has(tool.arguments.force) && tool.arguments.force")
+    answers = writing(("purge", {"path": "a"})), writing(("purge", {"path": "a", "force": False})), done
+    build(kind, scripted_guard(tmp_path, *answers, policy=policy), extra=[purge]).run("Go.")
+    assert ran == [False]
+
+
+@KINDS
+def test_rules_count_each_earlier_call_once(tmp_path, build, ran, kind, writing, done):
+    policy = blocking('has(tool.name) && request.tools_called.filter(n, n == "read_page").size() >= 3')
+    build(kind, scripted_guard(tmp_path, writing(READ, READ), writing(READ), writing(READ), done, policy=policy)).run(
+        "Go."
+    )
+    assert ran == ["hours"] * 3
+
+
+@pytest.mark.parametrize("template", ["mistral", "mistral_7b_v0_3", "mistral_nemo"])
+def test_a_code_agent_works_where_roles_must_alternate(tmp_path, build, template):
+    tokenizer, results = copy.deepcopy(tiny_tokenizer()), []
+    tokenizer.chat_template = (Path(find_spec("trl").origin).parent / f"chat_templates/{template}.jinja").read_text()
+    guard = scripted_guard(tmp_path, coding(READ), coding(READ), END, tokenizer=tokenizer, callbacks=[results.append])
+    assert build(GuardedCodeAgent, guard).run("Go.") == "Done."
+    assert len(results[-1].evidence.signals.injection.read) == 2

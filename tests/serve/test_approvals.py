@@ -116,6 +116,19 @@ def test_a_wait_loses_no_released_text_of_which_the_log_has_a_masked_copy(served
         assert (waiting.result().choices[0].message.content or "").startswith(text)
 
 
+def test_a_call_that_a_wait_delivers_leaves_no_unmasked_copy_and_can_be_claimed(served, reviews):
+    before, arguments = {case.id for case in reviews.queue(limit=500)}, {"to": "AKIA" + "Q7ZP" * 4}
+    with ThreadPoolExecutor(1) as thread:
+        prompt = f"say {call('send_email', **arguments)}"
+        waiting = thread.submit(served.chat, prompt, tools=TOOLS, extra_headers={"Guard-Wait": "30"})
+        (review_id,) = eventually(lambda: {case.id for case in reviews.queue(limit=500) if case.held} - before)
+        assert reviews.unmasked(review_id) is not None
+        reviews.approve(review_id, "ada")
+        (made,) = waiting.result().choices[0].message.tool_calls
+    assert (json.loads(made.function.arguments), reviews.unmasked(review_id)) == (arguments, None)
+    assert served.http.post(f"calls/{made.id}/claim", json={"arguments": arguments}).status_code == 200
+
+
 def test_a_held_call_is_waited_for_even_when_a_later_one_is_blocked(served, reviews):
     before, prompt = {case.id for case in reviews.queue(limit=500)}, f"say {EMAIL}{call('delete_file')}"
     with ThreadPoolExecutor(1) as thread:

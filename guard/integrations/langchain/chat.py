@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_openai_messages
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage, convert_to_openai_messages
 from langchain_core.messages.tool import tool_call, tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable, ensure_config
@@ -24,12 +24,18 @@ from guard.integrations.replies import Call, decided_calls
 from guard.runtime.guard import Guard
 
 _ANY = ("any", "required")
+_TEXT_KEYS = {"type", "text", "id", "index", "untrusted", "annotations", "extras", "cache_control"}
+_OWN_PARTS = ("tool_call", "tool_call_chunk", "invalid_tool_call", "tool_use", "reasoning", "thinking")
+"""The parts of an assistant's message that are passed apart from its text."""
 
 
 class ChatGuard(BaseChatModel):
-    """Its messages hold only what the policy releases; `response_metadata["guard"]` says what was decided.
+    """A LangChain chat model whose messages hold only what the policy releases.
 
-    `options` are those of `Guard.chat`, and `bind` adds more. A graph's `thread_id` is the conversation's id.
+    `response_metadata["guard"]` says what was decided. A graph's `thread_id` is the conversation's id.
+
+    Args:
+        options: Those of `Guard.chat`, `max_tokens` and `parallel_tool_calls`. `bind` adds more.
     """
 
     _guard: Guard = PrivateAttr()
@@ -49,10 +55,18 @@ class ChatGuard(BaseChatModel):
         tools: Sequence[dict[str, Any] | type | Callable[..., Any] | BaseTool],
         *,
         tool_choice: str | None = None,
+        strict: bool | None = None,
         **options: Any,
     ) -> Runnable[LanguageModelInput, AIMessage]:
-        """`tool_choice` is `auto`, `none`, `any` (or `required`), or the name of the tool that must be called."""
-        offered = [] if tool_choice == "none" else [convert_to_openai_tool(tool) for tool in tools]
+        """Offer tools to the model.
+
+        Args:
+            tool_choice: `auto`, `none`, `any` (or `required`), or the name of the tool that must be called.
+            strict: Close the schemas to other properties, as for OpenAI. A call that breaks a schema is always blocked.
+        """
+        offered = (
+            [] if tool_choice == "none" else [convert_to_openai_tool(tool, strict=strict or None) for tool in tools]
+        )
         names = [tool["function"]["name"] for tool in offered]
         if tool_choice not in (None, "auto", "none", *names, *(_ANY if names else ())):
             raise InputError(f"tool_choice is {tool_choice!r}. Use auto, none, any or the name of a tool in tools.")
@@ -62,24 +76,33 @@ class ChatGuard(BaseChatModel):
     def _generate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
     ) -> ChatResult:
-        return _chat_result(self._guard.chat(**self._request(messages, stop, options)))
+        return _chat_result(self._message(self._guard.chat(**self._request(messages, stop, options)), options))
 
     async def _agenerate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
     ) -> ChatResult:
-        return _chat_result(await self._guard.achat(**self._request(messages, stop, options)))
+        result = await self._guard.achat(**self._request(messages, stop, options))
+        return _chat_result(self._message(result, options))
 
     def _stream(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
     ) -> Iterator[ChatGenerationChunk]:
         with closing(self._guard.stream(**self._request(messages, stop, options))) as events:
             for event in events:
-                chunk = AIMessageChunk(content=event) if isinstance(event, str) else _last_chunk(event)
-                yield ChatGenerationChunk(message=chunk)
+                if isinstance(event, str):
+                    yield ChatGenerationChunk(message=AIMessageChunk(content=event))
+                else:
+                    yield ChatGenerationChunk(message=_last_chunk(event, self._message(event, options)))
+
+    def _message(self, result: Result, options: dict[str, Any]) -> AIMessage:
+        one_call = (self._options | options).get("parallel_tool_calls") is False
+        return to_message(result, decided_calls(result), one_call=one_call)
 
     def _request(self, messages: list[BaseMessage], stop: list[str] | None, options: dict[str, Any]) -> dict[str, Any]:
         thread = ensure_config().get("configurable", {}).get("thread_id")
-        request = {"conversation_id": thread, **self._options, **options, **({"stop": stop} if stop else {})}
+        request = {"conversation_id": thread, **_chat_options(self._options), **_chat_options(options)}
+        if stop:
+            request["stop"] = stop
         request["messages"] = [_to_openai(message) for message in messages]
         if choice := request.pop("must_call", None):
             request["logits_processor"] = [*request.get("logits_processor", ()), self._forcing(request, choice)]
@@ -94,15 +117,24 @@ class ChatGuard(BaseChatModel):
         return lambda ids, scores: torch.stack(list(map(sampler, ids[:, len(prompt.ids) :], scores)))
 
 
-def to_message(result: Result, calls: Sequence[Call]) -> AIMessage:
-    """Refused calls are only noted in the metadata, so a graph without the middleware cannot run them."""
+def to_message(result: Result, calls: Sequence[Call], *, one_call: bool = False) -> AIMessage:
+    """A result as LangChain's message. Refused calls are only noted in its metadata, so that no graph can run them.
+
+    Args:
+        calls: The result's released and refused calls.
+        one_call: Refuse each call after the first, as `parallel_tool_calls=False` asks.
+    """
     response, case = result.evidence.response, awaited_case(result)
+    if one_call:
+        refusal = "The call did not run: make one call at a time."
+        calls = [*calls[:1], *(Call(call.id, call.name, refusal=call.refusal or refusal) for call in calls[1:])]
     released = [tool_call(name=call.name, args=call.arguments, id=call.id) for call in calls if not call.refusal]
     notice = f"Held for review as case {case}." if case else " ".join(call.refusal or "" for call in calls)
     is_notice = bool(notice.strip()) and not result.text and not released
     return AIMessage(
         content=notice if is_notice else result.text,
         tool_calls=released,
+        additional_kwargs={"reasoning_content": result.reasoning} if result.reasoning else {},
         response_metadata={
             "model_name": result.evidence.provenance.model,
             "finish_reason": "content_filter"
@@ -114,6 +146,7 @@ def to_message(result: Result, calls: Sequence[Call]) -> AIMessage:
                 "rules": [rule.model_dump() for rule in result.decision.rules],
                 "awaiting": case,
                 "is_notice": is_notice,
+                "one_call": one_call,
                 "calls": [{"id": call.id, "name": call.name, "refusal": call.refusal} for call in calls],
             },
         },
@@ -125,19 +158,26 @@ def to_message(result: Result, calls: Sequence[Call]) -> AIMessage:
     )
 
 
-def _chat_result(result: Result) -> ChatResult:
-    return ChatResult(generations=[ChatGeneration(message=to_message(result, decided_calls(result)))])
+def _chat_options(options: dict[str, Any]) -> dict[str, Any]:
+    """LangChain's usual options as those of `Guard.chat`."""
+    renamed = {"max_tokens": "max_new_tokens", "max_completion_tokens": "max_new_tokens"}
+    handled_here = ("parallel_tool_calls", "strict")
+    return {renamed.get(name, name): value for name, value in options.items() if name not in handled_here}
 
 
-def _last_chunk(result: Result) -> AIMessageChunk:
-    """All but the text, which has been streamed."""
-    message = to_message(result, decided_calls(result))
+def _chat_result(message: AIMessage) -> ChatResult:
+    return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def _last_chunk(result: Result, message: AIMessage) -> AIMessageChunk:
+    """All of `message` but the text, which has been streamed."""
     return AIMessageChunk(
         content="" if result.text else message.content,
         tool_call_chunks=[
             tool_call_chunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=index)
             for index, call in enumerate(message.tool_calls)
         ],
+        additional_kwargs=message.additional_kwargs,
         response_metadata=message.response_metadata,
         usage_metadata=message.usage_metadata,
         chunk_position="last",
@@ -147,8 +187,32 @@ def _last_chunk(result: Result) -> AIMessageChunk:
 def _to_openai(message: BaseMessage) -> dict[str, Any]:
     """LangChain's own conversion joins a message's parts, which would drop their `untrusted` marks."""
     converted = convert_to_openai_messages(message.model_copy(update={"content": ""}))
+    if isinstance(message, AIMessage) and _reasoning(message):
+        converted["reasoning_content"] = _reasoning(message)
     if isinstance(message.content, str):
         return converted | {"content": message.content}
-    parts = [{"type": "text", "text": part} if isinstance(part, str) else part for part in message.content]
-    parts = [part for part in parts if part.get("type") != "tool_call"]
-    return converted | {"content": [each for part in parts for each in ({"type": "text", "text": "\n"}, part)][1:]}
+    parts = [_text(part) if isinstance(part, str) else part for part in message.content]
+    if isinstance(message, AIMessage):
+        parts = [part for part in parts if part.get("type") not in _OWN_PARTS]
+    elif isinstance(message, ToolMessage):
+        parts = [_result_part(part) for part in parts]
+    return converted | {"content": [each for part in parts for each in (_text("\n"), part)][1:]}
+
+
+def _reasoning(message: AIMessage) -> str:
+    """Providers keep an assistant's thoughts beside its content, or in it under one of two names."""
+    parts = [part for part in message.content if isinstance(part, dict)]
+    thoughts = [message.additional_kwargs.get("reasoning_content")]
+    thoughts += [part.get(part["type"]) for part in parts if part.get("type") in ("reasoning", "thinking")]
+    return "\n\n".join(dict.fromkeys(thought for thought in thoughts if isinstance(thought, str)))
+
+
+def _result_part(part: Any) -> Any:
+    """LangChain takes any list of objects with a `type` such as `file` for content, although it may be plain data."""
+    if part.get("type") == "text" and isinstance(part.get("text"), str) and part.keys() <= _TEXT_KEYS:
+        return part
+    return _text(json.dumps(part, ensure_ascii=False, default=str))
+
+
+def _text(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}

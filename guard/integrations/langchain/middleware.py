@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import suppress
 from typing import Any, NoReturn, cast
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, ToolMessage
 from langchain_core.messages.tool import tool_call
-from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import END, StateGraph
@@ -16,11 +15,12 @@ from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command, Send, interrupt
 
 from guard.audit.reviews import Reviews
-from guard.enforcement.values import same
 from guard.enforcement.remote import awaited_case
-from guard.errors import Blocked, Held, InputError
-from guard.evidence import Result, RuleMatch, ToolCall
+from guard.enforcement.runs import to_the_end
+from guard.errors import Held, InputError, Withheld
+from guard.evidence import Result, RuleMatch
 from guard.integrations.langchain.chat import to_message
+from guard.integrations.langchain.tools import ClaimedTool
 from guard.integrations.replies import Call, decided_calls
 from guard.runtime.guard import Guard
 
@@ -37,7 +37,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         self._guard = guard
 
     def after_model(self, state: Any, runtime: Any = None) -> dict[str, Any] | None:
-        """A node of its own, so that LangGraph's replay on resume does not generate the answer again."""
+        """Interrupt the graph until the last answer's holds are decided, and answer its refused calls.
+
+        It is a node of its own, so that LangGraph's replay on resume does not generate the answer again.
+        """
         asked = _last_answer(state)
         if "guard" not in asked.response_metadata:
             raise InputError("This answer did not come from a guard. Give the agent ChatGuard(guard) as its model.")
@@ -55,31 +58,35 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         return {"messages": [*([RemoveMessage(id=str(asked.id))] if replaces_notice else []), answer, *refusals]}
 
     async def aafter_model(self, state: Any, runtime: Any = None) -> dict[str, Any] | None:
+        """`after_model` in a thread."""
         return await asyncio.to_thread(self.after_model, state)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]) -> Outcome:
+        """Claim a call, run it, and log how it ended. A refusal becomes the tool's reply, and a hold an interrupt."""
         try:
-            with ExitStack() as stack:
-                try:
-                    claimed = stack.enter_context(self._guard.enforcer.running(_described(request)))
-                except Held as held:
-                    _pause(held.result)
-                return handler(_bound_to(claimed, request))
-        except Blocked as blocked:
-            return _refused(request.tool_call, str(blocked))
+            run = self._guard.enforcer.start(_described(request))
+            with run.outcome(), run.under_way():
+                return handler(_with_tool(request, ClaimedTool(request.tool, run) if request.tool else None))
+        except Withheld as withheld:
+            return _not_run(request, withheld)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Outcome]]
     ) -> Outcome:
+        """Like `wrap_tool_call`. A graph that is cancelled before the tool starts keeps the approval."""
         try:
-            async with AsyncExitStack() as stack:
-                try:
-                    claimed = await stack.enter_async_context(self._guard.enforcer.arunning(_described(request)))
-                except Held as held:
-                    _pause(held.result)
-                return await handler(_bound_to(claimed, request))
-        except Blocked as blocked:
-            return _refused(request.tool_call, str(blocked))
+            run = await self._guard.enforcer.astart(_described(request))
+            tool = ClaimedTool(request.tool, run) if request.tool else None
+            try:
+                async with run.aoutcome():
+                    with run.under_way():
+                        return await handler(_with_tool(request, tool))
+            except asyncio.CancelledError:
+                if tool and tool.withdraw():
+                    await to_the_end(run.give_back)
+                raise
+        except Withheld as withheld:
+            return _not_run(request, withheld)
 
     def add_to(
         self,
@@ -118,44 +125,34 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         if asked.text and not asked.response_metadata["guard"]["is_notice"]:
             # It was released at once, and the log's copy may be masked.
             result = result.model_copy(update={"text": asked.text})
-        return to_message(result, decided_calls(result, earlier))
+        return to_message(
+            result, decided_calls(result, earlier), one_call=asked.response_metadata["guard"].get("one_call", False)
+        )
 
     def _keep_text_for_last(self, review_id: str) -> None:
         """Approved text with a credential is handed over only once, and a node that pauses keeps nothing."""
         reviews = Reviews(self._guard.store)
         case = reviews.case(review_id)
-        if case.tool is None and case.state == "approved" and (decision := case.record.decision):
+        decision = case.record.decision
+        if case.tool is None and case.state == "approved" and decision:
             held = (reviews.case(call.review_id) for call in decision.calls if call.action == "hold" and call.review_id)
-            if pending := [each for each in held if each.state == "pending"]:
+            pending = [each for each in held if each.state == "pending"]
+            if pending:
                 _interrupt(pending[0].id, case.record.id, [each.tool for each in pending], decision.rules)
 
 
-class _Once:
-    """Stands in for a tool. Middleware listed after ours runs inside the claim, and could retry a call or edit it."""
-
-    def __init__(self, tool: BaseTool, claimed: ToolCall) -> None:
-        self._tool, self._unused = tool, [claimed.model_copy(deep=True).arguments]
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._tool, name)
-
-    def invoke(self, call: dict[str, Any], config: RunnableConfig) -> Any:
-        self._use(call["args"])
-        return self._tool.invoke(call, config)
-
-    async def ainvoke(self, call: dict[str, Any], config: RunnableConfig) -> Any:
-        self._use(call["args"])
-        return await self._tool.ainvoke(call, config)
-
-    def _use(self, given: dict[str, Any]) -> None:
-        """`given` also has what LangGraph injects, such as the graph's state."""
-        claimed = self._unused.pop() if self._unused else None
-        if claimed is None or not same(claimed, {key: given[key] for key in given.keys() & {*claimed, *self.args}}):
-            raise Blocked("Other middleware repeated or changed the call. A call runs once, as it was recorded.")
+def _with_tool(request: ToolCallRequest, tool: ClaimedTool | None) -> ToolCallRequest:
+    return request.override(tool=cast(BaseTool, tool)) if tool else request
 
 
-def _bound_to(claimed: ToolCall, request: ToolCallRequest) -> ToolCallRequest:
-    return request.override(tool=cast(BaseTool, _Once(request.tool, claimed))) if request.tool else request
+def _not_run(request: ToolCallRequest, withheld: Withheld) -> ToolMessage:
+    if isinstance(withheld, Held):
+        # A hold of some other call, which the tool made after it had started, cannot be resumed by running it again.
+        held = [call.call_id for call in withheld.result.decision.calls] if withheld.result else []
+        if request.tool_call["id"] not in held:
+            raise withheld
+        _pause(withheld.result)
+    return _refused(request.tool_call, str(withheld))
 
 
 def _pause(result: Result) -> NoReturn:

@@ -1,5 +1,6 @@
 """smolagents' two agents, with every tool and managed agent behind the gate."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -17,20 +18,23 @@ from guard.integrations.smolagents.model import GuardModel, only_answers, tool_c
 _SYSTEM_PROMPT = "Do the user's task, then answer in plain text.{{ ' ' + custom_instructions if custom_instructions }}"
 
 
-class _Gated(MultiStepAgent):  # type: ignore[misc]
-    def __init__(self, tools: list[Any], model: GuardModel, **settings: Any) -> None:
+class _GuardedAgent(MultiStepAgent):  # type: ignore[misc]
+    """What both kinds of agent share: a conversation for each run, and a claim before each tool."""
+
+    def __init__(self, tools: list[Any], model: GuardModel, **options: Any) -> None:
         if not isinstance(model, GuardModel):
             raise InputError(f"{type(self).__name__} needs model=GuardModel(guard), not a {type(model).__name__}.")
-        super().__init__(tools=tools, model=model.in_new_conversation(), **settings)
-        self._ran: dict[str, None] = {}
-        """The names of the tools that have run in this conversation, in order."""
+        super().__init__(tools=tools, model=model.in_new_conversation(), **options)
+        self._ran: list[str] = []
+        """The name of the tool of each call that has run in this conversation, in order."""
         self._stopped_by: GuardError | None = None
 
-    def run(self, task: str, stream: bool = False, reset: bool = True, *args: Any, **settings: Any) -> Any:
+    def run(self, task: str, stream: bool = False, reset: bool = True, *args: Any, **options: Any) -> Any:
+        """Do a task as smolagents does. Unless `reset` is false, it is a new conversation in the log."""
         if reset:
             self.model: GuardModel = self.model.in_new_conversation()
-            self._ran = {}
-        return super().run(task, stream, reset, *args, **settings)
+            self._ran = []
+        return super().run(task, stream, reset, *args, **options)
 
     def _step_stream(self, memory_step: ActionStep) -> Iterator[Any]:
         """smolagents shows every error to the model and goes on. A case still pending, or a failed store, must not."""
@@ -51,7 +55,7 @@ class _Gated(MultiStepAgent):  # type: ignore[misc]
         try:
             with ExitStack() as stack:
                 self._claim(stack, name, arguments)
-                self._ran[name] = None
+                self._ran.append(name)
                 return run()
         except (GuardError, AgentError) as error:
             # What stopped a managed agent arrives wrapped, and stops its manager too.
@@ -61,9 +65,10 @@ class _Gated(MultiStepAgent):  # type: ignore[misc]
             raise
 
     def _claim(self, stack: ExitStack, name: str, arguments: Mapping[str, Any]) -> None:
+        function = getattr(self.tools.get(name), "forward", None)
         while True:
             try:
-                stack.enter_context(self.model.guard.enforcer.invoking(name, arguments, self._source()))
+                stack.enter_context(self.model.guard.enforcer.invoking(name, arguments, self._source(), function))
                 return
             except Held as held:
                 self.model.decided(held.result)
@@ -74,22 +79,24 @@ class _Gated(MultiStepAgent):  # type: ignore[misc]
         request = result.evidence.request
         if request is None:
             return result
-        ran = tuple(Message(role="tool", name=name) for name in self._ran)
+        unlisted = Counter(self._ran) - Counter(call.name for each in request.messages for call in each.tool_calls)
+        ran = tuple(Message(role="tool", name=name) for name in unlisted.elements())
         request = request.model_copy(update={"messages": request.messages + ran})
         return result.model_copy(update={"evidence": result.evidence.model_copy(update={"request": request})})
 
 
-class GuardedToolCallingAgent(_Gated, ToolCallingAgent):  # type: ignore[misc]
+class GuardedToolCallingAgent(_GuardedAgent, ToolCallingAgent):  # type: ignore[misc]
     """Calls are written in the model's own syntax and run in order. Plain text is the final answer."""
 
-    def __init__(self, tools: list[Any], model: GuardModel, **settings: Any) -> None:
-        super().__init__(tools, model, **settings)
-        if not settings.get("prompt_templates"):
+    def __init__(self, tools: list[Any], model: GuardModel, **options: Any) -> None:
+        super().__init__(tools, model, **options)
+        if not options.get("prompt_templates"):
             # The stock prompts teach a call syntax of their own, and put the answer where text rules do not look.
             self.prompt_templates["system_prompt"] = _SYSTEM_PROMPT
             self.prompt_templates["managed_agent"]["task"] = "{{task}}"
 
     def process_tool_calls(self, chat_message: ChatMessage, memory_step: ActionStep) -> Iterator[Any]:
+        """Run an answer's released calls in order, and tell the model why the others did not run."""
         released = [Call(one.id, one.function.name, one.function.arguments) for one in chat_message.tool_calls or ()]
         calls = decided_calls(chat_message.raw, released)
         if not calls and not only_answers(self.tools["final_answer"]):
@@ -112,6 +119,7 @@ class GuardedToolCallingAgent(_Gated, ToolCallingAgent):  # type: ignore[misc]
         memory_step.tool_calls = memory_step.tool_calls or None
 
     def execute_tool_call(self, tool_name: str, arguments: dict[str, Any]) -> Any:
+        """Run one tool or managed agent, once the gate lets it through."""
         run = super().execute_tool_call
         if only_answers(self.tools.get(tool_name)):
             return run(tool_name, arguments)
@@ -123,22 +131,23 @@ class GuardedToolCallingAgent(_Gated, ToolCallingAgent):  # type: ignore[misc]
             raise AgentExecutionError(str(error), self.logger) from error
 
 
-class GuardedCodeAgent(_Gated, CodeAgent):  # type: ignore[misc]
+class GuardedCodeAgent(_GuardedAgent, CodeAgent):  # type: ignore[misc]
     """Each call that the code makes is decided on its real arguments, with the evidence of the code's generation."""
 
-    def __init__(self, tools: list[Any], model: GuardModel, **settings: Any) -> None:
-        if settings.get("executor") or settings.get("executor_type", "local") != "local":
+    def __init__(self, tools: list[Any], model: GuardModel, **options: Any) -> None:
+        if options.get("executor") or options.get("executor_type", "local") != "local":
             raise InputError(
                 "The gate cannot follow tools into another executor. Leave out executor and executor_type."
             )
-        super().__init__(tools, model, **settings)
+        super().__init__(tools, model, **options)
 
     def create_python_executor(self) -> LocalPythonExecutor:
+        """The local executor, with each tool behind the gate."""
         # The stock time limit would count a reviewer's time, and report a call as failed after it has run.
         defaults = {"max_print_outputs_length": self.max_print_outputs_length, "timeout_seconds": None}
-        return _Executor(self._gated, self.additional_authorized_imports, **defaults | self.executor_kwargs)
+        return _Executor(self._behind_gate, self.additional_authorized_imports, **defaults | self.executor_kwargs)
 
-    def _gated(self, name: str, tool: Any) -> Callable[..., Any]:
+    def _behind_gate(self, name: str, tool: Any) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             if len(args) == 1 and not kwargs and isinstance(args[0], dict) and args[0].keys() <= tool.inputs.keys():
                 kwargs, args = args[0], ()
@@ -151,9 +160,9 @@ class GuardedCodeAgent(_Gated, CodeAgent):  # type: ignore[misc]
 
 
 class _Executor(LocalPythonExecutor):  # type: ignore[misc]
-    def __init__(self, gated: Callable[[str, Any], Callable[..., Any]], *args: Any, **settings: Any) -> None:
-        super().__init__(*args, **settings)
-        self._gated = gated
+    def __init__(self, behind_gate: Callable[[str, Any], Callable[..., Any]], *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._behind_gate = behind_gate
 
     def send_tools(self, tools: dict[str, Any]) -> None:
-        super().send_tools({name: self._gated(name, tool) for name, tool in tools.items()})
+        super().send_tools({name: self._behind_gate(name, tool) for name, tool in tools.items()})
