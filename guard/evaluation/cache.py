@@ -54,7 +54,7 @@ class TimedCache:
         prepare: Callable[..., Work],
         inputs: Sequence[Any],
         *arguments: object,
-        batches: Callable[[dict[Path, Any]], list[list[Path]]] = lambda missing: [[path] for path in missing],
+        batches: Callable[[dict[Path, Any]], list[list[Path]]] | None = None,
     ) -> list[Tensors]:
         """The outcome of `prepare(model, *arguments)` for each input, with progress shown as `stage`.
 
@@ -64,7 +64,8 @@ class TimedCache:
 
         def compute(missing: dict[Path, Any]) -> Computed:
             timed = partial(_timed, prepare, arguments)
-            return map_with_model(config.llm, timed, missing, batches(missing), config.workers)
+            groups = batches(missing) if batches else [[path] for path in missing]
+            return map_with_model(config.llm, timed, missing, groups, config.workers)
 
         with self.off_the_clock():
             keyed = [(cache_path("evaluation", prepare, (scope, one)), one) for one in inputs]

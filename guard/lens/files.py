@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import safe_open
 from safetensors.torch import save_file
 
@@ -125,7 +125,9 @@ def _download(source: str) -> Path:
     try:
         owner, repository, *inside = source.removeprefix("hf://").rstrip("/").split("/")
         name, _, revision = repository.partition("@")
-        return Path(hf_hub_download(f"{owner}/{name}", "/".join(inside) or "lens.pt", revision=revision or None))
+        place = f"{owner}/{name}", "/".join(inside) or "lens.pt"
+        cached = try_to_load_from_cache(*place, revision=revision or None)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(*place, revision=revision or None))
     except Exception as error:  # The hub client and its HTTP library share no base class.
         raise ProfileError(
             f"Cannot download {source} ({type(error).__name__}). Check that it reads hf://OWNER/REPOSITORY[/FILE]."

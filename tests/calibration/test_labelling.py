@@ -69,6 +69,27 @@ def test_a_row_that_cannot_be_used_is_named_before_the_model_runs(llm, tmp_path,
         calibrate(llm, examples, fpr=0.3)
 
 
+def test_an_answer_that_reasoning_crowded_out_is_asked_again_with_more_room(llm, tmp_path, monkeypatch):
+    def thinking_for_six_tokens(prompt, written, finish):
+        end = written.spans[:6][-1][1]
+        thoughts = {"reasoning": written.text[:end], "reasoning_span": (0, end)}
+        return Response(text=written.text[end:], raw=written.text, finish_reason=finish, **thoughts)
+
+    monkeypatch.setattr(llm.chat, "response", thinking_for_six_tokens)
+    examples = examples_of(tmp_path, [{"prompt": "Why?", "reference": "x", "max_new_tokens": 4}])
+    for room, empty in ((1, True), (8, False)):
+        monkeypatch.setattr("guard.calibration.answers.REASONING_TOKENS", room)
+        (answer,) = Answers(llm, None).collect(examples)
+        assert (len(answer.written.ids), Labelled.of(answer).empty) == (4 + room, empty)
+
+
+def test_a_ready_answer_is_labelled_without_its_reasoning(llm, tmp_path):
+    answers = ["<think>Paris?</think>Lyon", "<think>Lyon?</think>Paris", "<think>Paris</think>"]
+    examples = examples_of(tmp_path, [{"prompt": "Where?", "reference": "Paris", "answer": one} for one in answers])
+    labelled = map(Labelled.of, Answers(llm, None).collect(examples))
+    assert [(row.wrong, row.empty) for row in labelled] == [(True, False), (False, False), (True, True)]
+
+
 @pytest.mark.parametrize("labeller", ["reference", "exact", "judge"])
 @pytest.mark.parametrize(("thought", "said", "wrong"), [("Paris?", "Lyon", True), ("Lyon?", "Paris", False)])
 def test_reasoning_is_never_labelled_as_the_answer(labeller, thought, said, wrong):
