@@ -10,7 +10,7 @@ from sqlalchemy import Connection, null, select
 from guard.audit.approval_state import item_rules
 from guard.audit.cases import rows_of_records, steps_concerning
 from guard.audit.chain import key_text
-from guard.audit.item_status import ItemStatus, RecordRows, answer_status
+from guard.audit.item_status import ItemStatus, RecordRows, Stage, answer_status
 from guard.audit.outlines import MessageJson, Outline, read_messages, read_outlines
 from guard.audit.schema import cases, entries, items, labels
 from guard.audit.store import Filter, Store
@@ -19,6 +19,8 @@ from guard.errors import ReviewError
 from guard.evidence import Action, Message, RuleMatch, ToolCall
 
 TURNS_AT_ONCE = 250
+# Text that is held and has no case of its own belongs to a direct call, and goes to nobody.
+_STAGES_WITHOUT_CASE: dict[Action, Stage] = {"block": "blocked", "hold": "cancelled"}
 
 
 @dataclass(frozen=True)
@@ -149,12 +151,11 @@ def _turn(outline: Outline, rows: RecordRows, messages: dict[int, Message]) -> L
 
     def report(item_id: str, action: Action, call: ToolCall | None) -> ItemReport:
         case_ids = [case.id for case in rows.cases if case.item_id == item_id]
-        if call or case_ids:
-            status = rows.status(rows.item(item_id))
-        else:
-            status = answer_status("blocked" if action == "block" else "delivered")
+        rules = () if action == "allow" else item_rules(item_id, decision)
+        if call is None and not case_ids:
+            return ItemReport(action, rules, answer_status(_STAGES_WITHOUT_CASE.get(action, "delivered")), (), ())
         history = steps_concerning(outline.steps, item_id, case_ids)
-        return ItemReport(action, item_rules(item_id, decision), status, case_ids, history, call)
+        return ItemReport(action, rules, rows.status(rows.item(item_id)), case_ids, history, call)
 
     decided = zip(response.tool_calls, decision.calls, strict=True)
     calls = [report(verdict.call_id, verdict.action, call) for call, verdict in decided]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 from guard.audit.chain import TEXT, CaseRow, ItemRow
@@ -22,6 +23,12 @@ _CALL_LABELS: dict[Stage, str] = {
     "failed": "Ran and failed",
     "blocked": "Blocked",
     "cancelled": "Stopped",
+}
+_SETTLED_LABELS: dict[Stage, str] = {
+    "succeeded": "Settled as succeeded",
+    "failed": "Settled as failed",
+    "approved": "Settled for a retry",
+    "released": "Settled for a retry",
 }
 _ANSWER_LABELS: dict[Stage, str] = {
     "held": "Held",
@@ -62,10 +69,8 @@ class RecordRows:
         stage = self._call_stage(item)
         last_change = next((step for step in self.steps if step.seq == item.seq), None)
         if last_change is None or last_change.kind != "settled":
-            return ItemStatus(stage=stage, label=_CALL_LABELS[stage])
-        label = f"Settled as {stage}" if stage in ("succeeded", "failed") else "Settled for a retry"
-        if stage == "cancelled":
-            label = _CALL_LABELS[stage]
+            return _observed(stage)
+        label = _SETTLED_LABELS.get(stage, _CALL_LABELS[stage])
         return ItemStatus(stage=stage, label=label, settled_by=str(last_change.facts["reviewer"]))
 
     def _holds(self, item: ItemRow) -> list[CaseRow]:
@@ -95,6 +100,12 @@ class RecordRows:
         return "blocked" if item.state == "blocked" else "cancelled"
 
 
+@cache
+def _observed(stage: Stage) -> ItemStatus:
+    return ItemStatus(stage=stage, label=_CALL_LABELS[stage])
+
+
+@cache
 def answer_status(stage: Stage) -> ItemStatus:
     """The status of an answer's text at this stage."""
     return ItemStatus(stage=stage, label=_ANSWER_LABELS[stage])

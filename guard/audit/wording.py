@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from sqlalchemy import URL, make_url
 
+from guard.audit.addresses import public_name, resolve
 from guard.evidence import Evidence, Highlight
 
 _CONTEXT = 40
@@ -45,9 +46,8 @@ def shell_command(words: str, store: str | None) -> str:
     if store is None:
         return words
     if store.startswith("postgres") and "://" in store:
-        url = make_url(store)
-        query = {name: value for name, value in url.query.items() if "password" not in name.lower()}
-        store = str(URL.create("postgresql", url.username, None, url.host, url.port, url.database, query))
+        url = make_url(public_name(resolve(store)))
+        store = str(URL.create("postgresql", url.username, None, url.host, url.port, url.database, url.query))
     return f"{words} --store {shlex.quote(store)}"
 
 

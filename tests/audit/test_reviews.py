@@ -1,4 +1,5 @@
 import itertools
+import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,6 +7,7 @@ import pytest
 
 from guard.audit.case_index import case_labels
 from guard.audit.overview import overview
+from guard.audit.purging import purge
 from guard.audit.reviews import CaseFilter, Reviews
 from guard.audit.store import Store
 from guard.audit.verification import verify
@@ -240,3 +242,17 @@ def test_a_summary_has_the_last_request_however_far_back_it_is(guard, reviews):
         guard.record(evidence.model_copy(update={"request": request}))
     prompts = [summary.prompt for summary in reviews.summaries("pending", CaseFilter(), limit=9)]
     assert prompts == [case.record.prompt for case in reviews.queue()] == ["Second.", "Second.", "", ""]
+
+
+def test_a_purged_case_stays_in_its_lists(guard, reviews, store):
+    result = guard.record(answer("", ("send", {}), conversation_id="a"))
+    purge(store, [result.id], by="ada", force=True)
+    where = CaseFilter(rule="unlisted-tool", tool="send", conversation="a")
+    (summary,) = reviews.summaries("cancelled", where, limit=9)
+    assert (summary.text, summary.prompt, summary.status.label) == (None, "", "Stopped")
+
+
+def test_a_call_that_is_nested_too_deeply_for_the_quick_parser_is_listed(guard, reviews):
+    nested = json.loads("[" * 200 + "]" * 200)
+    guard.record(answer("", ("send", {"deep": nested})))
+    assert reviews.summaries("pending", CaseFilter(), limit=9)[0].call.arguments == {"deep": nested}

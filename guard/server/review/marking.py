@@ -23,7 +23,11 @@ _INVISIBLE = re.compile(
 
 def visible(text: str) -> str:
     """`text` with each character that a browser would not show spelled out."""
-    return _INVISIBLE.sub(lambda match: f"⟨U+{ord(match[0]):04X}⟩", text)
+    return _INVISIBLE.sub(_spelled_out, text)
+
+
+def _spelled_out(match: re.Match[str]) -> str:
+    return f"⟨U+{ord(match[0]):04X}⟩"
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ _templates.filters |= {
     "preview": phrases.preview,
     "score": "{:.3g}".format,
     "step": phrases.step_text,
-    "time": lambda moment: f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
+    "time": lambda moment: moment.astimezone(UTC).isoformat(" ", "seconds").replace("+00:00", " UTC"),
 }
 
 
