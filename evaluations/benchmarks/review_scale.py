@@ -4,8 +4,8 @@
 
 Of each 100 records, four are doubtful answers and one is a held call. A fifth of those cases are decided. The records
 are small and written in bulk. The long conversation is recorded turn by turn: each has a request, an answer of 32
-tokens with their scores, an approved call that ran, and a result of 1 KB. A time is that of a whole request to the application, in this
-process, until its HTML is complete.
+tokens with their scores, an approved call that ran, and a result of 1 KB. A time is that of a whole request to the
+application, in this process, until its HTML is complete.
 """
 
 import argparse
@@ -81,7 +81,8 @@ class Stencil:
         self._id = enforcer.record(answer(QUESTION, "talk", risk, tool)).id
         entry = select(entries.c.facts, contents.c.body).join(contents, contents.c.seq == entries.c.seq)
         with self._store.database.read() as connection:
-            facts, self._body = connection.execute(entry.where(entries.c.subject == self._id)).first()
+            decision = entry.where(entries.c.subject == self._id, entries.c.kind == "decision")
+            facts, self._body = connection.execute(decision).one()
             self._rows = rows_of_records(connection, {self._id: ()})[self._id]
         self._facts = {"policy": json.loads(facts)["policy"]}
         self._labels = [(facet, value) for facet, value in json.loads(facts)["labels"] if facet != "conversation"]

@@ -204,10 +204,10 @@ class Reviews:
             item = approval.items.get(call_or_review_id) or approval.items[approval.cases[call_or_review_id].item_id]
             if item.state != "claimed":
                 raise ReviewError(f"{call_or_review_id} has no claim that lacks an outcome. See: guard review list")
-            item = approval.put(item, state="ready" if outcome == "retry" else outcome)
-            case = approval.case_of(item)
-            if case and case.state == "rejected":
-                approval.refuse(item)
+            if outcome == "retry":
+                approval.unclaim(item.id)
+            else:
+                approval.put(item, state=outcome)
             facts = {"item": item.id, "outcome": outcome, "reviewer": reviewer_name(reviewer)}
             approval.commit(writer, "settled", facts, self._store.text_body(note=note))
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import socket
 import subprocess
@@ -82,7 +83,8 @@ def page(browser):
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
         yield page
-    assert [problem for problem in problems if "401 (Unauthorized)" not in problem] == []
+    # The tests end sessions, and stop the server while the page is open.
+    assert [problem for problem in problems if not re.search("status of 401|ERR_CONNECTION_", problem)] == []
 
 
 def test_a_reviewer_empties_the_queue_by_keyboard(site, page):

@@ -1,6 +1,7 @@
 """Working through a busy queue: lists, company, notes, dismissal and calls with no outcome."""
 
 import html
+import io
 import os
 import re
 import subprocess
@@ -142,3 +143,20 @@ def test_a_note_that_was_not_saved_is_filled_in_again(site, monkeypatch, cause):
         assert "My note" in send(client, case, note="My note", **fields).text
     assert "My note</textarea>" in client.get(f"/cases/{case}").text
     assert site.reviews.case(case).verdict is None
+
+
+def test_the_command_line_filters_notes_dismisses_and_asks_for_an_outcome(site, command, monkeypatch):
+    def run(*words):
+        return command("review", *words, "--store", site.url)
+
+    crashed = crashed_call(site)
+    held, released = site.open_case(held_mail()), site.open_case(doubtful_answer())
+    shown = run("list", "--released", "--rule", "likely-wrong", "--since", "1h")[1]
+    assert (released in shown, held in shown, "Showing 1 of 1 pending." in shown) == (True, False, True)
+    run("note", held, "Asked the customer.")
+    assert "Asked the customer." in run("show", held)[1]
+    status, _, error = run("dismiss", held, released)
+    assert (status, held in error, site.reviews.case(released).state) == (2, True, "dismissed")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("failed\n"))
+    run("settle", crashed.item_id)
+    assert site.reviews.case(crashed.id).state == "failed"

@@ -159,7 +159,7 @@ def add_note(
 @app.command()
 def clear(
     review_id: str,
-    suspect: Annotated[int | None, typer.Option(min=1, help="Its number in `review show`. Default: all.")] = None,
+    suspect: Annotated[int | None, typer.Option(min=1, help="Its number under injection. Default: all.")] = None,
     note: Note = "",
     reviewer: ReviewerOption = None,
     store: StoreOption = None,

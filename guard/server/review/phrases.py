@@ -14,6 +14,7 @@ _STEPS = {
     "noted": "Note",
     "cleared": "A suspect span was cleared",
     "claimed": "The call started",
+    "confirmed": "The policy checked the values that the function got",
     "unclaimed": "The call did not start after all",
     "succeeded": "The call succeeded",
     "failed": "The call failed",
