@@ -32,7 +32,10 @@ class LockFile:
         self._descriptor: int | None = None
         self._writable = os.access(path, os.W_OK)
         if sys.platform == "linux":
-            self._descriptor = os.open(path, os.O_RDWR if self._writable else os.O_RDONLY)
+            try:
+                self._descriptor = os.open(path, os.O_RDWR if self._writable else os.O_RDONLY)
+            except OSError as error:
+                raise sqlite3.OperationalError(error.strerror) from None
 
     def try_acquire(self, where: ByteRange, *, exclusive: bool) -> bool:
         """Take a lock unless another descriptor has one in its way. Who cannot write takes only shared locks."""
@@ -44,6 +47,8 @@ class LockFile:
             self._set(fcntl.F_WRLCK if exclusive and self._writable else fcntl.F_RDLCK, where)
         except (BlockingIOError, PermissionError):
             return False
+        except OSError as error:
+            raise sqlite3.OperationalError(error.strerror) from None
         return True
 
     def acquire(self, where: ByteRange, timeout: float, *, exclusive: bool) -> None:

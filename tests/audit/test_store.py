@@ -222,6 +222,11 @@ def test_a_store_that_would_not_last_or_is_unknown_is_refused(location):
         Store(location)
 
 
+def test_a_folder_is_refused(tmp_path):
+    with pytest.raises(StoreError, match="Cannot open the audit store"):
+        Store(tmp_path)
+
+
 def test_another_kind_of_file_is_refused_and_left_alone(tmp_path):
     path = tmp_path / "notes.txt"
     path.write_text("notes " * 100)
