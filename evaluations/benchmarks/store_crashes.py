@@ -13,6 +13,7 @@ import random
 import secrets
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 import time
@@ -39,7 +40,10 @@ from guard.strings import new_id
 
 RESULTS = Path(__file__).parents[1] / "results"
 CHILD_RECORDS = 8
+CHILD_SECONDS = 60
+"""A forked child that is not done by then is locked out, which fails the run."""
 BACKUPS = 3
+_PRELOADED = ["evaluations.benchmarks.store_crashes", "sqlalchemy.dialects.postgresql", "psycopg"]
 POLICY = "version: 1\nrules:\n  - {name: doubtful, when: 'response.text == \"Perhaps.\"', action: review}\n"
 
 
@@ -99,9 +103,7 @@ class Workers:
 
     def __init__(self, count: int, work: Callable[..., None], arguments: Callable[[], tuple[Any, ...]]) -> None:
         self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload(
-            ["guard.enforcement.enforcer", "sqlalchemy.dialects.postgresql", "psycopg"]
-        )
+        self._context.set_forkserver_preload(_PRELOADED)
         self._count, self._work, self._arguments = count, work, arguments
         self._running: dict[Any, Any] = {}
         self.kills = 0
@@ -251,6 +253,7 @@ def _fork_workers(pipe: Connection, url: str, calls: list[str]) -> None:
 
 
 def _work_as_child(pipe: Connection, calls: list[str], enforcer: Enforcer) -> None:
+    signal.alarm(CHILD_SECONDS)
     for _ in range(CHILD_RECORDS):
         _write_and_claim(pipe, enforcer, calls)
     signal.raise_signal(signal.SIGKILL)
@@ -362,17 +365,18 @@ def killed_streams(url: str, streamers: int, pieces: int, kill_every: int) -> di
 
 def main() -> None:
     experiments: dict[str, Callable[[str], dict[str, Any]]] = {
-        "writing": lambda url: killed_writers(url, 8, 3000, 50),
-        "claiming": lambda url: killed_claimants(url, 8, 300, 5),
-        "forking": lambda url: forked_workers(url, 30, 200),
-        "copying": lambda url: copied_files(url, 4, 1000, 200, 50),
-        "streaming": lambda url: killed_streams(url, 4, 3000, 50),
+        "writing": lambda url: killed_writers(url, 8, 2000, 50),
+        "claiming": lambda url: killed_claimants(url, 8, 150, 5),
+        "forking": lambda url: forked_workers(url, 20, 150),
+        "copying": lambda url: copied_files(url, 4, 600, 150, 50),
+        "streaming": lambda url: killed_streams(url, 4, 2000, 50),
     }
     results: dict[str, dict[str, Any]] = defaultdict(dict)
     for experiment, run in experiments.items():
         with tempfile.TemporaryDirectory() as folder:
             for name, url in stores(folder).items():
                 results[name][experiment] = run(url)
+                print(name, experiment, "done", file=sys.stderr)
     report = json.dumps(results, indent=2)
     (RESULTS / "store_crashes.json").write_text(report + "\n")
     print(report)

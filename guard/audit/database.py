@@ -15,9 +15,9 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from guard.audit import schema
 from guard.audit.addresses import public_name, resolve
-from guard.audit.forks import in_forked_child, no_fork
 from guard.audit.sqlite_connection import SqliteConnection
 from guard.errors import StoreError
+from guard.forks import in_forked_child, no_fork
 
 _WRITER_LOCK = int.from_bytes(b"depthgrd")
 _BEGIN_POSTGRESQL_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITER_LOCK})"

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from guard.audit.file_locks import ByteRange, LockFile
-from guard.audit.forks import in_forked_child, no_fork
 from guard.audit.schema import VERSION_TABLE
+from guard.forks import in_forked_child, no_fork
 
 JOURNAL_BYTES = 768 * 1024
 """A journal that has grown past this size is moved into the database."""

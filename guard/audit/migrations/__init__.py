@@ -8,8 +8,8 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import Connection
 
-from guard.audit.forks import no_fork
 from guard.errors import StoreError
+from guard.forks import no_fork
 
 # Alembic keeps the running migration in module globals.
 _RUNNING = threading.Lock()

@@ -1,4 +1,7 @@
-"""Keeping a fork from copying a database library in the middle of a call."""
+"""Keeping a fork from copying a native library in the middle of a call, or a module in the middle of its import.
+
+The child would inherit their locks without the thread that releases them.
+"""
 
 import os
 import sys
