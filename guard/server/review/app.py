@@ -16,7 +16,7 @@ from guard.errors import GuardError, ReviewError
 from guard.server.review import case_page, log_pages, queue_page, sign_in
 from guard.server.review.access import Reviewers
 from guard.server.review.presence import Presence
-from guard.server.review.rendering import render
+from guard.server.review.rendering import compile_templates, render
 
 MAX_BODY = 64 * 1024
 
@@ -39,6 +39,7 @@ def create_app(store: Store, reviewers: Reviewers, origins: Sequence[str]) -> Fa
         reviewers: Who may sign in.
         origins: The addresses under which browsers may reach it, such as `http://127.0.0.1:8765`.
     """
+    compile_templates()
     app = FastAPI(openapi_url=None)
     app.state.store = store
     app.state.reviews = Reviews(store)

@@ -42,6 +42,12 @@ _templates.filters |= {
 }
 
 
+def compile_templates() -> None:
+    """Compile every template now, so that nobody's first page waits for it."""
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def render(request: Request, template: str, status: int = 200, problem: str = "", **values: Any) -> HTMLResponse:
     """A page made from a template and its `values`, with `problem` and the session's notice at its top."""
     session, notice = request.state.session, None
