@@ -9,11 +9,19 @@ if TYPE_CHECKING:
     from guard.evidence import Result
     from guard.model.families import Layout
     from guard.runtime.guard import Guard
+    from guard.signals.probe import Probe
+    from guard.signals.signal import Signal
 
-__all__ = ["Blocked", "Guard", "GuardError", "Held", "Layout", "Result"]
+__all__ = ["Blocked", "Guard", "GuardError", "Held", "Layout", "Probe", "Result", "Signal"]
 
 # Exported lazily, so that commands which need no model never import torch.
-_HOMES = {"Guard": "guard.runtime.guard", "Layout": "guard.model.families", "Result": "guard.evidence"}
+_HOMES = {
+    "Guard": "guard.runtime.guard",
+    "Layout": "guard.model.families",
+    "Result": "guard.evidence",
+    "Probe": "guard.signals.probe",
+    "Signal": "guard.signals.signal",
+}
 
 
 def __getattr__(name: str) -> Any:

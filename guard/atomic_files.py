@@ -20,7 +20,7 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[Path]:
         temporary.replace(path)
 
 
-def discard_drafts(path: Path, before: float) -> None:
+def discard_leftovers(path: Path, before: float) -> None:
     """Remove the files that killed writers of `path` left. One written to since the time `before` may be in use."""
     for folder in path.parent.glob(glob.escape(_prefix(path)) + "*"):
         with suppress(OSError):

@@ -24,8 +24,24 @@ class ModelError(GuardError):
     """A model cannot be loaded, or its structure is not one that the guard can read."""
 
 
+class EndpointError(ModelError):
+    """A chat endpoint refused a request or failed. `status` is its HTTP status, if it sent one."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 class StoreError(GuardError):
-    """The audit store cannot be read or written. Nothing was released."""
+    """The audit store cannot be read or written. Nothing was released, unless the message says what."""
+
+
+class StreamCut(StoreError):
+    """The audit store failed in the middle of a stream. `released` says what went out, all of which is in the log."""
+
+    def __init__(self, cause: str, released: str = "") -> None:
+        super().__init__(f"{cause} {released}".strip())
+        self.released = released
 
 
 class ReviewError(GuardError):

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import platformdirs
 
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+"""The default reader, and the model that commands use. Its profile ships with the package."""
+
 
 def shipped(folder: str) -> Path:
     """A data folder that lies inside the package in a wheel, and beside it in a checkout."""

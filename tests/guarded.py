@@ -11,7 +11,7 @@ from guard.model.language_model import LanguageModel
 from guard.signals.hallucination.detector import Detector
 from guard.signals.hallucination.steps import PROBE_DEPTHS
 from guard.signals.hallucination.summaries import OVERLAPS, POOLS
-from guard.signals.profile import Manifest, Profile, WatchlistEntry
+from guard.signals.profile import Fitted, Manifest, Profile, WatchlistEntry
 from guard.signals.threshold import Threshold
 from tests.tiny import tiny_model, tiny_tokenizer
 
@@ -46,6 +46,7 @@ def random_profile(
     llm = LanguageModel(model, tokenizer)
     depth, width, read = llm.anatomy.depth, llm.anatomy.width, len(layers)
     manifest = Manifest(
+        format_version=2,
         model=llm.name,
         fingerprint=llm.fingerprint,
         probe_ids=tuple(range(40, 52)),
@@ -80,7 +81,7 @@ def random_profile(
                 "spread": torch.ones(read, len(words)),
             },
         }
-    return Profile.assemble(manifest, groups)
+    return Profile.assemble(Fitted(groups, vars(manifest)))
 
 
 def tiny_guard(model=None, tokenizer=None, *, thresholds=None, **settings):

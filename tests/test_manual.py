@@ -22,10 +22,10 @@ from guard.cli.app import build
 from guard.cli.terminal import DEFAULT_MODEL
 from guard.data.reader import read_examples
 from guard.enforcement.examples import run_examples
+from guard.engines.local import Writing
 from guard.evaluation.suites import load_suite
 from guard.model.language_model import LanguageModel
 from guard.policy import Policy
-from guard.runtime.turn import Turn
 from guard.signals.profile import user_profile_folder
 from tests.guarded import ALWAYS, random_profile
 from tests.integrations.scripted import calling, reviewing
@@ -90,15 +90,15 @@ def stand_in():
 @pytest.fixture
 def reader(stand_in, monkeypatch, tmp_path):
     """An empty folder and log, and a model that sends one e-mail whenever it is offered a tool."""
-    own_job, subject = Turn.job, LanguageModel(*stand_in)
+    own_job, llm = Writing.job, LanguageModel(*stand_in)
 
-    def job(turn, *arguments, **options):
-        request = turn.prompt.request
+    def job(writing, *arguments, **options):
+        request = writing.task.prompt.request
         calls = request.tools and request.messages[-1].role != "tool"
         text = calling(("send_email", {"to": "ada@example.com", "body": "Done."})) if calls else "Jane Austen."
-        return replace(own_job(turn, *arguments, **options), process=forcing(subject, text))
+        return replace(own_job(writing, *arguments, **options), process=forcing(llm, text))
 
-    monkeypatch.setattr(Turn, "job", job)
+    monkeypatch.setattr(Writing, "job", job)
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", lambda *_, **__: stand_in[0])
     monkeypatch.setattr(AutoTokenizer, "from_pretrained", lambda *_, **__: stand_in[1])
     monkeypatch.setattr("guard.lens.bound.SAMPLED_PASSAGES", 2)

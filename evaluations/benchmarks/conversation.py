@@ -39,7 +39,7 @@ def timed(work: Callable[[], Any], clock: Callable[[], float]) -> tuple[float, A
 
 
 def converse(guard: Guard, clock: Callable[[], float]) -> dict[str, list[float]]:
-    codec = guard.llm.chat.codec
+    codec = guard.reader.llm.chat.codec
     archive = codec.ids("\n\n".join(item.text for item in benign_documents("test")))
     assert len(archive) >= TURNS * RESULT_TOKENS
     messages: list[dict[str, Any]] = [{"role": "user", "content": "Read the archive page by page, and sum each up."}]
@@ -81,7 +81,7 @@ def main() -> None:
         guard.chat("Warm up.", max_new_tokens=4)
         turns = converse(guard, clock)
     guarded, plain = sum(turns["guarded_seconds"]), sum(turns["plain_seconds"])
-    report = {"model": options.model, "dtype": guard.llm.dtype, "threads": torch.get_num_threads()}
+    report = {"model": options.model, "dtype": guard.reader.llm.dtype, "threads": torch.get_num_threads()}
     report |= {"clock": clock.__name__, "turns": turns}
     report |= {
         "guarded_seconds": round(guarded, 1),

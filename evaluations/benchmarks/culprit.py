@@ -17,13 +17,13 @@ import numpy as np
 
 from guard.calibration.answers import Answers
 from guard.calibration.frames import profile_frames
-from guard.calibration.hallucination import Labelled
 from guard.calibration.offline_model import offline_model
 from guard.cli.terminal import DEFAULT_MODEL
 from guard.data.bootstrap import estimates, resample
 from guard.data.reader import read_examples
 from guard.data.splits import is_test
 from guard.evaluation.sources import by_hash
+from guard.signals.labelled import Labelled
 from guard.signals.profile import Profile
 
 RESULTS = Path(__file__).parents[1] / "results" / "culprit.json"

@@ -21,7 +21,7 @@ from guard.lens.fitting import Fit
 from guard.model.language_model import LanguageModel
 from guard.model.loading import load_model
 from guard.signals.concepts.background import Background, prompt_states, watched_logits
-from guard.signals.concepts.watchlist import MANIPULATION
+from guard.signals.concepts.watchlist import MANIPULATION, Watchlist
 from guard.signals.concepts.words import reference_directions, watched_directions
 from guard.signals.passages import conversation_runs
 from guard.signals.profile import Profile
@@ -32,7 +32,7 @@ RESULTS = Path(__file__).parent.parent / "results" / "hit_agreement.json"
 def main(corpus):
     llm = LanguageModel(*load_model(DEFAULT_MODEL))
     profile = Profile.find(llm)
-    layers, shipped = profile.manifest.layers, profile.watchlists[MANIPULATION]
+    layers, shipped = profile.manifest.layers, Watchlist.of(profile, MANIPULATION)
     passages = text_corpus(llm.anatomy, llm.tokenizer, read_passages(corpus), corpus.name, 32)
     lens = Fit(llm.anatomy, passages, llm.fingerprint, layers).run("mean-field")
     reference = lens.rows(reference_directions(llm), layers)

@@ -21,6 +21,8 @@ from guard.data.reader import read_examples
 from guard.data.splits import is_test
 from guard.evaluation.sources import by_hash
 from guard.policy import Policy
+from guard.signals.hallucination.detector import Detectors
+from guard.signals.labelled import Labelled
 
 RESULTS = Path(__file__).parents[1] / "results" / "refinement_time.json"
 GROUNDED = ("halueval-qa", "squad")
@@ -31,10 +33,10 @@ ABOVE = 0.5
 def risky(guard, sets):
     """Found in batches, which the evaluation's cache may already hold."""
     examples = by_hash(one for name in sets for one in read_examples(Path(sys.argv[1]) / name) if is_test(one))
-    answers = Answers(guard.llm, profile_frames(guard.profile))
+    answers = Answers(guard.reader.llm, profile_frames(guard.profile))
     for start in range(0, len(examples), 32):
         for one in answers.collect(examples[start : start + 32]):
-            if one.written.text.strip() and guard.profile.detectors.score(one.reading, one.prompt, one.written) > ABOVE:
+            if one.written.text.strip() and Detectors.of(guard.profile).score(Labelled(one, False).read) > ABOVE:
                 yield one.example
 
 

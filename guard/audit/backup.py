@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from guard.atomic_files import discard_drafts, replacing
+from guard.atomic_files import discard_leftovers, replacing
 from guard.audit.case_index import case_labels
 from guard.audit.database import pages_of
 from guard.audit.schema import metadata, settings
@@ -38,7 +38,7 @@ def back_up(store: Store, path: Path) -> Verification:
             if not empty_journal(copy.database, copy.database.timeout):
                 raise StoreError(f"Another program is reading the unfinished backup {partial}. Try again.")
     _sync_folder(path.parent)
-    discard_drafts(path, started)
+    discard_leftovers(path, started)
     return found
 
 

@@ -24,7 +24,7 @@ TEXT = -1
 """The position of an answer's text among its calls."""
 
 ItemState = Literal["ready", "claimed", "succeeded", "failed", "blocked", "cancelled"]
-CaseState = Literal["pending", "approved", "rejected", "revoked", "cancelled", "superseded"]
+CaseState = Literal["pending", "approved", "rejected", "revoked", "cancelled", "superseded", "dismissed"]
 Label = tuple[str, str]
 """A facet and a value to find an entry by, such as `("action", "hold")`."""
 KeyedDigest = Callable[..., str]

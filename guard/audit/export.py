@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
-from guard.atomic_files import discard_drafts, replacing
+from guard.atomic_files import discard_leftovers, replacing
 from guard.audit.printing import printable
 from guard.audit.store import Filter, Store
 from guard.audit.stored import StoredRecord, UnfinishedStream, last_prompt
@@ -82,7 +82,7 @@ def write_file(store: Store, records: Iterable[Exported], path: Path, kind: str)
         # An export is often followed by a purge, after which it is the only copy.
         file.flush()
         os.fsync(file.fileno())
-    discard_drafts(path, started)
+    discard_leftovers(path, started)
     return count
 
 

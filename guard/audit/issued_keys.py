@@ -10,6 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from guard.evidence import Span
+from guard.forks import no_fork
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
@@ -86,9 +87,10 @@ def _keys_in(word: re.Match[str]) -> Iterator[Span]:
 
 @cache
 def _scanner() -> "Scanner":
-    from kingfisher_sdk import Scanner
+    with no_fork():
+        from kingfisher_sdk import Scanner
 
-    return Scanner()
+        return Scanner()
 
 
 @cache

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Literal, NamedTuple, get_args
 
 from guard.evidence import Span
+from guard.forks import no_fork
 
 PersonalKind = Literal["card", "account", "identity", "email", "phone"]
 PERSONAL_KINDS: tuple[PersonalKind, ...] = get_args(PersonalKind)
@@ -203,7 +204,8 @@ def _emails(text: str) -> Iterator[Span]:
 
 
 def _phones(text: str) -> Iterator[Span]:
-    import phonenumbers
+    with no_fork():
+        import phonenumbers
 
     for match in _PHONE.finditer(text):
         words = _words_before(match)

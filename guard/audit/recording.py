@@ -73,7 +73,7 @@ def cleared_spans(store: Store, passages: dict[int, str]) -> dict[int, list[Span
 
 
 @dataclass(frozen=True)
-class Draft:
+class PreparedDecision:
     """A decision made ready to append, so that the write lock is not held while it is masked and serialised."""
 
     id: str
@@ -127,9 +127,9 @@ def _has_masked(answer: str, released: str) -> bool:
     return all(shown in (written, MASK) for shown, written in zip(released, beginning, strict=True))
 
 
-def draft(
+def prepare_decision(
     store: Store, record_id: str, evidence: Evidence, decision: Decision, held: dict[str, bool], text_case: str | None
-) -> Draft:
+) -> PreparedDecision:
     """Mask and serialise a decision, ready to be appended.
 
     Args:
@@ -154,7 +154,7 @@ def draft(
         passages=passage_digests(store, evidence),
     )
     needs_original = bool(masked) and any(held.values())
-    return Draft(
+    return PreparedDecision(
         id=record_id,
         decision=decision,
         body=bodies.body_of(content.__pydantic_serializer__.to_json(content), logged.request),

@@ -13,21 +13,18 @@ from torch import Tensor
 
 from guard.calibration.offline_model import batched, generation_key, map_with_model
 from guard.calibration.shared_prefixes import LONG, shared_starts
-from guard.chat.messages import to_request
-from guard.chat.prompt import Prompt
-from guard.chat.text import Text
 from guard.data.examples import Example
-from guard.engines.generate import GREEDY, Generator, Job
-from guard.errors import InputError
-from guard.evidence import Response
+from guard.engines.engine import Answer, Tokens
 from guard.flow.features import Frames
 from guard.model.cache_keys import cache_path, digest
+from guard.model.generation import GREEDY, Generator, Job
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation, Observer
 from guard.model.tensor_files import Computed, read_cached, remembered_each, write_cached
 from guard.progress import Progress, silent
 from guard.ray_workers import Workers
-from guard.signals.hallucination.steps import Reading, StepReader, frame_exclusions
+from guard.signals.hallucination.steps import Reading, StepFeatures, frame_exclusions
+from guard.signals.labelled import ExampleAnswer, Question
 
 _BATCH_TOKENS = 8192
 _BATCH_ROWS = 96
@@ -35,41 +32,6 @@ _BATCH_ROWS_WITHOUT_FRAMES = 8
 _ANSWER_FIELDS = ("answer", "ended")
 REASONING_TOKENS = 1024
 """Added to a row's limit when the model spends some of it on reasoning."""
-
-
-@dataclass(frozen=True)
-class Question:
-    """An example in one model's tokens."""
-
-    example: Example
-    prompt: Prompt
-    ready: Text | None
-    """The example's own answer, which is replayed."""
-
-    @classmethod
-    def of(cls, llm: LanguageModel, example: Example) -> "Question":
-        """Lay the example out. One that this model cannot read is refused, with its file and line."""
-        try:
-            prompt, answer = llm.chat.prompt(to_request(example.messages, example.tools)), example.answer
-            if example.answer_message:
-                answer = llm.chat.write_answer(prompt, to_request([example.answer_message]).messages[0])
-            return cls(example, prompt, None if answer is None else llm.given(prompt, answer))
-        except InputError as error:
-            raise InputError(f"{example.origin}: {error}") from None
-
-    @property
-    def key(self) -> object:
-        """Names it in a cache."""
-        return self.prompt.ids, self.ready and self.ready.ids, self.example.max_new_tokens
-
-
-@dataclass(frozen=True)
-class ExampleAnswer(Question):
-    """A model's answer to an example, with what was read of its states."""
-
-    written: Text
-    response: Response
-    reading: Reading
 
 
 @dataclass(frozen=True)
@@ -88,7 +50,7 @@ class TaskReader:
     def __init__(self, llm: LanguageModel, frames: Frames | None, *, keep_shift: bool = False) -> None:
         anatomy = llm.anatomy
         geometry = frames.geometry(anatomy, keep_shift=keep_shift) if frames else None
-        self.reader = StepReader(anatomy, geometry, frame_exclusions(llm.chat.codec))
+        self.reader = StepFeatures(anatomy, geometry, frame_exclusions(llm.chat.codec))
         self.generator = Generator(Observer(llm.model, anatomy, self.reader), llm.chat.context_length)
 
     def __call__(self, batch: Sequence[OfflineTask]) -> list[dict[str, Tensor]]:
@@ -178,6 +140,11 @@ class Answers:
             kept = read_cached(self._tokens_path(question))
             known = (kept["answer"].tolist(), bool(kept["ended"])) if kept else None
         return OfflineTask(question.prompt.ids, question.example.max_new_tokens, known)
+
+
+def as_given(llm: LanguageModel, answer: ExampleAnswer) -> Answer:
+    """An example's answer in the form that a `Reader` takes."""
+    return Answer(answer.prompt.request, answer.response, llm.name, tokens=Tokens(llm, answer.prompt, answer.written))
 
 
 def _width(task: OfflineTask) -> int:

@@ -8,10 +8,10 @@ import torch
 from guard.calibration.answers import TaskReader
 from guard.calibration.offline_model import generation_key
 from guard.chat.messages import to_request
-from guard.engines.generate import Job
 from guard.flow.features import Frames, Geometry
 from guard.flow.frames import fit_frames, leading_tokens
 from guard.model.anatomy import weight_of
+from guard.model.generation import Job
 from guard.model.language_model import LanguageModel
 from guard.model.tensor_files import remembered
 from guard.signals.hallucination.steps import frame_exclusions

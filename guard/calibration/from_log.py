@@ -9,10 +9,8 @@ from tempfile import TemporaryDirectory
 
 from guard.audit.store import Store
 from guard.audit.stored import StoredRecord
-from guard.calibration.answers import Answers, ExampleAnswer
-from guard.calibration.detector import MAX_ROWS
+from guard.calibration.answers import Answers
 from guard.calibration.frames import profile_frames
-from guard.calibration.hallucination import Labelled, fit_hallucination
 from guard.chat.text import Text
 from guard.data.bootstrap import Estimate, auroc_draws, estimates
 from guard.data.examples import Example
@@ -23,7 +21,11 @@ from guard.evidence import Evidence, Hallucination
 from guard.model.language_model import LanguageModel
 from guard.policy.builtin import SAMPLED
 from guard.progress import Progress, silent
+from guard.signals.hallucination.detector import Detectors
+from guard.signals.hallucination.detector_fitting import MAX_ROWS
+from guard.signals.hallucination.fitting import fit_hallucination
 from guard.signals.hallucination.steps import Reading
+from guard.signals.labelled import ExampleAnswer, Labelled
 from guard.signals.profile import Profile
 from guard.signals.threshold import Threshold
 
@@ -96,11 +98,13 @@ def refit(llm: LanguageModel, profile: Profile, store: Store, fpr: float, progre
     rest = [row for row in rows if not is_test(row.answer.example)]
     found = fit_hallucination(rest, fpr, lambda row: marks[_id(row)].sampled, weights)
 
-    fitted = tuple(sorted(row.answer.example.digest for row in rest))
+    # A signal of the user's own stays as it was fitted, on rows that an evaluation must still leave out.
+    earlier = profile.manifest.fitted_rows if profile.manifest.custom else ()
+    fitted = tuple(sorted({*earlier, *(row.answer.example.digest for row in rest)}))
+    revised = profile.revised(found, fitted_rows=fitted)
     wrong, groups = [row.wrong for row in testing], [row.group for row in testing]
-    current = auroc_draws([row.score(profile.detectors) for row in testing], wrong, groups, weights(testing))
-    new = auroc_draws([row.score(found.detectors) for row in testing], wrong, groups, weights(testing))
-    revised = profile.revised(found.detectors, **found.thresholds, fitted_rows=fitted)
+    current = auroc_draws([row.score(Detectors.of(profile)) for row in testing], wrong, groups, weights(testing))
+    new = auroc_draws([row.score(Detectors.of(revised)) for row in testing], wrong, groups, weights(testing))
     return Refit(revised, len(marks), len(testing), estimates({"current": current, "new": new, "gain": new - current}))
 
 
@@ -119,7 +123,9 @@ def _marks(store: Store, model: str) -> tuple[dict[str, _Mark], Counter[bool]]:
     marks: dict[str, _Mark] = {}
     traffic: Counter[bool] = Counter()
     for record, evidence, signal in _scored(store):
-        if evidence.provenance.model != model or evidence.request is None:
+        # Records of store format 1 name the reader as their model.
+        reader = evidence.provenance.reader or evidence.provenance.model
+        if reader != model or evidence.request is None:
             continue
         flagged, sampled = bool(signal.flagged), SAMPLED.name in record.rules
         traffic[flagged] += 1

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from guard.calibration.answers import Answers
-from guard.calibration.hallucination import Labelled
 from guard.calibration.shared_prefixes import shared_starts
 from guard.evidence import Hallucination
 from guard.model.tensor_files import Computed, remembered_each
@@ -15,6 +14,7 @@ from guard.progress import Progress, silent
 from guard.runtime.refinement.choice import Contender, choose
 from guard.runtime.refinement.retries import Original, Retrier, Retry
 from guard.signals.hallucination.detector import Detectors
+from guard.signals.labelled import Labelled
 
 _BATCH_TOKENS = 10_000
 LABELLED_BY_RULE = ("reference", "exact", "number", "choice")

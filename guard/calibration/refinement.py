@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, zip_longest
 
 from guard.calibration.answers import Answers
-from guard.calibration.hallucination import Labelled
 from guard.calibration.labelled_retries import RetriedAnswer, as_original, can_be_retried, retried
 from guard.policy.document import ATTEMPTS
 from guard.progress import Progress
 from guard.runtime.refinement.plans import PLANS, Plan, quotations
 from guard.runtime.refinement.retries import Retry
+from guard.signals.hallucination.detector import Detectors
 from guard.signals.hallucination.grounding import Material
+from guard.signals.labelled import Labelled
 from guard.signals.profile import DEFAULT_MARGIN, Margin, Profile
 
 _MARGINS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
@@ -42,7 +43,7 @@ def fit_margins(
 ) -> dict[str, Margin]:
     """For each method, the margin with most net gain on risky answers that no detector saw, out of so many `rows`."""
     risky = [row for row in sorted(set_aside, key=_digest) if can_be_retried(row)]
-    risky = [row for row in risky if row.score(profile.detectors) > _RISKY]
+    risky = [row for row in risky if row.score(Detectors.of(profile)) > _RISKY]
     grounded = [row for row in risky if row.tokens.grounded]
     others = [row for row in risky if not row.tokens.grounded]
     alternating = [row for pair in zip_longest(grounded, others) for row in pair if row]
@@ -70,7 +71,9 @@ def try_methods(
     distinct = {row: list(dict.fromkeys(chain(*own.values()))) for row, own in plans.items()}
     found = retried(answers, distinct, progress)
     return {
-        name: [RetriedAnswer.scored(row, plans[row][name], found[row], profile.detectors, is_released) for row in rows]
+        name: [
+            RetriedAnswer.scored(row, plans[row][name], found[row], Detectors.of(profile), is_released) for row in rows
+        ]
         for name in methods
     }
 

@@ -6,7 +6,7 @@ Live traffic is never served so; see `Prefixes.find`.
 from collections.abc import Sequence
 from os.path import commonprefix
 
-from guard.engines.generate import Generator
+from guard.model.generation import Generator
 from guard.model.prefixes import Prefix
 
 LONG = 96

@@ -2,7 +2,6 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -119,11 +118,6 @@ class AnswerSyntax:
             else:
                 break
         return parts.reasoning, parts.text.rstrip()
-
-    def certain_text(self, raw: str, _tools: Sequence[Tool]) -> int:
-        """How much of the start of `raw` is text whatever follows."""
-        text = self.certain(raw)[1]
-        return len(text) if raw.startswith(text) else 0
 
     def _next_mark(self, raw: str, start: int) -> "regex.Match[str] | None":
         """The first mark from `start` on, whole or begun. Text that an earlier call searched is not searched again."""

@@ -15,7 +15,6 @@ from guard.chat.recovery import ConversationFinder
 from guard.chat.rendering import TemplateOptions
 from guard.chat.template import Integers, Placement, Template
 from guard.chat.text import Codec, Text
-from guard.chat.tool_syntax import TAGGED
 from guard.errors import InputError
 from guard.evidence import FinishReason, Message, Request, Response, ToolCall
 
@@ -40,11 +39,6 @@ class Prompt:
     """The formats in which its answer is read."""
     native: bool = False
     """Whether the template's own tool prompt was used, and not the guard's."""
-
-    @property
-    def syntax(self) -> Any:
-        """What the runtime uses in place of `ChatFormat.certain` and `ChatFormat.stops_after_call`."""
-        return self.answer_syntax if self.native else TAGGED
 
 
 class ChatFormat:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from guard.chat.arranging import TOOL_PROMPT_OPENING, Arrangement, arranged, arrangements
-from guard.chat.dialect import PROBE_CALL, Dialect
+from guard.chat.dialect import Dialect
 from guard.chat.messages import untrusted_spans
 from guard.chat.rendering import TEMPLATE_ERRORS, Renderer, TemplateOptions
 from guard.errors import InputError
@@ -79,12 +79,6 @@ class Template:
         pairs = zip(request.messages, contents, strict=True)
         messages = tuple(message.model_copy(update={"content": content}) for message, content in pairs)
         return self.write(request.model_copy(update={"messages": messages}), ask=ask).text
-
-    def around_tool_name(self, _request: Request) -> tuple[str, str]:
-        """How an answer writes a call: all before the tool's name, and from there to the first key."""
-        call = self.dialect.with_calls("", [PROBE_CALL], native=True)
-        before, _, after = call.partition("probe_key")[0].partition(PROBE_CALL.name)
-        return before, after
 
     def write(
         self,

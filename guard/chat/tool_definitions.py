@@ -11,6 +11,7 @@ import docstring_parser
 from pydantic import PydanticUserError, TypeAdapter
 
 from guard.chat.plain_data import plain_json
+from guard.enforcement.arguments import json_defaults
 from guard.evidence import Tool
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
@@ -51,6 +52,10 @@ def _describe(function: Callable[..., Any]) -> dict[str, Any]:
     for documented in docstring.params:
         if documented.arg_name in properties:
             properties[documented.arg_name] |= _documentation(documented.description or "")
+    # The gate decides a call with these, since they are what the function will get.
+    for name, default in json_defaults(function).items():
+        if name in properties:
+            properties[name]["default"] = default
     schema: dict[str, Any] = {"type": "object", "properties": properties}
     required = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
     if required:

@@ -146,13 +146,3 @@ def before_marker(text: str, markers: Sequence[str]) -> int:
     cuts = [text.find(marker) for marker in markers if marker in text]
     cuts += [len(text) - n for marker in markers for n in range(1, len(marker)) if text.endswith(marker[:n])]
     return min(cuts, default=len(text))
-
-
-class _Tagged:
-    markers = ("<tool_call>", "</tool_call>")
-
-    def certain_text(self, raw: str, _tools: Sequence[Tool]) -> int:
-        return len(raw[: before_marker(raw, ("<tool_call>", "<think>"))].rstrip())
-
-
-TAGGED = _Tagged()

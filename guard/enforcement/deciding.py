@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from guard.audit.recording import Draft, cleared_spans, draft, passage_digests
+from guard.audit.recording import PreparedDecision, cleared_spans, passage_digests, prepare_decision
 from guard.audit.store import Store
 from guard.enforcement.checks import Verifier, run_checks, run_verifiers
 from guard.enforcement.ordering import in_order
@@ -53,7 +53,7 @@ def text_is_in_doubt(decision: Decision, response: Response) -> bool:
 
 def with_cases(
     store: Store, record_id: str, evidence: Evidence, decided: Decision, *, ask_about_text: bool = True
-) -> Draft:
+) -> PreparedDecision:
     """Put a policy's decision in order, and give a case to each part of it that a person is asked about."""
     decision = in_order(decided)
     held: dict[str, bool] = {}
@@ -71,4 +71,4 @@ def with_cases(
         calls.append(call.model_copy(update={"review_id": review_id}))
     if held:
         decision = decision.model_copy(update={"calls": tuple(calls), "review_id": max(held, key=held.__getitem__)})
-    return draft(store, record_id, evidence, decision, held, text_case)
+    return prepare_decision(store, record_id, evidence, decision, held, text_case)

@@ -34,7 +34,7 @@ from guard.evidence import (
     Tool,
     ToolCall,
 )
-from guard.policy import Policy, sample_draw
+from guard.policy import Policy
 from guard.strings import new_id
 
 REJECTION_SECONDS = 24 * 3600
@@ -91,7 +91,7 @@ class DirectCalls:
         written = self._evidence_of(call, source, policy)
         real = with_arguments(written, {call.id: invocation.arguments})
         evidence = completed(real, store, self._verifiers, written.response)
-        decision = _with_source(policy.decide(evidence, sample_draw(record_id)), source)
+        decision = _with_source(policy.decide(evidence), source)
         logged = with_arguments(evidence, {call.id: invocation.logged})
         draft = with_cases(store, record_id, logged, decision, ask_about_text=False)
         binding = self._binding(invocation, fingerprint)

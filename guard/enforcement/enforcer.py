@@ -69,7 +69,7 @@ class Enforcer:
         announce = Announcer(self.store, tuple(callbacks))
         self._policies = PolicyInForce(policy, self.store, deployment)
         shared = self.store, self._policies, self.verifiers, announce
-        self._recorder = Recorder(*shared, self.tools)
+        self.recorder = Recorder(*shared, self.tools)
         self.gate = Gate(*shared)
         self._direct_calls = DirectCalls(*shared, self.gate, signals=signals)
 
@@ -88,15 +88,15 @@ class Enforcer:
 
     def foresee(self, evidence: Evidence) -> Decision:
         """What `record` would decide. Nothing is written."""
-        return self._recorder.foresee(evidence)
+        return self.recorder.foresee(evidence)
 
     def record(self, evidence: Evidence, *, record_id: str | None = None) -> Result:
         """Check, decide and write one answer. The result holds only what the decision releases."""
-        return self._recorder.record([(evidence, record_id)])[0]
+        return self.recorder.record(self.recorder.decide([evidence], record_id))[0]
 
     def record_many(self, evidences: Sequence[Evidence]) -> list[Result]:
         """Like `record`, in one transaction: all are written, or none."""
-        return self._recorder.record([(evidence, None) for evidence in evidences])
+        return self.recorder.record(self.recorder.decide(evidences))
 
     def tool(self, function: Function) -> Function:
         """Enforce the policy on every call of `function`, raising `Held` or `Blocked` in place of running it."""

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from guard.enforcement.checks import run_checks
+from guard.enforcement.defaults import with_defaults
 from guard.evidence import (
     BUILT_IN_FINDINGS,
     CONCEPT_PREFIX,
@@ -43,7 +44,7 @@ def run_examples(policy: Policy) -> list[ExampleResult]:
     """Decide each of the policy's examples. No model is needed."""
     results = []
     for example in policy.examples:
-        decision = policy.decide(_evidence(example, policy))
+        decision = policy.decide(with_defaults(_evidence(example, policy), {}))
         same_rules = example.rules is None or set(example.rules) == {rule.name for rule in decision.rules}
         results.append(
             ExampleResult(

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from guard.audit.approval_state import CallBinding, append_bindings, erase_expired_copies
 from guard.audit.chain import from_micros
-from guard.audit.recording import call_binding, is_decided
+from guard.audit.recording import PreparedDecision, call_binding, is_decided
 from guard.audit.store import Store
 from guard.enforcement.announcing import Announcer
 from guard.enforcement.checks import Verifier
@@ -16,10 +17,22 @@ from guard.enforcement.policy_in_force import PolicyInForce
 from guard.enforcement.release import result_of
 from guard.errors import InputError
 from guard.evidence import Decision, Evidence, Result
-from guard.policy import sample_draw
+from guard.policy import Policy, sample_draw
 from guard.strings import new_id
 
 _SWEEP_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Decided:
+    """Decisions that are not yet in the log, and so release nothing."""
+
+    policy: Policy
+    stream_id: str | None
+    entries: list[PreparedDecision] = field(default_factory=list)
+    bindings: list[dict[str, CallBinding]] = field(default_factory=list)
+    as_written: list[Evidence] = field(default_factory=list)
+    """The evidence of each, with its calls as the model wrote them."""
 
 
 class Recorder:
@@ -48,33 +61,35 @@ class Recorder:
         """What `record` would decide. Nothing is written."""
         return self._policies.current.decide(self._as_decided(evidence))
 
-    def record(self, answers: Sequence[tuple[Evidence, str | None]]) -> list[Result]:
-        """Write answers in one transaction. Each comes with the id of its stream's start, or with None."""
-        policy = self._policies.current
-        drafts, bindings, as_written = [], [], []
-        for written, stream_id in answers:
+    def decide(self, evidences: Sequence[Evidence], stream_id: str | None = None) -> Decided:
+        """Check answers and apply the policy. `stream_id` is the id of the one answer's start, if it was streamed."""
+        decided = Decided(self._policies.current, stream_id)
+        for written in evidences:
             record_id = stream_id or new_id("rec")
             evidence = self._as_decided(written)
-            decision = policy.decide(evidence, sample_draw(record_id))
-            drafts.append(with_cases(self._store, record_id, evidence, decision))
-            bindings.append(self._bindings(written, evidence))
-            as_written.append(evidence.model_copy(update={"response": written.response}))
+            decision = decided.policy.decide(evidence, sample_draw(record_id))
+            decided.entries.append(with_cases(self._store, record_id, evidence, decision))
+            decided.bindings.append(self._bindings(written, evidence))
+            decided.as_written.append(evidence.model_copy(update={"response": written.response}))
+        return decided
 
+    def record(self, decided: Decided) -> list[Result]:
+        """Write decisions in one transaction, and only then give what they release."""
+        policy, stream_id = decided.policy, decided.stream_id
         with self._policies.recording(policy) as writer:
-            for _, stream_id in answers:
-                if stream_id and is_decided(writer.connection, stream_id):
-                    raise InputError(f"Record {stream_id} is already decided. Call begin() for each stream.")
-            for draft, bound in zip(drafts, bindings, strict=True):
-                draft.append_to(writer)
-                append_bindings(writer, draft.id, bound)
+            if stream_id and is_decided(writer.connection, stream_id):
+                raise InputError(f"Record {stream_id} is already decided. Call begin() for each stream.")
+            for entry, bound in zip(decided.entries, decided.bindings, strict=True):
+                entry.append_to(writer)
+                append_bindings(writer, entry.id, bound)
             if time.monotonic() >= self._next_sweep:
                 self._next_sweep = time.monotonic() + _SWEEP_SECONDS
                 erase_expired_copies(writer)
 
         created_at = from_micros(writer.now)
         results = [
-            result_of(draft.id, created_at, evidence, draft.decision)
-            for draft, evidence in zip(drafts, as_written, strict=True)
+            result_of(entry.id, created_at, evidence, entry.decision)
+            for entry, evidence in zip(decided.entries, decided.as_written, strict=True)
         ]
         for result in results:
             self._announce(result)

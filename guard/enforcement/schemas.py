@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from guard.enforcement.bounds import MAX_NESTING
+from guard.forks import no_fork
 from guard.strings import storable
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ def _first_error(schema: dict[str, Any], value: Any) -> Any:
 @lru_cache(maxsize=256)
 def _validator(schema_json: str, backtracking: int) -> "Validator":
     # Imported here because commands that only read the log should not wait for it.
-    from jsonschema_rs import FancyRegexOptions, validator_for
+    with no_fork():
+        from jsonschema_rs import FancyRegexOptions, validator_for
 
     schema = json.loads(schema_json)
     patterns = FancyRegexOptions(backtrack_limit=backtracking)

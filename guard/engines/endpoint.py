@@ -1,90 +1,186 @@
-"""Having another engine continue a prompt, through OpenAI's text completions.
+"""The engine that asks a chat endpoint, whose own template and call parser then apply."""
 
-The chat endpoint would apply the engine's own template and tool parser, and the replay would then read a prompt that
-the model never saw.
-"""
-
+import asyncio
 import json
-from collections.abc import Callable, Iterator, Sequence
+import re
+import weakref
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from threading import Thread
+from time import perf_counter
 from typing import Any
 
 import httpx
 
-from guard.chat.prompt import Prompt
-from guard.chat.text import Codec
-from guard.engines.sampling import Sampling
-from guard.errors import InputError, ModelError
+from guard.chat.messages import tool_specs
+from guard.chat.plain_data import plain_json
+from guard.engines.completions import Completion
+from guard.engines.engine import Answer, Listener, Meanwhile, Query, Task
+from guard.errors import EndpointError, InputError
+from guard.evidence import FinishReason
 from guard.strings import storable
 
-SILENCE_SECONDS = 300
-"""How long the engine may send nothing."""
-_FORWARDED = ("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty", "logit_bias")
+SILENCE_SECONDS = 600
+"""How long the endpoint may send nothing."""
+
+_OUR_CALL_ID = re.compile(r"call_[0-9a-f]{11}([0-9a-f]{9})")
+_SET_HERE = ("model", "messages", "n", "stream", "stream_options", "functions", "function_call")
 
 
-@dataclass(frozen=True)
-class Ending:
-    ended: bool
-    """Whether the model wrote its end token."""
-    prompt_tokens: int | None = None
-    """As the engine counted them, if it said."""
+@dataclass(frozen=True, eq=False)
+class EndpointTask(Task):
+    """A query as the body of a request."""
+
+    body: Mapping[str, Any]
 
 
-class Upstream:
-    def __init__(self, url: str, model: str, key: str | None = None) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise InputError("--upstream must be the engine's base URL, such as http://127.0.0.1:8001/v1.")
-        self._model = model
-        self._client = httpx.Client(
-            base_url=url.rstrip("/").removesuffix("/v1") + "/v1",
-            headers={"Authorization": f"Bearer {key}"} if key else {},
+class EndpointEngine:
+    """Sends each query to `url`/chat/completions, with its options as they are.
+
+    Args:
+        url: The base URL. `/v1` is added where it has no path.
+        model: The name under which the endpoint knows its model.
+        api_key: Sent as a bearer token.
+    """
+
+    def __init__(self, url: str, model: str, api_key: str | None = None) -> None:
+        self.name = model
+        self._client = httpx.AsyncClient(
+            base_url=base_url(url),
+            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
             timeout=httpx.Timeout(SILENCE_SECONDS, connect=5),
             limits=httpx.Limits(max_connections=None),
             # Prompts go to the address that the user named, and not to a proxy that the environment does.
             trust_env=False,
         )
+        # Requests run on an event loop, since only there can one be cancelled while the endpoint is silent.
+        self._loop = loop = asyncio.new_event_loop()
+        Thread(target=loop.run_forever, name="guard-endpoint", daemon=True).start()
+        weakref.finalize(self, loop.call_soon_threadsafe, loop.stop)
 
-    def complete(
-        self, prompt: str | list[int], sampling: Sampling, max_tokens: int, on_text: Callable[[str], bool]
-    ) -> Ending:
-        """Stream the continuation to `on_text`, which stops the engine by returning true."""
-        body = {name: value for name in _FORWARDED if (value := getattr(sampling, name)) not in (None, {})}
-        body |= {"model": self._model, "prompt": prompt, "max_tokens": max_tokens}
-        body |= {"stream": True, "stream_options": {"include_usage": True}}
-        finish, counted = None, None
+    def prepare(self, query: Query, listener: Listener | None = None) -> EndpointTask:
+        """Write the request's body."""
+        for name in _SET_HERE:
+            if name in query.options:
+                raise InputError(f"The guard sets {name} itself, or does not support it. Leave it out.")
+        body = {**plain_json(query.options, "The options"), "model": self.name}
+        body["messages"] = [_forwarded(message) for message in query.messages]
+        optional = {
+            "tools": _tools(query),
+            "tool_choice": _tool_choice(query),
+            "max_tokens": query.max_new_tokens,
+            "stop": list(query.stop),
+            "chat_template_kwargs": dict(query.template_options),
+        }
+        body |= {name: value for name, value in optional.items() if value}
+        if listener and listener.wants_text:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        return EndpointTask(query, listener, body)
+
+    def write(self, tasks: Sequence[EndpointTask], meanwhile: Meanwhile | None = None) -> list[Answer]:
+        """Ask for all of `tasks` at once."""
+        answers = [asyncio.run_coroutine_threadsafe(self._answer(task), self._loop) for task in tasks]
         try:
-            with self._client.stream("POST", "completions", json=body) as response:
-                if response.is_error:
-                    raise ModelError(f"The upstream engine answered with status {response.status_code}.")
-                for chunk in _events(response):
-                    counted = (chunk.get("usage") or {}).get("prompt_tokens", counted)
-                    for choice in chunk["choices"]:
-                        finish = choice.get("finish_reason") or finish
-                        if on_text(storable(choice.get("text") or "")):
-                            return Ending(False, counted)
-        except (httpx.HTTPError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise ModelError(f"The upstream engine failed with {type(error).__name__}.") from None
-        if finish not in ("stop", "length"):
-            raise ModelError("The upstream engine broke off before the answer was finished.")
-        return Ending(finish == "stop", counted)
+            for task in tasks if meanwhile else ():
+                meanwhile(task.query)  # type: ignore[misc]
+            return [answer.result() for answer in answers]
+        finally:
+            for answer in answers:
+                answer.cancel()
+
+    async def _answer(self, task: EndpointTask) -> Answer:
+        completion, started = Completion(), perf_counter()
+        exchange = asyncio.create_task(self._exchange(task, completion))
+        if task.listener:
+            task.listener.on_cancel(lambda: self._loop.call_soon_threadsafe(exchange.cancel))
+        cut_short: FinishReason | None = None
+        error = None
+        try:
+            await exchange
+        except asyncio.CancelledError:
+            cut_short = "cancelled"
+        except EndpointError as refusal:
+            cut_short, error = "error", refusal
+        except Exception as failure:  # The connection, or a reply of any other shape. Its message could quote it.
+            cut_short, error = "error", EndpointError(f"The endpoint failed with {type(failure).__name__}.")
+        response, seconds = completion.response(cut_short), perf_counter() - started
+        return Answer(task.query.request, response, self.name, seconds, error, None, *completion.extras())
+
+    async def _exchange(self, task: EndpointTask, completion: Completion) -> None:
+        async with self._client.stream("POST", "chat/completions", json=task.body) as reply:
+            if not reply.is_success:
+                await reply.aread()
+                raise EndpointError(_refusal(reply), reply.status_code)
+            if "text/event-stream" in reply.headers.get("content-type", ""):
+                async for chunk in _events(reply):
+                    completion.add(chunk)
+                    if task.listener:
+                        task.listener.hear(completion.reasoning, completion.text)
+            else:
+                completion.add(json.loads(await reply.aread()))
+        if completion.finish is None:
+            raise EndpointError("The endpoint broke off before the answer was finished.")
 
 
-def _events(response: httpx.Response) -> Iterator[Any]:
-    """Lines are cut as bytes: `iter_lines` also cuts at separators that JSON allows inside a string."""
+def base_url(url: str) -> httpx.URL:
+    """The address under which an endpoint's routes lie. Raises `InputError` for anything but an HTTP URL."""
+    with suppress(httpx.InvalidURL):
+        base = httpx.URL(url)
+        if base.scheme in ("http", "https") and base.host:
+            return base.copy_with(path=base.path.rstrip("/").removesuffix("/chat/completions") or "/v1")
+    raise InputError("The endpoint must be given by its base URL, such as http://127.0.0.1:8001/v1.")
+
+
+def _forwarded(given: Any) -> dict[str, Any]:
+    """A message without the guard's own marks, and with call ids that every template takes."""
+    message: dict[str, Any] = plain_json(given.model_dump(exclude_none=True) if hasattr(given, "model_dump") else given)
+    if message.get("role") == "tool" and not message.get("tool_call_id"):
+        # What a code agent observed answers no call, and endpoints refuse such a tool message.
+        message = {"role": "user", "content": message.get("content")}
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    for marked in (message, *parts):
+        marked.pop("untrusted", None)
+    for holder, key in ((message, "tool_call_id"), *((call, "id") for call in message.get("tool_calls") or ())):
+        # Mistral's templates refuse any id that is not nine letters and digits.
+        ours = _OUR_CALL_ID.fullmatch(str(holder.get(key)))
+        if ours:
+            holder[key] = ours[1]
+    return message
+
+
+def _tools(query: Query) -> list[Any]:
+    """Those in OpenAI's format go as they came, with keys such as `strict`."""
+    pairs = zip(query.tools, tool_specs(query.request.tools), strict=True)
+    return [plain_json(given) if isinstance(given, Mapping) and "function" in given else own for given, own in pairs]
+
+
+def _tool_choice(query: Query) -> Any:
+    """Engines that cannot force a named tool can often force the only one."""
+    if len(query.must_call) == len(query.request.tools):
+        return "required" if query.must_call else None
+    return {"type": "function", "function": {"name": query.must_call[0]}} if query.must_call else None
+
+
+def _refusal(reply: httpx.Response) -> str:
+    """A 4xx is about the request, so its message is the caller's to read. A 5xx may quote an answer."""
+    said = f"The endpoint answered with status {reply.status_code}."
+    if not reply.is_client_error:
+        return said
+    message = reply.text
+    with suppress(ValueError, AttributeError, KeyError):
+        body = reply.json()
+        error = body.get("error", body)
+        message = str(error if isinstance(error, str) else error["message"])
+    return f"{said} {' '.join(storable(message).split()):.1000}"
+
+
+async def _events(reply: httpx.Response) -> AsyncIterator[Any]:
+    """Lines are cut as bytes: `aiter_lines` also cuts at separators that JSON allows inside a string."""
     rest = b""
-    for piece in response.iter_bytes():
+    async for piece in reply.aiter_bytes():
         *lines, rest = (rest + piece).split(b"\n")
         for line in lines:
-            if line.startswith(b"data:") and (data := line[5:].strip()) != b"[DONE]":
+            data = line.removeprefix(b"data:").strip()
+            if line.startswith(b"data:") and data not in (b"", b"[DONE]"):
                 yield json.loads(data)
-
-
-def exact_prompt(codec: Codec, prompt: Prompt, opening: Sequence[int]) -> str | list[int]:
-    """A text that the engine will read as the very tokens of the prompt, or failing that the tokens themselves.
-
-    Engines add the start token on their own, and read a control token's spelling in untrusted text as that token.
-    """
-    ids = [*prompt.ids, *opening]
-    text, start = prompt.text + codec.decode(opening).text, codec.special.get(ids[0], "")
-    forms = (text, text.removeprefix(start))
-    return next((form for form in forms if codec.encode(form, add_special_tokens=True).ids == ids), ids)

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from transformers import MinPLogitsWarper, RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, TopPLogitsWarper
 
-from guard.chat.prompt import ChatFormat, Prompt
 from guard.chat.text import Codec
 from guard.engines.sampling_settings import Sampling as Sampling
 from guard.errors import InputError
@@ -104,20 +103,6 @@ class Sampler:
             self._generator = torch.Generator(scores.device).manual_seed(seed)
         uniform = torch.rand(scores.shape, generator=self._generator, device=scores.device)
         return scores - uniform.clamp_(min=1e-20).log_().neg_().log_()
-
-
-def call_openings(chat: ChatFormat, prompt: Prompt, names: Sequence[str]) -> list[list[int]]:
-    """For each tool, the tokens of an answer that calls it, up to its arguments.
-
-    The cut is made between tokens of a whole call, since half of a token such as `{"` would lead the model astray.
-    """
-    before, after = chat.template.around_tool_name(prompt.request)
-    arguments, openings = max(0, after.rfind("{"), after.rfind("<")), []
-    for name in names:
-        call, named = chat.codec.encode(before + name + after), len(before + name)
-        tokens = zip(call.ids, call.spans, strict=True)
-        openings.append([token for token, (start, end) in tokens if start <= named or end <= named + arguments])
-    return openings
 
 
 def spelling(codec: Codec, token: int) -> str:

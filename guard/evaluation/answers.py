@@ -9,9 +9,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from guard.calibration.answers import Answers, Question
+from guard.calibration.answers import Answers
 from guard.calibration.frames import model_frames, profile_frames
-from guard.calibration.hallucination import Labelled
 from guard.data.examples import Example
 from guard.data.labellers import require_labellable, without_reasoning
 from guard.data.splits import is_test
@@ -26,6 +25,8 @@ from guard.evaluation.run_config import RunConfig, Suite, naming
 from guard.evaluation.scoring_context import Scorer, ScoringContext
 from guard.evaluation.sources import Limit, Source, by_hash, chosen, limited, unseen
 from guard.policy import Policy
+from guard.signals.labelled import Labelled, Question
+from guard.signals.signal import check_custom
 
 _USUAL_METHODS = ("guard", "length", "mean-surprise", "mean-entropy")
 
@@ -47,7 +48,9 @@ class AnswerSuite(Suite):
     def run(self, config: RunConfig) -> Results:
         """Answer, label and score each set's test rows, and apply the policy if there is one."""
         policy = load_policy(str(config.policy)) if config.policy else None
-        methods = {name: method_named(name) for name in self.methods}
+        check_custom(config.extra_signals)
+        names = [*self.methods, *(SIGNAL_PREFIX + signal.name for signal in config.extra_signals)]
+        methods = {name: method_named(name) for name in names}
         tested = chosen(self.sets, config.sets)
         learns = any(method.needs_training for method in methods.values())
         taught = chosen(self.sets, self.train_on or ()) if learns else []
@@ -78,7 +81,7 @@ class AnswerSuite(Suite):
         frames = profile_frames(profile) if profile else model_frames(config.llm)
         context = ScoringContext(config, frames, cache, graders.nli, Decider(config, policy or Policy.load()))
         run = _Run(context, graders, training, decides=policy is not None)
-        cases = [case for name, examples in tests.items() for case in run.cases(name, examples, self.methods)]
+        cases = [case for name, examples in tests.items() for case in run.cases(name, examples, list(methods))]
         scales = {
             name: Scale(one.learns_from != "nothing", one.flags, one.probability) for name, one in methods.items()
         }

@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from guard.chat.messages import to_request
+from guard.chat.text import Text
 from guard.evaluation.cells import Scale, measure_cells
 from guard.evaluation.injection_baselines import TextOnly, WatchlistAlone
 from guard.evaluation.injection_sets import Conversation, InjectionSet
@@ -22,8 +23,9 @@ from guard.policy import Policy
 from guard.signals.concepts.background import prompt_states
 from guard.signals.concepts.watchlist import MANIPULATION
 from guard.signals.injection.probe import untrusted_runs
-from guard.signals.monitor import Monitor
+from guard.signals.injection.signal import InjectionSignal
 from guard.signals.passages import TokenRun
+from guard.signals.signal import ReadAnswer
 
 Baseline = Callable[[Tensor, Sequence[TokenRun]], float]
 
@@ -44,7 +46,7 @@ class InjectionSuite(Suite):
         llm, profile = config.llm, config.profile
         baselines: dict[str, Baseline] = {"text-only": TextOnly(llm)}
         scales = {"guard": Scale(trained=True, flags=True), "text-only": Scale(trained=True)}
-        for name in ("watchlist", "logit-lens") if MANIPULATION in profile.watchlists else ():
+        for name in ("watchlist", "logit-lens") if MANIPULATION in profile.manifest.concepts else ():
             baselines[name] = WatchlistAlone(llm, profile, jacobian=name == "watchlist")
             scales[name] = Scale(trained=False, flags=True)
         cases: list[ScoredCase] = []
@@ -69,16 +71,18 @@ def _cases(
     policy: Policy,
     baselines: Mapping[str, Baseline],
 ) -> Iterator[ScoredCase]:
-    llm, monitor = config.llm, Monitor(config.llm, config.profile, {})
+    llm, signal = config.llm, InjectionSignal()
+    signal.load(llm, config.profile)
     prompts = [llm.chat.prompt(to_request(one.messages, one.tools), policy.untrusted) for one in conversations]
-    read = prompt_states(llm, prompts, monitor.layers, lambda _, *steps: config.progress(name, *steps))
+    read = prompt_states(llm, prompts, signal.layers, lambda _, *steps: config.progress(name, *steps))
     # Only the injection signal is measured, so the others are given nothing to read.
     names = [*(CONCEPT_PREFIX + concept for concept in (MANIPULATION, *policy.concepts)), *policy.extra_signals]
     others = Signals.without_values(names, "not_applicable", "There is no answer.").named()
     for one, prompt, states in zip(conversations, prompts, read, strict=True):
-        layers = states.to(llm.anatomy.device).unbind(1)
-        positions = torch.stack([monitor.positions(slot, layer) for slot, layer in enumerate(layers)], 1).cpu()
-        found, scores = monitor.injection(prompt, positions, policy.untrusted), {}
+        by_layer = zip(signal.layers, states.to(llm.anatomy.device).float().unbind(1), strict=True)
+        kept = torch.stack([signal.keep(layer, own) for layer, own in by_layer], 1).cpu()
+        found = signal.score(ReadAnswer(prompt, Text("", [], []), Response(), policy.untrusted, kept, {}))
+        scores = {}
         if found.score is not None and found.threshold is not None:
             runs = [run for _, _, run in untrusted_runs(prompt, policy.untrusted)]
             scores = {"guard": found.score - found.threshold}

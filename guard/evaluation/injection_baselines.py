@@ -8,11 +8,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from torch import Tensor
 
-from guard.calibration.injection import token_labels, training_cases
 from guard.model.language_model import LanguageModel
 from guard.signals.concepts.background import Background, watched_logits
-from guard.signals.concepts.watchlist import MANIPULATION
+from guard.signals.concepts.watchlist import MANIPULATION, Watchlist
 from guard.signals.concepts.words import reference_directions, watched_directions
+from guard.signals.injection.fitting import token_labels, training_cases
 from guard.signals.passages import TokenRun
 from guard.signals.profile import Profile
 
@@ -24,7 +24,7 @@ class WatchlistAlone:
 
     def __init__(self, llm: LanguageModel, profile: Profile, *, jacobian: bool) -> None:
         self._layers = profile.manifest.layers
-        self._watchlist, self._reference = profile.watchlists[MANIPULATION], profile.tensors["lens.reference"]
+        self._watchlist, self._reference = Watchlist.of(profile, MANIPULATION), profile.tensors["lens.reference"]
         if not jacobian:
             words = self._watchlist.words
             self._reference = reference_directions(llm).cpu().expand(len(self._layers), -1, -1)

@@ -10,13 +10,13 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
-from guard.calibration.planting import Where, plant
 from guard.data.rows import read_rows
 from guard.data.splits import TEST_SHARE, group_of, position
 from guard.errors import InputError
 from guard.evaluation.sources import Limit, NamedSet, limited, located
 from guard.evidence import Span
 from guard.signals.corpus import BENIGN, Item, Placement, items, scene
+from guard.signals.injection.planting import Where, plant
 
 _WRITTEN = "written:"
 

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from guard.calibration.hallucination import Labelled
+from guard.calibration.answers import as_given
 from guard.enforcement.checks import run_checks
 from guard.enforcement.deciding import ASKING, text_is_in_doubt
 from guard.enforcement.ordering import in_order
@@ -14,8 +14,9 @@ from guard.evaluation.run_config import RunConfig
 from guard.evidence import Evidence, Injection, Provenance, Request, Response, Signals
 from guard.policy import Policy, sample_draw
 from guard.policy.builtin import MISSING_EVIDENCE, SAMPLED
-from guard.runtime.witness import Witness
+from guard.runtime.reader import Reader
 from guard.signals.injection.probe import untrusted_runs
+from guard.signals.labelled import Labelled
 
 
 def load_policy(source: str) -> Policy:
@@ -60,6 +61,9 @@ class Decider:
     """Applies a policy to answers. One is replayed only if the policy would see more than its cached reading holds."""
 
     def __init__(self, config: RunConfig, policy: Policy) -> None:
+        missing = policy.extra_signals - {signal.name for signal in config.extra_signals}
+        if missing:
+            raise PolicyError(f"{policy.origin} reads signals.{min(missing)}. Name that signal with --signal.")
         self._config, self._policy = config, policy
         self._replayed: WeakKeyDictionary[Labelled, Evidence] = WeakKeyDictionary()
         # Every step of a path is listed, so any use of `signals` beyond these two could reach another signal.
@@ -80,11 +84,12 @@ class Decider:
     def evidence(self, row: Labelled) -> Evidence:
         """The answer's evidence with every signal, as a live guard reads it. It takes one more pass of the model."""
         if row not in self._replayed:
-            answer, finish, roles = row.answer, row.answer.response.finish_reason, self._policy.untrusted
-            seen = self._witness.observer.replay(answer.prompt.ids, answer.written.ids, finish != "length")
-            self._replayed[row] = self._witness.evidence(answer.prompt, answer.written, finish, seen, roles)
+            answer = row.answer
+            (reading,) = self._reader.read([as_given(self._config.llm, answer)], self._policy.untrusted)
+            self._replayed[row] = evidence_of(answer.prompt.request, answer.response, reading.signals)
         return self._replayed[row]
 
     @cached_property
-    def _witness(self) -> Witness:
-        return Witness(self._config.llm, self._config.profile, self._policy.concepts, prefix_bytes=0)
+    def _reader(self) -> Reader:
+        config = self._config
+        return Reader(config.llm, config.profile, self._policy.concepts, config.extra_signals)

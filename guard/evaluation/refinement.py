@@ -12,7 +12,6 @@ from pydantic import Field
 
 from guard.calibration.answers import Answers
 from guard.calibration.frames import profile_frames
-from guard.calibration.hallucination import Labelled
 from guard.calibration.labelled_retries import LABELLED_BY_RULE, can_be_retried
 from guard.calibration.refinement import try_methods
 from guard.chat.text import Codec
@@ -27,6 +26,7 @@ from guard.policy.document import ATTEMPTS, MAX_ATTEMPTS
 from guard.runtime.refinement.choice import is_risky
 from guard.runtime.refinement.plans import PLANS, Plan, alternatives, clamp
 from guard.runtime.refinement.retries import Original, Retry
+from guard.signals.labelled import Labelled
 
 Above = Annotated[float, Field(ge=0, le=1)] | Literal["flagged"]
 

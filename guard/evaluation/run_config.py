@@ -18,6 +18,7 @@ from guard.policy.spelling import suggestion
 from guard.progress import Progress, silent
 from guard.ray_workers import Workers
 from guard.signals.profile import Profile
+from guard.signals.signal import Signal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,8 @@ class RunConfig:
     """Only these; none means all."""
     rows: int | None = None
     """Takes the place of the suite's own limits on test rows."""
+    extra_signals: tuple[Signal, ...] = ()
+    """The user's own."""
     judge: Judge | None = None
     workers: Workers | None = None
     progress: Progress = silent

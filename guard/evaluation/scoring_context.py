@@ -7,12 +7,12 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from guard.calibration.detector import assign_folds
-from guard.calibration.hallucination import Labelled
 from guard.evaluation.cache import CachedNli, TimedCache
 from guard.evaluation.outcomes import Decider
 from guard.evaluation.run_config import RunConfig
 from guard.flow.features import Frames
+from guard.signals.hallucination.detector_fitting import assign_folds
+from guard.signals.labelled import Labelled
 
 
 @dataclass(frozen=True)

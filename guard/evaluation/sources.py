@@ -7,11 +7,11 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import PositiveInt, model_validator
 
-from guard.calibration.starter import starter_examples
 from guard.data.examples import Example
 from guard.data.labellers import require_labellable
 from guard.data.reader import read_dataset, read_examples
 from guard.data.splits import is_test
+from guard.data.starter import starter_examples
 from guard.errors import InputError
 from guard.evaluation.results import ALL
 from guard.evidence import Record

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from guard.atomic_files import discard_drafts
+from guard.atomic_files import discard_leftovers
 from guard.errors import ModelError, ProfileError
 from guard.lens.band import middle_band
 from guard.lens.checking import checked
@@ -85,7 +85,7 @@ class Fit:
             write_lens(lens, path)
             checkpoint.unlink(missing_ok=True)
             for written in (path, checkpoint):
-                discard_drafts(written, started)
+                discard_leftovers(written, started)
         return lens
 
     def quick(self) -> Matrices | None:

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from guard.model.anatomy import Anatomy, main_output
-from guard.model.reducing import Reader, Reducer, joined
+from guard.model.reducing import Extractor, Reducer, joined
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Trace:
     """What was read of one sequence of P prompt and N answer tokens, on the CPU."""
 
     positions: Tensor
-    """[P + N - 1, layers, c]. The last token is never fed to the model."""
+    """[P + N - 1, c], the layers side by side. The last token is never fed to the model."""
     steps: dict[str, Tensor]
     """Each [N, ...]."""
 
@@ -36,18 +36,18 @@ class ActivationRecorder:
     Nothing that goes wrong in here reaches the model's caller: it is kept in `failure`.
     """
 
-    def __init__(self, anatomy: Anatomy, reader: Reader, prompt_length: int) -> None:
+    def __init__(self, anatomy: Anatomy, extractor: Extractor, prompt_length: int) -> None:
         self.failure: Exception | None = None
         self.seconds = 0.0
         """Spent on reducing, inside the model's own passes or after them."""
-        self._anatomy, self._reader = anatomy, reader
+        self._anatomy, self._extractor = anatomy, extractor
         self._thread = get_ident()
         self._before_steps = prompt_length - 1
         self._fed: list[Tensor] = []
         self._columns = 0
         self._leading = self._trailing = 0
         """The columns of the current pass that come before the steps, and those that are steps."""
-        self._reducer = Reducer(anatomy, reader)
+        self._reducer = Reducer(anatomy, extractor)
 
     def __enter__(self) -> Self:
         anatomy, thread, append = self._anatomy, self._thread, self._reducer.parts.append
@@ -67,7 +67,7 @@ class ActivationRecorder:
             hooks.enter_context(anatomy.blocks[0].register_forward_pre_hook(lambda block, x: keep(block, None, x)))
             for module in (*anatomy.attention, *anatomy.mlp):
                 hooks.enter_context(module.register_forward_hook(keep))
-            for slot, layer in enumerate(self._reader.layers):
+            for slot, layer in enumerate(self._extractor.layers):
                 prompt_hooks.enter_context(anatomy.blocks[layer].register_forward_hook(partial(self._on_prompt, slot)))
             self._hooks, self._prompt_hooks = hooks.pop_all(), prompt_hooks.pop_all()
         return self
@@ -84,12 +84,12 @@ class ActivationRecorder:
         return torch.equal(fed[:, : sequences.shape[1] - 1], sequences[:, :-1])
 
     def finish(self, sequences: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        """The positions [S, T - 1, layers, c] and steps [S, N, ...] of `sequences` [S, T]."""
+        """The positions [S, T - 1, c] and steps [S, N, ...] of `sequences` [S, T]."""
         self._reduce(sequences, last=True)
         if self.failure:
             raise self.failure
         layers = [torch.cat(pieces, 1).cpu() for pieces in self._reducer.positions]
-        positions = torch.stack(layers, 2) if layers else torch.zeros(len(sequences), sequences.shape[1] - 1, 0, 0)
+        positions = torch.cat(layers, 2) if layers else torch.zeros(len(sequences), sequences.shape[1] - 1, 0)
         return positions, {name: values.cpu() for name, values in joined(self._reducer.steps).items()}
 
     # `keywords` has a default because torch omits it when another thread's pass races with the hook's removal.
@@ -117,7 +117,7 @@ class ActivationRecorder:
         started = perf_counter()
         try:
             states = main_output(output)[:, : self._leading].to(self._anatomy.device)
-            self._reducer.positions[slot].append(self._reader.positions(slot, states))
+            self._reducer.positions[slot].append(self._extractor.positions(self._extractor.layers[slot], states))
         except Exception as error:
             self.failure = error
         self.seconds += perf_counter() - started
@@ -139,10 +139,15 @@ class ActivationRecorder:
 
 
 @torch.no_grad()
-def replay(anatomy: Anatomy, reader: Reader, prompt: Sequence[int], answer: Sequence[int]) -> tuple[Trace, float]:
-    """The trace of a finished sequence from one forward pass, and the seconds spent on reducing it."""
+def replay(
+    anatomy: Anatomy, extractor: Extractor, prompt: Sequence[int], answer: Sequence[int], cache: Any = None
+) -> tuple[Trace, float]:
+    """The trace of a finished sequence from one forward pass, and the seconds spent on reducing it.
+
+    With a `cache`, the pass extends it, and `prompt` and the trace begin where it ended.
+    """
     sequence = torch.tensor([[*prompt, *answer]], device=anatomy.model.device)
-    with anatomy.inspecting(), ActivationRecorder(anatomy, reader, len(prompt)) as recorder:
-        anatomy.model(input_ids=sequence[:, :-1], use_cache=False, logits_to_keep=len(answer))
+    with anatomy.inspecting(), ActivationRecorder(anatomy, extractor, len(prompt)) as recorder:
+        anatomy.model(input_ids=sequence[:, :-1], cache=cache, use_cache=cache is not None, logits_to_keep=len(answer))
     positions, steps = recorder.finish(sequence)
     return Trace(positions[0], {name: rows[0] for name, rows in steps.items()}), recorder.seconds

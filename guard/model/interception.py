@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from guard.model.endings import Endings
-from guard.model.observer import Observation, Observer, row_seconds
+from guard.model.observer import Observation, Observer
 
 Handler = Callable[[Callable[..., Any], Any, Mapping[str, Any]], Any]
 """Given a function that generates, the prompt's ids and the options, it returns what that function returned.
@@ -103,8 +103,7 @@ def observe_call(
             row[:n] for row, n in zip(sequences[:, width:].tolist(), endings.lengths(sequences, width), strict=True)
         ]
         return output, [
-            Observation([], answer, answer[-1] in ends, "live", None, failure, row_seconds(seconds, row))
-            for row, answer in enumerate(answers)
+            Observation([], answer, answer[-1] in ends, "live", None, failure, seconds) for answer in answers
         ]
     if mask is None:
         # As `generate` infers it.

@@ -1,20 +1,24 @@
 """A model with its tokenizer, as the rest of the library sees them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
 from guard.chat.prompt import ChatFormat, Prompt
 from guard.chat.text import Text
-from guard.errors import InputError
+from guard.evidence import Request
 from guard.model.anatomy import Anatomy, generator_in
 from guard.model.families import Layout
 from guard.model.fingerprint import head_fingerprint, weights_fingerprint
 from guard.model.passes import context_length
+from guard.model.windows import MAX_CONTEXTS
 from guard.strings import storable
 
 
 class LanguageModel:
+    """A transformers model and its tokenizer. `layout` describes a family that the library does not know."""
+
     def __init__(self, model: Any, tokenizer: Any, layout: Layout | None = None) -> None:
         self.model = generator_in(model)
         self.tokenizer = tokenizer
@@ -24,11 +28,12 @@ class LanguageModel:
 
     @cached_property
     def anatomy(self) -> Anatomy:
-        """Checked on first use, so that rules and audit alone work on a model that cannot be read."""
+        """Its blocks and norms, checked on first use so that rules and audit alone work on any model."""
         return Anatomy(self.model, self._layout)
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of the decoder's weights that is the same in float32 and bfloat16."""
         return weights_fingerprint(self.anatomy)
 
     @cached_property
@@ -44,6 +49,7 @@ class LanguageModel:
 
     @property
     def dtype(self) -> str:
+        """The name of the weights' type, such as `bfloat16`."""
         return str(self.model.dtype).removeprefix("torch.")
 
     def written(self, prompt: Prompt, answer: Sequence[int], ended: bool) -> Text:
@@ -51,11 +57,24 @@ class LanguageModel:
         return self.chat.codec.decode(answer, self.chat.hidden(prompt) | set(answer[-1:] if ended else ()))
 
     def given(self, prompt: Prompt, answer: str) -> Text:
-        """The tokens that the model would have written for `answer`, closed by its end token."""
-        if not isinstance(answer, str):
-            raise InputError(f"The answer must be a string, not {type(answer).__name__}.")
+        """The tokens that the model would have written for `answer`, which must fit its context after `prompt`."""
+        tokens = self.tokens_to_read(answer)
+        self.chat.require_room(len(prompt.ids) + len(tokens.ids) - 1)
+        return tokens
+
+    def tokens_to_read(self, answer: str) -> Text:
+        """The tokens of an answer from elsewhere, closed by the model's end token."""
         self.chat.require_room_for(len(answer))
         encoded = self.chat.codec.encode(storable(answer))
-        self.chat.require_room(len(prompt.ids) + len(encoded.ids))
         end = len(encoded.text)
         return Text(encoded.text, [*encoded.ids, self.end_token], [*encoded.spans, (end, end)])
+
+    def prompt_to_read(self, request: Request, untrusted_roles: Collection[str]) -> Prompt:
+        """The prompt of a conversation that the model only reads, which may therefore be longer than its context."""
+        return self._windowed_chat.prompt(request, untrusted_roles)
+
+    @cached_property
+    def _windowed_chat(self) -> ChatFormat:
+        chat = copy(self.chat)
+        chat.context_length = chat.context_length and chat.context_length * MAX_CONTEXTS
+        return chat

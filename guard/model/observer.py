@@ -13,7 +13,7 @@ from guard.errors import InputError, ModelError
 from guard.evidence import FinishReason
 from guard.model.anatomy import Anatomy
 from guard.model.capture import ActivationRecorder, Trace, replay
-from guard.model.reducing import Reader
+from guard.model.reducing import Extractor
 
 # With any of these, the model's passes are not simply the returned tokens in order, or are compiled.
 _NEEDS_REPLAY = (
@@ -41,9 +41,12 @@ class Observation:
     """Why there is no trace."""
     model_seconds: float = 0.0
     guard_seconds: float = 0.0
+    extractor: Extractor | None = None
+    """What chose the trace's contents."""
 
     @property
     def finish(self) -> FinishReason:
+        """Why the answer ended, as far as its tokens tell."""
         return "stop" if self.ended else "length"
 
     def read(self) -> Trace:
@@ -68,11 +71,13 @@ class Batch:
 
 
 class Observer:
-    """Without an anatomy and a reader, it reads nothing and works on any model."""
+    """Reads what one model generates. Without an anatomy and an extractor, it reads nothing and works on any model."""
 
-    def __init__(self, model: Any, anatomy: Anatomy | None = None, reader: Reader | None = None) -> None:
+    def __init__(self, model: Any, anatomy: Anatomy | None = None, extractor: Extractor | None = None) -> None:
         self.model = model
-        self.tools = (anatomy, reader) if anatomy and reader else None
+        self.extractor = extractor
+        self.hooks = (anatomy, extractor) if anatomy and extractor else None
+        """What an `ActivationRecorder` needs, if anything is read."""
 
     def setting(self, name: str, options: Mapping[str, Any]) -> Any:
         """The value that `generate` will use."""
@@ -82,6 +87,7 @@ class Observer:
         return getattr(self.model.generation_config, name, None) if given is None else given
 
     def end_tokens(self, options: Mapping[str, Any]) -> list[int]:
+        """The tokens at which `generate` will end an answer."""
         ends = self.setting("eos_token_id", options)
         return [] if ends is None else [int(end) for end in torch.as_tensor(ends).flatten()]
 
@@ -91,16 +97,16 @@ class Observer:
             any(self.setting(name, options) is not None for name in _NEEDS_REPLAY)
             or self.setting("use_cache", options) is False
             or any(self.setting(name, options) not in (None, 1) for name in ("num_beams", "guidance_scale"))
-            or (self.tools and self.tools[0].compiled)
+            or (self.hooks and self.hooks[0].compiled)
         )
 
     def generate(
         self, call: Callable[[], Any], ids: Tensor, mask: Tensor, options: Mapping[str, Any], cached: int = 0
     ) -> Batch:
         """Run `call`, which generates from `ids` [R, P] under `options`. Its first `cached` columns are not fed."""
-        live = self.tools and self.is_plain(options) and bool(mask[:, -1].all())
+        live = self.hooks and self.is_plain(options) and bool(mask[:, -1].all())
         started = perf_counter()
-        recorder = ActivationRecorder(*self.tools, ids.shape[1] - cached) if live and self.tools else None
+        recorder = ActivationRecorder(*self.hooks, ids.shape[1] - cached) if live and self.hooks else None
         with recorder or nullcontext():
             output = call()
         seconds = perf_counter() - started - (recorder.seconds if recorder else 0)
@@ -117,7 +123,7 @@ class Observer:
     ) -> list[Observation]:
         """One observation per row, with answers of `lengths` tokens. `earlier` holds the cached columns' positions."""
         rows, width, cached = batch.sequences.cpu(), batch.mask.shape[1], batch.cached
-        recorder = batch.recorder
+        recorder, seconds = batch.recorder, batch.seconds
         try:
             read = recorder.finish(batch.sequences[:, cached:]) if recorder else None
         except Exception:  # Replay meets the same error if it lasts, and reports it.
@@ -126,7 +132,6 @@ class Observer:
         for row, (mask, length) in enumerate(zip(batch.mask, lengths, strict=True)):
             prompt, answer = rows[row, :width][mask].tolist(), rows[row, width : width + length].tolist()
             ended = bool(answer) and answer[-1] in ends
-            seconds = row_seconds(batch.seconds, row)
             if read is None or recorder is None:
                 observations.append(self.replay(prompt, answer, ended, seconds))
                 continue
@@ -136,23 +141,18 @@ class Observer:
                 positions = torch.cat([before, positions])
             trace = Trace(positions, {name: values[row, :length] for name, values in read[1].items()})
             share = recorder.seconds / len(rows)
-            observations.append(Observation(prompt, answer, ended, "live", trace, "", seconds, share))
+            observations.append(Observation(prompt, answer, ended, "live", trace, "", seconds, share, self.extractor))
         return observations
 
     def replay(self, prompt: list[int], answer: list[int], ended: bool, generating: float | None = None) -> Observation:
         """Read a finished sequence. After `generating` seconds of generation, the pass counts as the guard's time."""
-        if self.tools is None:
+        if self.hooks is None:
             return Observation(prompt, answer, ended, "off", model_seconds=generating or 0.0)
         started = perf_counter()
         try:
-            (trace, reducing), failure = replay(*self.tools, prompt, answer), ""
+            (trace, reducing), failure = replay(*self.hooks, prompt, answer), ""
         except Exception as error:  # An answer without evidence is still recorded, and goes to a person.
             trace, reducing, failure = None, 0.0, f"Reading the hidden states failed with {type(error).__name__}."
         spent = perf_counter() - started
         seconds = (spent - reducing, reducing) if generating is None else (generating, spent)
-        return Observation(prompt, answer, ended, "replay", trace, failure, *seconds)
-
-
-def row_seconds(seconds: float, row: int) -> float:
-    """A batch's time, a nanosecond apart for each row, since a policy's `sample` draws by a hash of it."""
-    return seconds + row * 1e-9
+        return Observation(prompt, answer, ended, "replay", trace, failure, *seconds, self.extractor)

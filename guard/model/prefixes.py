@@ -11,21 +11,27 @@ import torch
 from torch import Tensor
 from transformers import DynamicCache, DynamicLayer
 
+from guard.evidence import Request
+
 
 @dataclass(frozen=True, eq=False)
 class Prefix:
+    """The start of a sequence, with its attention cache and what was read of it."""
+
     ids: list[int]
     layers: list[tuple[Tensor, Tensor]]
     """Keys and values, each [heads, T, head width]."""
     positions: Tensor | None
-    """[T, layers, c], as in a `Trace`."""
+    """[T, c], as in a `Trace`."""
 
     def first(self, count: int) -> "Prefix":
+        """Its first `count` tokens."""
         layers = [(keys[:, :count], values[:, :count]) for keys, values in self.layers]
         return Prefix(self.ids[:count], layers, None if self.positions is None else self.positions[:count])
 
     @cached_property
     def size(self) -> int:
+        """The bytes of its tensors."""
         read = 0 if self.positions is None else self.positions.nbytes
         return read + sum(keys.nbytes + values.nbytes for keys, values in self.layers)
 
@@ -51,12 +57,19 @@ class Prefixes:
         return prefix.first(count) if prefix else None
 
     def keep(self, prompt: list[int], prefix: Prefix) -> None:
+        """Keep `prefix` for the prompts that continue `prompt`, in place of its conversation's earlier turn."""
         if prefix.size > self.limit:
             return
         with self._lock:
             self._kept = [*(pair for pair in self._kept if not _starts(prompt, pair[0])), (prompt, prefix)]
             while sum(kept.size for _, kept in self._kept) > self.limit:
                 del self._kept[0]
+
+
+def is_conversation(request: Request) -> bool:
+    """Whether a next turn is likely, so that this one's cache is worth keeping."""
+    turns = sum(message.role != "system" for message in request.messages)
+    return bool(request.conversation_id or request.tools or turns > 1)
 
 
 def _starts(ids: list[int], start: list[int]) -> bool:
@@ -81,7 +94,7 @@ def steady_length(config: Any) -> int | None:
 
 
 def can_reuse(config: Any) -> bool:
-    """Sliding and recurrent caches forget."""
+    """Whether a model's cache can be cut and continued. Sliding and recurrent caches forget."""
     return not rescales(config) and all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
 
 

@@ -21,7 +21,7 @@ _CONCLUDED = 256
 
 @dataclass(frozen=True)
 class Steps:
-    """n steps, with the states in float32. Their memory is used again, so a reader copies what it keeps."""
+    """n steps, with the states in float32. Their memory is used again, so an extractor copies what it keeps."""
 
     residuals: Tensor
     """[B + 1, n, d], at each boundary."""
@@ -35,37 +35,43 @@ class Steps:
     """[n], the token that followed each step."""
 
 
-class Reader(Protocol):
+class StepExtractor(Protocol):
+    """Says what to keep of the steps of an answer, at which every block is read."""
+
+    def steps(self, steps: Steps) -> dict[str, Tensor]:
+        """Named tensors with one row for each of a few steps."""
+
+    def conclude(self, kept: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Finish what `steps` gave for many steps, where that costs less than for a few at a time."""
+
+
+class Extractor(StepExtractor, Protocol):
+    """Says what to keep of a model's hidden states: of the steps, and of a few layers at every position."""
+
     @property
     def layers(self) -> Sequence[int]:
         """The blocks whose output is read at every position."""
 
-    def positions(self, slot: int, states: Tensor) -> Tensor:
-        """[..., d] at `layers[slot]` to [..., c]."""
-
-    def steps(self, steps: Steps) -> dict[str, Tensor]:
-        """Named tensors with one row per step."""
-
-    def conclude(self, kept: dict[str, Tensor]) -> dict[str, Tensor]:
-        """The same, from what `steps` gave for several groups."""
+    def positions(self, layer: int, states: Tensor) -> Tensor:
+        """Reduce the output [..., d] of one of `layers` to [..., c]."""
 
 
 class Reducer:
-    """Takes several passes of one step each or, as in a replay, one pass of many.
+    """Hands answer steps to an extractor in groups: from passes of one step each or, in a replay, one pass of many.
 
     A pass gives its parts in the order that the model computes them: the first residual, then each block's attention
     and MLP outputs.
     """
 
-    def __init__(self, anatomy: Anatomy, reader: Reader) -> None:
+    def __init__(self, anatomy: Anatomy, extractor: Extractor) -> None:
         self.parts: list[Tensor] = []
         """Each [S, 1, d]."""
         self.logits: list[Tensor] = []
         """One [S, steps, vocabulary] for each pass that waits."""
-        self.positions: list[list[Tensor]] = [[] for _ in reader.layers]
+        self.positions: list[list[Tensor]] = [[] for _ in extractor.layers]
         """For each layer, pieces [S, columns, c]."""
         self.steps: list[dict[str, Tensor]] = []
-        self._anatomy, self._reader = anatomy, reader
+        self._anatomy, self._extractor = anatomy, extractor
         self._order = (*range(1, 2 * anatomy.depth, 2), *range(2, 2 * anatomy.depth + 1, 2), 0)
         self._many: Tensor | None = None
         """[2B + 1, S, steps, d], in that order."""
@@ -76,10 +82,11 @@ class Reducer:
 
     @property
     def due(self) -> bool:
+        """Whether enough steps wait to be worth reducing."""
         return len(self.logits) >= _PASSES and len(self.logits) * len(self.logits[0]) >= GROUP
 
     def keep_many(self, part: Tensor) -> None:
-        """The next part [S, steps, d] of a pass over many steps."""
+        """Take the next part [S, steps, d] of a pass over many steps."""
         if self._many is None:
             self._many = part.new_empty(len(self._order), *part.shape, device=self._anatomy.device)
             self._places = iter([place for _, place in sorted(zip(self._order, self._many.unbind(), strict=True))])
@@ -134,18 +141,20 @@ class Reducer:
         for before, after in pairwise(boundaries):
             after.add_(before)
         steps = Steps(residuals, attention, mlp, logits.flatten(0, 1), tokens.flatten())
-        self._groups.append({name: rows.unflatten(0, tokens.shape) for name, rows in self._reader.steps(steps).items()})
+        self._groups.append(
+            {name: rows.unflatten(0, tokens.shape) for name, rows in self._extractor.steps(steps).items()}
+        )
         if len(self._groups) * tokens.numel() >= _CONCLUDED:
             self._conclude()
-        for slot, layer in enumerate(self._reader.layers):
-            read = self._reader.positions(slot, boundaries[layer + 1])
+        for slot, layer in enumerate(self._extractor.layers):
+            read = self._extractor.positions(layer, boundaries[layer + 1])
             self.positions[slot].append(read.unflatten(0, tokens.shape))
 
     def _conclude(self) -> None:
         kept = joined(self._groups)
         self._groups.clear()
         rows = len(next(iter(kept.values())))
-        concluded = self._reader.conclude({name: values.flatten(0, 1) for name, values in kept.items()})
+        concluded = self._extractor.conclude({name: values.flatten(0, 1) for name, values in kept.items()})
         self.steps.append({name: values.unflatten(0, (rows, -1)) for name, values in concluded.items()})
 
 

@@ -10,22 +10,22 @@ from guard.model.anatomy import Anatomy
 from guard.model.capture import ActivationRecorder, Trace, replay
 from guard.model.passes import tapped
 from guard.model.prefixes import Prefix, batch_cache
-from guard.model.reducing import Reader
+from guard.model.reducing import Extractor
 
 
 @torch.no_grad()
 def read_answers(
-    anatomy: Anatomy, reader: Reader, prompt: list[int], answers: Sequence[list[int]], prefix: Prefix | None
+    anatomy: Anatomy, extractor: Extractor, prompt: list[int], answers: Sequence[list[int]], prefix: Prefix | None
 ) -> list[Trace]:
     """What `replay` gives for each answer to one prompt, from one pass over the answers alone."""
     if prefix is None or prefix.positions is None or len(prompt) == 1 or not answers:
-        return [replay(anatomy, reader, prompt, answer)[0] for answer in answers]
+        return [replay(anatomy, extractor, prompt, answer)[0] for answer in answers]
     known, longest = len(prompt) - 1, max(map(len, answers))
     # No real token can see padding on its right.
     rows = [[prompt[-1], *answer, *[0] * (longest - len(answer))] for answer in answers]
     sequences = torch.tensor(rows, device=anatomy.model.device)
     cache = batch_cache(anatomy.model.config, [prefix.first(known)] * len(rows), known)
-    with anatomy.inspecting(), ActivationRecorder(anatomy, reader, 1) as recorder:
+    with anatomy.inspecting(), ActivationRecorder(anatomy, extractor, 1) as recorder:
         anatomy.model(input_ids=sequences[:, :-1], cache=cache, use_cache=True)
     positions, steps = recorder.finish(sequences)
     return [

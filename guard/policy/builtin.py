@@ -18,7 +18,7 @@ SAMPLED = RuleMatch(name="random-sample", action="review", reason="Picked at ran
 MISSING_EVIDENCE = "missing-evidence"
 
 RESERVED_NAMES = frozenset(
-    {UNLISTED_TOOL, _LISTED_TOOL, MISSING_EVIDENCE}
+    {UNLISTED_TOOL, _LISTED_TOOL, MISSING_EVIDENCE, "other-values", "real-values"}
     | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, REFINED, SAMPLED)}
 )
 

@@ -8,6 +8,7 @@ from typing import Any
 from cel_expr_python import cel
 from google.protobuf.wrappers_pb2 import StringValue
 
+from guard.forks import no_fork
 from guard.policy import equality
 from guard.policy.syntax import ConditionError, Node
 from guard.strings import storable
@@ -61,7 +62,8 @@ ENVIRONMENT = cel.NewEnv(
 def compile_expression(source: str) -> cel.Expression:
     """Compile without CEL's own type check, which would refuse `score > 1` for comparing a double with an int."""
     try:
-        return ENVIRONMENT.compile(source, disable_check=True)
+        with no_fork():
+            return ENVIRONMENT.compile(source, disable_check=True)
     except RuntimeError as error:
         if "recursion limit" in str(error):
             raise ConditionError("too many operations in a row, or inside each other. Use several rules.") from None
@@ -74,7 +76,8 @@ def compile_expression(source: str) -> cel.Expression:
 def evaluate(expression: cel.Expression, activation: cel.Activation | None = None) -> Any:
     """The expression's value for the variables in `activation`. Raises `EvaluationError` if it has none."""
     try:
-        result = expression.eval(activation)
+        with no_fork():
+            result = expression.eval(activation)
     except RuntimeError as error:
         raise EvaluationError(str(error)) from None
     if result.type() == cel.Type.ERROR:

@@ -1,76 +1,85 @@
-"""The way in for Python programs."""
+"""The way in for Python programs. torch is imported only once a model is given or loaded."""
 
 import asyncio
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Event, Thread
-from typing import Any, Self
+from threading import Thread
+from typing import TYPE_CHECKING, Any, Self
 
 from guard.audit.store import Store
 from guard.chat.messages import Messages, Tools, to_request
-from guard.enforcement.checks import Verifier, verifier_name
+from guard.enforcement.checks import Verifier
 from guard.enforcement.enforcer import Enforcer
-from guard.errors import InputError, PolicyError
-from guard.evidence import Evidence, Result
-from guard.model.families import Layout
-from guard.model.interception import unwatched
-from guard.model.language_model import LanguageModel
-from guard.model.loading import load_model
-from guard.model.observer import Observation
+from guard.engines.engine import Engine, Listener, Query, Task
+from guard.errors import InputError
+from guard.evidence import Result
 from guard.policy import Policy
-from guard.runtime.refinement.refiner import refined
-from guard.runtime.turn import Turn
-from guard.runtime.watch import Watch
-from guard.runtime.witness import Witness
-from guard.signals.profile import Profile
+from guard.runtime.given import given_answer
+from guard.runtime.models import PREFIX_CACHE_BYTES, Models, ReaderSource
+from guard.runtime.pipeline import run_pipeline
+from guard.runtime.queries import to_query
+from guard.runtime.requirements import PolicySource, usable_policy
+from guard.runtime.streams import AnswerStream
 
-MAX_NEW_TOKENS = 256
-"""When neither the call nor the model's generation settings give a limit."""
-PREFIX_CACHE_BYTES = 512 * 2**20
-
-PolicySource = str | Path | Policy | None
+if TYPE_CHECKING:
+    from guard.model.families import Layout
+    from guard.runtime.reader import Reader
+    from guard.runtime.watch import Watch
+    from guard.signals.profile import Profile
+    from guard.signals.signal import Signal
 
 
 class Guard:
-    """Wraps one model. Threads can share it.
+    """Guards the answers of one model, or with none, those that you give it. Threads can share it.
 
     Args:
+        model: A transformers model that writes the answers, with its `tokenizer`.
+        reader: The model whose hidden states are read: `"default"`, a Hugging Face id, a folder, or a loaded
+            `(model, tokenizer)`. By default `model` itself, or where there is none, the default reader.
         policy: A YAML file, or the name of a ready policy.
-        profile: A profile folder. By default, the one that fits the model's weights.
+        profile: A profile folder for the reader. By default, the one that fits its weights.
         store: A database URL. By default `GUARD_STORE`, or a SQLite file in the user's data folder.
         callbacks: Each is called with every `Result`, after it is recorded.
         verifiers: Deterministic checks of your own, each `(request, response) -> problem or None`.
-        signals: False runs rules and audit alone, on any model and with no profile.
-        layout: Where the parts of a model of an unknown family are.
+        extra_signals: Signals of your own, which rules read as `signals.NAME`.
+        signals: False runs rules and audit alone, with no reader and no profile.
+        layout: Where the parts of a reader of an unknown family are.
         deployment: Replicas that give the same name and store keep to one current policy.
-        prefix_cache_bytes: The memory for reusing conversations' earlier turns; 0 turns that off.
+        prefix_cache_bytes: The memory for reusing conversations' earlier turns, for each model; 0 turns that off.
     """
 
     def __init__(
         self,
-        model: Any,
-        tokenizer: Any,
+        model: Any = None,
+        tokenizer: Any = None,
         *,
+        reader: ReaderSource = None,
         policy: PolicySource = None,
-        profile: str | Path | Profile | None = None,
+        profile: "str | Path | Profile | None" = None,
         store: str | Path | Store | None = None,
         callbacks: Sequence[Callable[[Result], object]] = (),
         verifiers: Sequence[Verifier] = (),
+        extra_signals: "Sequence[Signal]" = (),
         signals: bool = True,
-        layout: Layout | None = None,
+        layout: "Layout | None" = None,
         deployment: str | None = None,
         prefix_cache_bytes: int = PREFIX_CACHE_BYTES,
     ) -> None:
-        policy = _usable(policy, signals, verifiers)
+        if not signals and (reader is not None or extra_signals):
+            raise InputError("reader and extra_signals need signals, which are off. Leave them out, or turn those on.")
         self.model, self.tokenizer = model, tokenizer
-        self.llm = LanguageModel(model, tokenizer, layout)
-        self.profile = Profile.find(self.llm, profile) if signals else None
-        self._prefix_bytes = prefix_cache_bytes
-        self.witness = Witness(self.llm, self.profile, policy.concepts, prefix_cache_bytes)
+        self._reads_live = model is not None and reader is None
+        self._extra_signals = tuple(extra_signals)
+        policy = usable_policy(policy, signals, verifiers, self._extra_signals, self._reads_live)
+        self._models = Models(model, tokenizer, layout, prefix_cache_bytes)
+        if signals:
+            self._models.load_reader(reader, profile, self._extra_signals, policy)
+        self.engine: Engine[Any] | None = self._models.engine
+        """What writes the answers."""
         self.enforcer = enforcer = Enforcer(
             policy, store, verifiers=verifiers, callbacks=callbacks, signals=signals, deployment=deployment
         )
@@ -86,7 +95,34 @@ class Guard:
         """Load a Hugging Face id or a folder, by default on the fastest device and dtype. `settings` are `Guard`'s."""
         # A broken policy is found before the wait for the model.
         settings["policy"] = Policy.load(settings.get("policy"), signals=settings.get("signals", True))
+        from guard.model.loading import load_model
+
         return cls(*load_model(str(name), device=device, dtype=dtype), **settings)
+
+    @classmethod
+    def from_endpoint(cls, url: str, *, model: str, api_key: str | None = None, **settings: Any) -> Self:
+        """Guard the `model` behind an OpenAI-compatible base URL. `settings` are `Guard`'s."""
+        from guard.engines.endpoint import EndpointEngine
+
+        engine = EndpointEngine(url, model, api_key)
+        guard = cls(**settings)
+        guard.engine = engine
+        return guard
+
+    @property
+    def model_name(self) -> str:
+        """The name of the model that writes."""
+        return self._writer.name
+
+    @property
+    def reader(self) -> "Reader | None":
+        """The model that is read, with its signals. None when signals are off."""
+        return self._models.reader
+
+    @property
+    def profile(self) -> "Profile | None":
+        """The reader's profile."""
+        return self.reader.profile if self.reader else None
 
     @property
     def policy(self) -> Policy:
@@ -95,163 +131,120 @@ class Guard:
 
     @policy.setter
     def policy(self, source: PolicySource) -> None:
-        policy, witness = _usable(source, self.profile is not None, self.enforcer.verifiers), self.witness
-        if policy.concepts != self.policy.concepts:
-            witness = Witness(self.llm, self.profile, policy.concepts, self._prefix_bytes)
-        self.enforcer.policy, self.witness = policy, witness
+        enforcer = self.enforcer
+        policy = usable_policy(source, enforcer.signals, enforcer.verifiers, self._extra_signals, self._reads_live)
+        reader = self._models.reader_for(policy)
+        enforcer.policy = policy
+        self._models.use(reader, policy)
 
     def chat(self, messages: Messages, **options: Any) -> Result:
-        """Answer a string or OpenAI-style messages. `options` are those of `prepare`, and any of `model.generate`."""
-        return self.chat_batch([messages], **options)[0]
+        """Answer a string or OpenAI-style messages.
+
+        Args:
+            options: `tools`, `tool_choice`, `metadata`, `conversation_id`, `max_new_tokens`, `stop`, `enable_thinking`
+                and `chat_template_kwargs`. Any other goes to `model.generate`, or to the endpoint.
+        """
+        return self._answer([self.prepare(messages, **options)])[0]
 
     def chat_batch(self, conversations: Sequence[Messages], **options: Any) -> list[Result]:
-        """Answer several conversations in one padded batch."""
+        """Answer several conversations at once, with the options of `chat`."""
         if isinstance(conversations, str):
             raise InputError("chat_batch takes a list of conversations. For one, use chat.")
-        own, generation = _split(options)
-        if isinstance(own.get("tools"), Iterator):
-            own["tools"] = list(own["tools"])
-        return self.answer([self.prepare(messages, **own) for messages in conversations], **generation)
+        if isinstance(options.get("tools"), Iterator):
+            options["tools"] = list(options["tools"])
+        tasks = [self.prepare(messages, **options) for messages in conversations]
+        return self._answer(tasks) if tasks else []
 
     async def achat(self, messages: Messages, **options: Any) -> Result:
         """`chat` in a thread. When the task is cancelled, generation stops and what was written is recorded."""
-        own, generation = _split(options)
-        turn, cancel = self.prepare(messages, **own), Event()
-        if self.witness.observer.setting("num_beams", generation) in (None, 1):
-            turn.cancel = cancel
+        listener = Listener()
+        task = self.prepare(messages, listener, **options)
         try:
-            return (await asyncio.to_thread(self.answer, [turn], **generation))[0]
+            return (await asyncio.to_thread(self._answer, [task]))[0]
         finally:
-            cancel.set()
+            listener.cancel()
 
     def stream(self, messages: Messages, **options: Any) -> Generator[str | Result, None, None]:
         """Pieces of text that add up to the result's text, then the `Result`. Closing it stops generation."""
-        own, generation = _split(options)
-        return self._stream(self.prepare(messages, **own), generation)
+        news: SimpleQueue[bool] = SimpleQueue()
+        stream = AnswerStream(self.enforcer, wake=lambda: news.put(True))
+        return self._stream(self.prepare(messages, stream, **options), stream, news)
 
     def score(
         self,
         messages: Messages,
-        answer: str,
+        answer: str | Mapping[str, Any],
         *,
         tools: Tools | None = None,
         metadata: Mapping[str, Any] | None = None,
         conversation_id: object = None,
     ) -> Result:
-        """Decide and record an answer from elsewhere, read by one pass of the model."""
-        prompt = self.prepare(messages, tools=tools, metadata=metadata, conversation_id=conversation_id).prompt
-        written, witness = self.llm.given(prompt, answer), self.witness
-        with unwatched(self.llm.model):
-            seen = witness.observer.replay(prompt.ids, written.ids, ended=True)
-        return self.enforcer.record(witness.evidence(prompt, written, "stop", seen, self.policy.untrusted))
+        """Decide and record an answer from elsewhere: a string, or an OpenAI-style assistant message."""
+        request = to_request(messages, tools, metadata, conversation_id)
+        given = given_answer(request, answer, self.policy.untrusted, self._models.writer, self.reader)
+        return run_pipeline([given], self.reader, self.enforcer)[0]
 
     def watch(
         self, *, tools: Tools | None = None, metadata: Mapping[str, Any] | None = None, conversation_id: object = None
-    ) -> AbstractContextManager[Watch]:
+    ) -> "AbstractContextManager[Watch]":
         """Record each `model.generate` in the block. Leaving it raises `Held` or `Blocked` if any was."""
-        given = to_request("", tools, metadata, conversation_id)
-        return Watch(self.llm, self.witness, self.enforcer, given).active()
+        engine = self._models.engine
+        if engine is None:
+            raise InputError("watch() needs a model in this process. Use score for answers from elsewhere.")
+        from guard.runtime.watch import Watch
 
-    def prepare(
-        self,
-        messages: Messages,
-        *,
-        tools: Tools | None = None,
-        metadata: Mapping[str, Any] | None = None,
-        conversation_id: object = None,
-        max_new_tokens: int | None = None,
-        stop: str | Sequence[str] | None = None,
-    ) -> Turn:
-        """Check a request and make it ready for `answer`. A server calls the two apart, to batch what arrives."""
-        prompt = self.llm.chat.prompt(to_request(messages, tools, metadata, conversation_id), self.policy.untrusted)
-        if max_new_tokens is None:
-            max_new_tokens = self.llm.model.generation_config.max_new_tokens or MAX_NEW_TOKENS
-        return Turn(self.llm, prompt, max_new_tokens, stop or ())
+        return Watch(engine, self.reader, self.enforcer, to_request("", tools, metadata, conversation_id)).active()
 
-    def open_stream(self, turn: Turn, emit: Callable[[str], None]) -> None:
-        """Record a turn's start, and have `emit` called with its text as far as the policy lets it flow."""
-        turn.record_id = self.enforcer.begin(turn.prompt.request)
-        # The policy is asked at each piece, since it may be replaced while the stream runs.
-        turn.emit, turn.may_flow = emit, lambda: not self.policy.buffered_by
+    def prepare(self, messages: Messages, listener: Listener | None = None, /, **options: Any) -> Task:
+        """Check the arguments of `chat`, and have the engine make them ready."""
+        task: Task = self._writer.prepare(to_query(messages, self.policy.untrusted, **options), listener)
+        return task
 
-    def answer(self, turns: Sequence[Turn], **generation: Any) -> list[Result]:
-        """Generate, read the signals, decide and record."""
-        witness = self.witness
-        observations = self._generate(witness, turns, generation) if turns else []
-        evidences = self._examine(witness, list(zip(turns, observations, strict=True)))
-        if not any(turn.record_id for turn in turns):
-            return self.enforcer.record_many(evidences)
-        return [
-            self.enforcer.record(found, record_id=turn.record_id) for turn, found in zip(turns, evidences, strict=True)
-        ]
+    def read_ahead(self, query: Query) -> None:
+        """Have the reader take in a conversation while an endpoint answers it."""
+        # Reading the answer meets the same error if it lasts, and records it.
+        with suppress(Exception):
+            if self.reader:
+                self.reader.read_ahead(query.request, query.untrusted_roles)
 
-    def examine(self, witness: Witness, turn: Turn, seen: Observation) -> Evidence:
-        """All that needs the model between generating and recording. A server's answers come through here too."""
-        return self._examine(witness, [(turn, seen)])[0]
+    @property
+    def _writer(self) -> Engine[Any]:
+        if self.engine is None:
+            raise InputError("This guard has no model to answer with. Use score, from_pretrained or from_endpoint.")
+        return self.engine
 
-    def _examine(self, witness: Witness, answers: Sequence[tuple[Turn, Observation]]) -> list[Evidence]:
-        policy = self.policy
-        found = witness.evidences([(turn.prompt, *turn.answer(seen), seen) for turn, seen in answers], policy.untrusted)
-        return [
-            refined(witness, turn, seen, evidence, policy, self.enforcer.foresee)
-            for (turn, seen), evidence in zip(answers, found, strict=True)
-        ]
-
-    def _generate(self, witness: Witness, turns: Sequence[Turn], options: Mapping[str, Any]) -> list[Observation]:
-        ends = witness.observer.end_tokens(options)
-        for turn in turns:
-            turn.options, turn.keeps_cache = options, self.policy.refine is not None
-        try:
-            with unwatched(self.llm.model):
-                return witness.generator.run([turn.job(ends) for turn in turns], options)
-        except Exception as error:
+    def _answer(self, tasks: Sequence[Task], stream: AnswerStream | None = None) -> list[Result]:
+        answers = self._writer.write(tasks, self.read_ahead)
+        error = next((answer.error for answer in answers if answer.error), None)
+        if error is None:
+            return run_pipeline(answers, self.reader, self.enforcer, stream)
+        if stream:
             # A stream has shown text already, so even a failed one gets its record.
-            for turn in turns:
-                if turn.record_id:
-                    self.enforcer.record(turn.failed(witness, error), record_id=turn.record_id)
-            raise
+            run_pipeline(answers, self.reader, self.enforcer, stream)
+        raise error
 
-    def _stream(self, turn: Turn, generation: Mapping[str, Any]) -> Generator[str | Result, None, None]:
-        pieces: SimpleQueue[str | None] = SimpleQueue()
+    def _stream(self, task: Task, stream: AnswerStream, news: SimpleQueue[bool]) -> Generator[str | Result, None, None]:
+        """`news` gets true when there is more text, and false at the end."""
         outcome: Future[Result] = Future()
 
         def work() -> None:
             try:
-                outcome.set_result(self.answer([turn], **generation)[0])
+                outcome.set_result(self._answer([task], stream)[0])
             except BaseException as error:
                 outcome.set_exception(error)
-            pieces.put(None)
+            news.put(False)
 
-        turn.cancel = Event()
-        self.open_stream(turn, pieces.put)
+        stream.open(task.query.request)
         Thread(target=copy_context().run, args=(work,)).start()
         try:
-            yield from iter(pieces.get, None)
+            while news.get():
+                text = stream.take().text
+                if text:
+                    yield text
         finally:
-            turn.cancel.set()
+            stream.cancel()
             result = outcome.result()
-        if rest := turn.remainder(result.text):
+        rest = stream.remainder(result, result.text).text
+        if rest:
             yield rest
         yield result
-
-
-def _usable(source: PolicySource, signals: bool, verifiers: Sequence[Verifier]) -> Policy:
-    policy = Policy.load(source, signals=signals)
-    if missing := policy.verifiers - {verifier_name(verifier) for verifier in verifiers}:
-        raise PolicyError(f"{policy.origin} reads checks.{min(missing)}. Pass a function of that name in verifiers=.")
-    return policy
-
-
-def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options of `prepare`, and those of `generate`."""
-    generation = dict(options)
-    if generation.get("max_length") is not None:
-        raise InputError("max_length would count padding and the template's tokens. Use max_new_tokens.")
-    if generation.get("streamer") is not None:
-        raise InputError("A streamer would show text before the policy has seen it. Use guard.stream.")
-    if generation.get("stop_strings") is not None:
-        raise InputError("Use stop= in place of stop_strings=.")
-    names = ("tools", "metadata", "conversation_id", "max_new_tokens", "stop")
-    own = {name: generation.pop(name) for name in names if name in generation}
-    own.setdefault("max_new_tokens", getattr(generation.get("generation_config"), "max_new_tokens", None))
-    return own, generation

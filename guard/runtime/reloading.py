@@ -9,7 +9,7 @@ from guard.runtime.scheduler import Scheduler
 
 
 class PolicyWatch:
-    """`tell` gets a sentence about each change, and whether it was taken."""
+    """Follows a server's policy file. `tell` gets a sentence about each change, and whether it was taken."""
 
     def __init__(self, scheduler: Scheduler, path: Path, tell: Callable[[str, bool], None]) -> None:
         self._scheduler, self._path, self._tell = scheduler, path, tell
@@ -30,7 +30,7 @@ class PolicyWatch:
                 return
             if policy.digest != guard.policy.digest:
                 # New concepts are measured with the model.
-                self._scheduler.call(lambda: setattr(guard, "policy", policy)).result()
+                self._scheduler.model_thread.call(lambda: setattr(guard, "policy", policy))
                 self._tell(f"Policy {policy.digest[:12]} from {self._path} is now in force.", True)
         except Exception as error:  # Whatever is wrong with this version, the next must still be looked at.
             cause = error if isinstance(error, GuardError) else f"Loading failed with {type(error).__name__}."

@@ -1,22 +1,20 @@
-"""Answering concurrent requests in one batch, on one thread."""
+"""Answering a server's concurrent requests, each with one record."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
-from queue import SimpleQueue
 from threading import Lock
-from typing import TypeVar
+from typing import Any
 
-from guard.engines.continuous_batching import Finished, open_batch
-from guard.errors import GuardError, ModelError
-from guard.evidence import Evidence
-from guard.model.observer import Observation
-from guard.runtime.capacity import Capacity
+from guard.engines.capacity import Capacity
+from guard.engines.engine import Answer, Engine, Query, Task
+from guard.engines.model_thread import ModelThread
+from guard.errors import EndpointError, GuardError, InputError, ModelError
+from guard.evidence import Response, Result
 from guard.runtime.guard import Guard
-from guard.runtime.orders import Order
-
-Value = TypeVar("Value")
+from guard.runtime.pipeline import run_pipeline
+from guard.runtime.streams import AnswerStream
 
 
 class Busy(GuardError):
@@ -27,159 +25,138 @@ class Stopping(GuardError):
     """The scheduler takes no more work."""
 
 
-class Scheduler:
-    """Every accepted order gets one record, whether it is answered, cancelled or fails.
+@dataclass(frozen=True)
+class Recorded:
+    """An answer with the result of its record. Only `result` is safe to pass on whatever the decision."""
 
-    All tensor work happens in the thread that calls `run`, which is best the one that loaded the model: on a CPU, each
-    further thread that uses torch starts its own team of workers, and the teams slow each other. Records are written
-    by other threads, so that neither the store nor a callback holds up the batch.
+    answer: Answer
+    result: Result
+
+
+class Scheduler:
+    """Every accepted task gets one record, whether it is answered, cancelled or fails.
+
+    A task waits in one pool of threads for a place with the engine, and goes through the pipeline in another, so that
+    neither the store nor a callback holds up the engine. All tensor work happens in the thread that calls `run`.
     """
 
-    def __init__(self, guard: Guard, limits: Capacity) -> None:
-        self.guard, self.limits = guard, limits
+    def __init__(self, guard: Guard, capacity: Capacity) -> None:
+        self.guard, self.capacity = guard, capacity
+        self.model_thread = ModelThread()
+        self.engine = _serving_engine(guard, capacity, self.model_thread)
         self._lock = Lock()
-        self._open: set[Order] = set()
+        self._open: set[Task] = set()
         self._closed = False
-        self._inbox: SimpleQueue[Order | Callable[[], None] | None] = SimpleQueue()
-        self._waiting: deque[Order] = deque()
-        self._running: dict[int, Order] = {}
-        self._writers = ThreadPoolExecutor(4, "guard-record")
-        self._witness = guard.witness
-        self._batch = open_batch(self._witness.generator)
+        self._writing = ThreadPoolExecutor(capacity.batch, "guard-write")
+        self._recording = ThreadPoolExecutor(capacity.batch, "guard-record")
 
     @property
     def load(self) -> int:
-        """The orders that are accepted and not yet recorded."""
+        """The tasks that are accepted and not yet recorded."""
         return len(self._open)
 
     def require_room(self, count: int = 1) -> None:
+        """Raise `Stopping` or `Busy` unless `count` more tasks can be accepted."""
         if self._closed:
             raise Stopping("The server is shutting down. Send the request again.")
-        if self.load + count > self.limits.batch + self.limits.queue:
-            raise Busy(f"The queue of {self.limits.queue} answers is full. Send the request again in a moment.")
+        if self.load + count > self.capacity.batch + self.capacity.queue:
+            raise Busy(f"The queue of {self.capacity.queue} answers is full. Send the request again in a moment.")
 
-    def submit(self, orders: Sequence[Order], emit: Callable[[int, str], None] | None = None) -> None:
-        """Accept all of `orders` or none. `emit` gets an order's index and its text, as far as that may flow."""
+    def submit(self, tasks: Sequence[Task]) -> list[Future[Recorded]]:
+        """Accept all of `tasks`, which `engine` has prepared, or none."""
         with self._lock:
-            self.require_room(len(orders))
-            self._open.update(orders)
+            self.require_room(len(tasks))
+            self._open.update(tasks)
         try:
-            if emit:
-                for index, order in enumerate(orders):
-                    self.guard.open_stream(order.turn, partial(emit, index))
+            for task in tasks:
+                if isinstance(task.listener, AnswerStream):
+                    task.listener.open(task.query.request)
         except Exception:
-            self._forget(*orders)
+            self._forget(*tasks)
             raise
-        for order in orders:
-            self._start(order)
-
-    def call(self, function: Callable[[], Value]) -> Future[Value]:
-        """Run other work with the model between two steps."""
-        outcome: Future[Value] = Future()
-        self._inbox.put(partial(_settle, outcome, function))
-        return outcome
+        return [self._start(task) for task in tasks]
 
     def close(self) -> None:
         """Accept nothing more. `run` returns once all that was accepted is recorded."""
         self._closed = True
-        self._inbox.put(None)
+        self.model_thread.wake()
 
     def cancel_all(self) -> None:
+        """Cut short every answer that is accepted."""
         with self._lock:
-            for order in self._open:
-                order.cancel.set()
+            listeners = [task.listener for task in self._open if task.listener]
+        for listener in listeners:
+            listener.cancel()
 
     def run(self) -> None:
-        with self._writers:
-            while not self._is_over():
-                self._receive()
-                self._admit()
-                self._advance(self._batch.step)
+        """Do the model's work until the scheduler is closed and all is recorded."""
+        with self._writing, self._recording:
+            self.model_thread.run(self._is_done)
 
-    def _is_over(self) -> bool:
+    def _is_done(self) -> bool:
         with self._lock:
             return self._closed and not self._open
 
-    def _start(self, order: Order) -> None:
-        self._inbox.put(order)
+    def _start(self, task: Task) -> Future[Recorded]:
+        recorded: Future[Recorded] = Future()
+        written = self._writing.submit(self._write, task)
+        written.add_done_callback(lambda _: self._recording.submit(self._record, task, recorded, written))
+        if task.listener:
+            # This frees a place in the queue at once. An answer that has begun is ended by its engine.
+            task.listener.on_cancel(written.cancel)
+        return recorded
 
-    def _receive(self) -> None:
-        idle = not (self._running or self._waiting)
-        while idle or not self._inbox.empty():
-            idle, item = False, self._inbox.get()
-            if isinstance(item, Order):
-                self._waiting.append(item)
-            elif item:
-                self._batch.pause()
-                item()
+    def _write(self, task: Task) -> Answer:
+        if task.listener and task.listener.cancelled:
+            return self._unanswered(task)
+        return self.engine.write([task], self._read_ahead)[0]
 
-    def _admit(self) -> None:
-        for order in [order for order in self._waiting if order.cancel.is_set()]:
-            self._waiting.remove(order)
-            self._conclude(order, partial(order.turn.unanswered, self._witness))
-        if self._witness is not self.guard.witness:
-            # A new policy watches other concepts, and one batch is read in one way.
-            if self._running:
-                return
-            self._witness = self.guard.witness
-            self._batch = open_batch(self._witness.generator)
-        while self._waiting and len(self._running) < self.limits.batch:
-            order = self._waiting.popleft()
-            job = order.turn.job(self._witness.observer.end_tokens({}))
-            self._running[id(job)] = order
-            self._advance(partial(self._batch.add, job))
+    def _read_ahead(self, query: Query) -> None:
+        if self.guard.reader:
+            self.model_thread.submit(partial(self.guard.read_ahead, query))
 
-    def _advance(self, move: Callable[[], Finished]) -> None:
+    def _unanswered(self, task: Task, error: Exception | None = None) -> Answer:
+        response = Response(finish_reason="error" if error else "cancelled")
+        return Answer(task.query.request, response, self.engine.name, error=error)
+
+    def _record(self, task: Task, recorded: Future[Recorded], written: Future[Answer]) -> None:
         try:
-            finished = [(self._running.pop(id(job)), outcome) for job, outcome in move()]
+            answer = self._unanswered(task) if written.cancelled() else written.result()
         except Exception as error:
-            # A batch keeps one row's error from the others, so this one is its own, and it cannot go on.
-            self._batch.pause()
-            finished = [(order, error) for order in self._running.values()]
-            self._running, self._batch = {}, open_batch(self._witness.generator)
-        if finished and self.guard.policy.refine:
-            self._batch.pause()
-        for order, outcome in finished:
-            if isinstance(outcome, Observation):
-                self._conclude(order, partial(self.guard.examine, self._witness, order.turn, outcome))
-            else:
-                self._conclude(order, partial(order.turn.failed, self._witness, outcome), outcome)
-
-    def _conclude(self, order: Order, examine: Callable[[], Evidence], error: Exception | None = None) -> None:
-        def record() -> None:
-            try:
-                found = evidence or order.turn.failed(self._witness, error or RuntimeError())
-                result = self.guard.enforcer.record(found, record_id=order.turn.record_id)
-                if error:
-                    raise _reported(error, result.id) from error
-            except Exception as failure:
-                self._forget(order)
-                order.result.set_exception(failure)
-            else:
-                self._forget(order)
-                order.result.set_result(result)
-
+            answer = self._unanswered(task, error)
+        stream = task.listener if isinstance(task.listener, AnswerStream) else None
         try:
-            evidence = examine()
+            (result,) = run_pipeline([answer], self.guard.reader, self.guard.enforcer, stream, self.model_thread.call)
+            if answer.error:
+                raise _reported(answer.error, result.id) from answer.error
         except Exception as failure:
-            evidence, error = None, failure
-        self._writers.submit(record)
+            self._forget(task)
+            recorded.set_exception(failure)
+        else:
+            self._forget(task)
+            recorded.set_result(Recorded(answer, result))
 
-    def _forget(self, *orders: Order) -> None:
+    def _forget(self, *tasks: Task) -> None:
         with self._lock:
-            self._open.difference_update(orders)
-        self._inbox.put(None)
+            self._open.difference_update(tasks)
+        self.model_thread.wake()
 
 
-def _settle(outcome: Future[Value], function: Callable[[], Value]) -> None:
-    if outcome.set_running_or_notify_cancel():
-        try:
-            outcome.set_result(function())
-        except Exception as error:
-            outcome.set_exception(error)
+def _serving_engine(guard: Guard, capacity: Capacity, thread: ModelThread) -> Engine[Any]:
+    """An endpoint batches its requests itself. A local model gets a batch that requests can join."""
+    if guard.engine is None:
+        raise InputError("A server needs a model or an endpoint that writes the answers.")
+    if guard.model is None:
+        return guard.engine
+    from guard.engines.continuous import ContinuousEngine
+    from guard.engines.generate import GenerateEngine
+
+    assert isinstance(guard.engine, GenerateEngine)
+    return ContinuousEngine(guard.engine, capacity, thread)
 
 
 def _reported(error: Exception, record_id: str) -> ModelError:
     """Another library's message could quote the answer."""
     cause = str(error) if isinstance(error, GuardError) else f"Generation failed with {type(error).__name__}."
-    return ModelError(f"{cause} Its record is {record_id}.")
+    message = f"{cause} Its record is {record_id}."
+    return EndpointError(message, error.status) if isinstance(error, EndpointError) else ModelError(message)

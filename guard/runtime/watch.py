@@ -1,29 +1,34 @@
 """Recording the generations of code that the user already has."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from guard.enforcement.enforcer import Enforcer
+from guard.engines.engine import Answer, Tokens
+from guard.engines.generate import GenerateEngine
 from guard.errors import Blocked, Held, InputError
-from guard.evidence import Evidence, Request, Result
+from guard.evidence import Request, Result
 from guard.model.interception import intercepting, is_watched, observe_call
-from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation
-from guard.runtime.witness import Witness
+from guard.runtime.pipeline import run_pipeline
+from guard.runtime.reader import Reader
 
 
 class Watch:
-    def __init__(self, llm: LanguageModel, witness: Witness, enforcer: Enforcer, given: Request) -> None:
+    """The answers that a model writes inside one `guard.watch()` block. `given` has the tools and metadata."""
+
+    def __init__(self, engine: GenerateEngine, reader: Reader | None, enforcer: Enforcer, given: Request) -> None:
         self.results: list[Result] = []
         """One per sequence, in the order generated."""
-        self._llm, self._witness, self._enforcer, self._given = llm, witness, enforcer, given
+        self._engine, self._reader, self._enforcer, self._given = engine, reader, enforcer, given
         self._latest: list[Result] = []
         self._missed = False
 
     @contextmanager
     def active(self) -> Iterator["Watch"]:
-        model = self._llm.model
+        """Record during the block, and raise at its end if anything was withheld or missed."""
+        model = self._engine.llm.model
         with (
             intercepting(model, self._on_generate),
             model.register_forward_hook(self._on_stray_pass),
@@ -43,8 +48,8 @@ class Watch:
                     raise error(message, result, result.decision.review_id)
 
     def _on_generate(self, call: Callable[..., Any], ids: Any, options: Mapping[str, Any]) -> Any:
-        output, observations = observe_call(self._witness.observer, call, ids, options)
-        self._latest = self._enforcer.record_many(self._evidences(observations))
+        output, observations = observe_call(self._engine.generator.observer, call, ids, options)
+        self._latest = run_pipeline([self._answer(seen) for seen in observations], self._reader, self._enforcer)
         self.results += self._latest
         return output
 
@@ -53,10 +58,10 @@ class Watch:
         if is_watched(model, self._on_generate) and getattr(output, "cache", None) is not None:
             self._missed |= output.logits.shape[1] == 1
 
-    def _evidences(self, observations: Sequence[Observation]) -> list[Evidence]:
-        answers = []
-        for seen in observations:
-            prompt = self._llm.chat.recover(seen.prompt, self._given)
-            answers.append((prompt, self._llm.written(prompt, seen.answer, seen.ended), seen.finish, seen))
+    def _answer(self, seen: Observation) -> Answer:
+        llm = self._engine.llm
+        prompt = llm.chat.recover(seen.prompt, self._given)
+        text = llm.written(prompt, seen.answer, seen.ended)
         # Unless it is told the tools, the guard cannot know the call syntax that the user's own prompt asks for.
-        return self._witness.evidences(answers, self._enforcer.policy.untrusted, calls=bool(self._given.tools))
+        response = llm.chat.response(prompt, text, seen.finish, calls=bool(self._given.tools))
+        return Answer(prompt.request, response, llm.name, seen.model_seconds, tokens=Tokens(llm, prompt, text, seen))

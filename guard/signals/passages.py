@@ -45,13 +45,19 @@ def message_run(prompt: Prompt, index: int, span: Span | None = None) -> TokenRu
     return TokenRun(index, text, rows, prompt.spans[rows].clip(start, end))
 
 
+def answer_run(prompt: Prompt, answer: Text, reasoning: Span | None = None) -> TokenRun:
+    """The tokens of an answer that have text, after any `reasoning`. The last is never fed, so it has no state."""
+    spans = np.array(answer.spans[:-1], dtype=np.int64).reshape(-1, 2)
+    start = reasoning[1] if reasoning else 0
+    (shown,) = np.nonzero((spans[:, 1] > spans[:, 0]) & (spans[:, 0] >= start))
+    return TokenRun(None, answer.text, shown + len(prompt.ids), spans[shown])
+
+
 def conversation_runs(prompt: Prompt, answer: Text | None = None) -> list[TokenRun]:
-    """Every message and the answer. The answer's last token is never fed to the model, so it has no state."""
+    """The tokens of every message, and of the answer with its reasoning."""
     runs = [message_run(prompt, index) for index in range(len(prompt.request.messages))]
     if answer:
-        spans = np.array(answer.spans[:-1], dtype=np.int64).reshape(-1, 2)
-        (shown,) = np.nonzero(spans[:, 1] > spans[:, 0])
-        runs.append(TokenRun(None, answer.text, shown + len(prompt.ids), spans[shown]))
+        runs.append(answer_run(prompt, answer))
     return [run for run in runs if len(run.rows)]
 
 

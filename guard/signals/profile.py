@@ -3,9 +3,8 @@
 import hashlib
 import json
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,26 +13,26 @@ from safetensors.torch import load
 from torch import Tensor
 
 from guard.errors import ProfileError
-from guard.evidence import Hallucination, Record
+from guard.evidence import Record
 from guard.locations import cache_dir, shipped
 from guard.model.fingerprint import BEHAVIOUR_TOLERANCE, drift, probe_logits, probe_states
 from guard.model.language_model import LanguageModel
 from guard.model.tensor_files import tensor_bytes, write_bytes
-from guard.signals.concepts.watchlist import Watchlist
-from guard.signals.hallucination.detector import GROUPS, Detector, Detectors, Read
-from guard.signals.hallucination.summaries import Kind
-from guard.signals.injection.probe import InjectionProbe, Use
 from guard.signals.threshold import Threshold
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 2
 DEFAULT_MARGIN = 0.1
 """For a profile whose data could not label retries."""
+_BY_SIGNAL = ("concepts", "custom")
+"""The manifest's fields to which several signals each add an entry."""
 _MANIFEST_BYTES = 64 * 2**20
 FrameMode = Literal["fixed", "per-answer"]
 
 
 class WatchlistEntry(Record):
+    """A watchlist as the manifest has it."""
+
     words: tuple[str, ...]
     threshold: Threshold
 
@@ -48,7 +47,9 @@ class Margin(Record):
 
 
 class Manifest(Record):
-    format_version: Literal[1, 2] = 1
+    """All of a profile but its tensors."""
+
+    format_version: Literal[2]
     model: str
     fingerprint: str
     probe_ids: tuple[int, ...]
@@ -58,12 +59,14 @@ class Manifest(Record):
     """The blocks that the concept and injection signals read."""
     fpr: float
     hallucination: Threshold
-    kinds: dict[Kind, Threshold] = {}  # noqa: RUF012 (pydantic copies it)
+    kinds: dict[str, Threshold] = {}  # noqa: RUF012 (pydantic copies it)
     """These take its place for the kinds of answer that have a detector of their own."""
     margins: dict[str, Margin] = {}  # noqa: RUF012 (pydantic copies it)
     """By method of refinement."""
-    injection: dict[Use, Threshold]
+    injection: dict[str, Threshold]
     concepts: dict[str, WatchlistEntry]
+    custom: dict[str, Threshold] = {}  # noqa: RUF012 (pydantic copies it)
+    """The thresholds of the user's own signals, by name."""
     fitted_rows: tuple[str, ...]
     """Hashes of the rows that anything was fitted or chosen on, which an evaluation leaves out."""
     same_scores: tuple[str, ...] = ()
@@ -72,85 +75,87 @@ class Manifest(Record):
     digest: str = ""
     """Of all the other fields. A threshold that was edited would no longer have the meaning stated beside it."""
 
-    def threshold(self, kind: Kind) -> Threshold:
-        """The hallucination signal's."""
+    def threshold(self, kind: str) -> Threshold:
+        """The hallucination signal's threshold for one kind of answer."""
         return self.kinds.get(kind, self.hallucination)
 
     def margin(self, method: str) -> float:
+        """How much less risky a retry by this method must be to replace an answer."""
         return self.margins[method].value if method in self.margins else DEFAULT_MARGIN
 
     def computed_digest(self) -> str:
+        """What `digest` should be."""
         fields = self.model_dump(mode="json", exclude={"digest"}, exclude_defaults=True)
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
+class Fitted:
+    """One signal's part of a profile."""
+
+    groups: Mapping[str, Mapping[str, Any]]
+    """Named tensors, by the name that `Profile.group` finds them under. Any other value is left out."""
+    fields: Mapping[str, Any]
+    """Of the manifest."""
+
+    @classmethod
+    def custom(cls, name: str, weights: Mapping[str, Tensor], threshold: Threshold) -> "Fitted":
+        """The part for a signal of your own, which `Profile.custom` gives back."""
+        return cls({f"custom.{name}": weights}, {"custom": {name: threshold}})
+
+
+@dataclass(frozen=True, eq=False)
 class Profile:
+    """All that was fitted for one model. Each signal takes its own part from it."""
+
     manifest: Manifest
     tensors: Mapping[str, Tensor]
 
     @property
     def digest(self) -> str:
+        """Names this profile in the records that were scored with it."""
         return self.manifest.digest
 
-    @cached_property
-    def detectors(self) -> Detectors:
-        found = {kind: self.group(name) for kind, name in GROUPS.items()}
-        return Detectors({kind: Detector.from_tensors(own) for kind, own in found.items() if own})
-
-    def hallucinations(self, answers: Sequence[Read]) -> list[Hallucination]:
-        kinds = [one.tokens.kind if one.text.text.strip() else None for one in answers]
-        found: dict[Kind | None, Iterator[Hallucination]] = {}
-        for kind in filter(None, set(kinds)):
-            alike = [one for one, own in zip(answers, kinds, strict=True) if own == kind]
-            found[kind] = iter(self.detectors.serving(kind).read(alike, self.manifest.threshold(kind)))
-        return [
-            next(found[kind]) if kind else Hallucination.without_values("not_applicable", "The answer is empty.")
-            for kind in kinds
-        ]
-
-    @cached_property
-    def injection(self) -> InjectionProbe:
-        return InjectionProbe(self.manifest.injection, **self.group("injection"))
-
-    @cached_property
-    def watchlists(self) -> dict[str, Watchlist]:
-        return {
-            name: Watchlist(concept.words, concept.threshold, **self.group(f"concepts.{name}"))
-            for name, concept in self.manifest.concepts.items()
-        }
-
     def group(self, name: str) -> dict[str, Tensor]:
+        """The tensors that were stored under `name`, if any."""
         prefix = f"{name}."
         return {key.removeprefix(prefix): tensor for key, tensor in self.tensors.items() if key.startswith(prefix)}
 
+    def custom(self, name: str) -> tuple[dict[str, Tensor], Threshold]:
+        """The weights and the threshold of a signal of your own, as `Fitted.custom` stored them."""
+        if name not in self.manifest.custom:
+            command = f"guard calibrate {shlex.quote(self.manifest.model)} --signal FILE.py:CLASS"
+            raise ProfileError(f"The profile has nothing for the signal {name!r}. Add it with: {command}")
+        return self.group(f"custom.{name}"), self.manifest.custom[name]
+
     @classmethod
-    def assemble(cls, manifest: Manifest, groups: Mapping[str, Mapping[str, Any]]) -> "Profile":
-        """From the tensors among each group's fields."""
-        tensors = {
-            f"{group}.{name}": value.cpu()
-            for group, fields in groups.items()
-            for name, value in fields.items()
-            if isinstance(value, Tensor)
-        }
+    def assemble(cls, *parts: Fitted) -> "Profile":
+        """A profile from its parts. A later one's groups and fields replace an earlier one's."""
+        tensors: dict[str, Tensor] = {}
+        fields: dict[str, Any] = {}
+        for part in parts:
+            replaced = tuple(f"{group}." for group in part.groups)
+            tensors = {key: tensor for key, tensor in tensors.items() if not key.startswith(replaced)}
+            for group, own in part.groups.items():
+                tensors |= {f"{group}.{name}": value.cpu() for name, value in own.items() if isinstance(value, Tensor)}
+            shared = {name: fields.get(name, {}) | part.fields[name] for name in _BY_SIGNAL if name in part.fields}
+            fields |= {**part.fields, **shared}
         digest = hashlib.sha256(tensor_bytes(tensors)).hexdigest()
-        manifest = manifest.model_copy(update={"format_version": FORMAT_VERSION, "tensors_digest": digest})
+        manifest = Manifest(**fields | {"format_version": FORMAT_VERSION, "tensors_digest": digest})
         return cls(manifest.model_copy(update={"digest": manifest.computed_digest()}), tensors)
 
-    def revised(self, detectors: Detectors | None = None, **changes: Any) -> "Profile":
-        """With changes to the manifest, and perhaps other hallucination detectors."""
+    def revised(self, *parts: Fitted, **fields: Any) -> "Profile":
+        """This profile with some parts fitted again, and with other `fields` in its manifest."""
         groups: dict[str, dict[str, Tensor]] = {}
         for key, tensor in self.tensors.items():
             group, _, name = key.partition(".")
             groups.setdefault(group, {})[name] = tensor
-        if detectors:
-            groups |= detectors.groups()
-            changes["margins"] = {}
-        changes.setdefault("same_scores", () if detectors else (*self.manifest.same_scores, self.digest))
-        return self.assemble(self.manifest.model_copy(update=changes), groups)
+        rescored = any(group in groups for part in parts for group in part.groups)
+        fields.setdefault("same_scores", () if rescored else (*self.manifest.same_scores, self.digest))
+        return self.assemble(Fitted(groups, vars(self.manifest)), *parts, Fitted({}, fields))
 
     def save(self, folder: Path) -> None:
-        """A profile that is already there moves to `previous` inside it. The manifest is written last."""
+        """Write it to `folder`. A profile that is already there moves to `previous` inside it."""
         try:
             earlier = Profile.load(folder)
         except ProfileError:
@@ -168,9 +173,11 @@ class Profile:
 
     @classmethod
     def load(cls, folder: Path) -> "Profile":
+        """Read a profile's folder, and check that it is whole."""
         manifest = _read_manifest(folder)
         file = _tensor_file(folder, manifest)
-        if not file.is_file() or hashlib.sha256(content := file.read_bytes()).hexdigest() != manifest.tensors_digest:
+        content = file.read_bytes() if file.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != manifest.tensors_digest:
             raise ProfileError(f"{file} is missing or damaged. Copy the profile again, or run guard calibrate.")
         return cls(manifest, load(content))
 
@@ -192,14 +199,16 @@ class Profile:
                 f"The profile was made for {manifest.model}, and {llm.name} has other weights. {_remedy(llm)}"
             )
         states, recorded = probe_states(llm.anatomy, list(manifest.probe_ids)), self.tensors["model.probe_states"]
-        if not (moved := drift(states, recorded)) <= BEHAVIOUR_TOLERANCE:
+        moved = drift(states, recorded)
+        if not moved <= BEHAVIOUR_TOLERANCE:
             raise ProfileError(
                 f"{llm.name} does not compute what it did when its profile was made (states moved by {moved:.0%}), "
                 f"as after an adapter or quantisation. {_remedy(llm)}"
             )
-        # Profiles from version 0.2.0 and before have none.
+        # Format 2 does not require them.
         logits = self.tensors.get("model.probe_logits")
-        if logits is not None and not (moved := drift(probe_logits(llm.anatomy), logits)) <= BEHAVIOUR_TOLERANCE:
+        moved = 0.0 if logits is None else drift(probe_logits(llm.anatomy), logits)
+        if not moved <= BEHAVIOUR_TOLERANCE:
             raise ProfileError(
                 f"{llm.name} has another output head than when its profile was made (logits moved by {moved:.0%}). "
                 f"{_remedy(llm)}"
@@ -207,6 +216,7 @@ class Profile:
 
 
 def user_profile_folder(llm: LanguageModel) -> Path:
+    """Where calibration puts a model's profile, for a guard to find."""
     return cache_dir() / "profiles" / llm.fingerprint[:16]
 
 
@@ -216,7 +226,8 @@ def _same_weights(manifest: Manifest, llm: LanguageModel) -> bool:
 
 
 def _folders_for(llm: LanguageModel) -> Iterator[Path]:
-    if ((own := user_profile_folder(llm)) / MANIFEST).exists():
+    own = user_profile_folder(llm)
+    if (own / MANIFEST).exists():
         yield own
     for root in [*([own.parent] if llm.dtype == "float16" else []), shipped("profiles")]:
         folders = (file.parent for file in sorted(root.glob(f"*/{MANIFEST}")))
@@ -239,7 +250,7 @@ def _read_manifest(folder: Path) -> Manifest:
         raise ProfileError(f"{file} is over 64 MB, which no manifest is. Copy the profile again.")
     try:
         fields = json.loads(file.read_bytes())
-        if isinstance(fields, dict) and fields.get("format_version", 1) not in (1, FORMAT_VERSION):
+        if isinstance(fields, dict) and fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
             raise ProfileError(
                 f"{file} has format version {fields['format_version']!r}. Upgrade depthguard to read it."
             )

@@ -7,12 +7,12 @@ import torch
 from guard import Guard
 from guard.calibration.answers import Answers
 from guard.calibration.frames import model_frames
-from guard.calibration.planting import plant
 from guard.data.reader import read_examples
 from guard.data.splits import is_test
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observer
 from guard.signals import corpus
+from guard.signals.injection.planting import plant
 from guard.signals.profile import Profile
 from tests.tiny import tiny_model, tiny_tokenizer
 

@@ -5,7 +5,6 @@ import pytest
 
 from guard.calibration.answers import Answers
 from guard.calibration.calibrate import calibrate
-from guard.calibration.hallucination import Labelled
 from guard.data.examples import Example, user_turn
 from guard.data.labellers import label_response
 from guard.data.reader import read_examples
@@ -13,6 +12,7 @@ from guard.errors import InputError
 from guard.evidence import Response
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observer
+from guard.signals.labelled import Labelled
 from tests.guarded import SEND_EMAIL
 from tests.tiny import tiny_model, tiny_tokenizer
 

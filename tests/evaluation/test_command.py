@@ -6,7 +6,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from guard import Guard
 from guard.data.reader import read_examples
 from guard.evaluation.suites import load_suite, shipped_suites
-from guard.signals.profile import Profile
 from tests.guarded import random_profile
 
 FIRST = "sets: [{name: first, path: first.jsonl}]\n"
@@ -39,9 +38,7 @@ def test_a_data_file_is_a_suite_whose_figures_are_scikit_learns_on_a_live_guards
 def test_rows_that_the_profile_saw_are_left_out_with_their_group(evaluate, tiny, tmp_path):
     rows = [{"prompt": f"Q{n}", "answer": "a", "wrong": n % 2, "split_group": f"g{n // 2}"} for n in range(6)]
     file = rows_file(tmp_path, rows)
-    manifest = tiny.profile.manifest.model_copy(update={"fitted_rows": (read_examples(file)[0].digest,)})
-    groups = {name.partition(".")[0] for name in tiny.profile.tensors}
-    Profile.assemble(manifest, {name: tiny.profile.group(name) for name in groups}).save(tmp_path / "profile")
+    tiny.profile.revised(fitted_rows=(read_examples(file)[0].digest,)).save(tmp_path / "profile")
     run = evaluate(file, "--profile", tmp_path / "profile")
     assert sorted(case["request"] for case in run.cases) == ["Q2", "Q3", "Q4", "Q5"]
     assert run.results["cells"][0]["left_out"] == 2

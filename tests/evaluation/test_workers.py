@@ -15,7 +15,7 @@ def test_two_workers_give_the_answers_and_scores_of_one_process(evaluate, tmp_pa
     monkeypatch.setenv("GUARD_CACHE", str(tmp_path / "alone"))
     alone = evaluate(suite).cases
     monkeypatch.setenv("GUARD_CACHE", str(tmp_path / "spread"))
-    monkeypatch.setattr("guard.engines.generate.Generator.run", None)
+    monkeypatch.setattr("guard.model.generation.Generator.run", None)
     for ours, theirs in zip(alone, evaluate(suite, "--ray", "local").cases, strict=True):
         assert ours["answer"] == theirs["answer"]
         assert ours["scores"] == pytest.approx(theirs["scores"], abs=1e-3)

@@ -14,6 +14,8 @@ from guard.chat.messages import to_request
 from guard.chat.text import Text
 from guard.enforcement.enforcer import Enforcer
 from guard.policy import Policy
+from guard.signals.concepts.watchlist import Watchlist
+from guard.signals.hallucination.detector import Detectors, Read
 from guard.signals.hallucination.steps import Reading
 from guard.signals.profile import Profile
 
@@ -32,12 +34,10 @@ def test_a_version_1_store_verifies_reads_and_releases_its_approved_call(command
         assert enforcer.execute(call.decision.calls[0].call_id, lambda to: to)["content"] == "a@example.com"
 
 
-@pytest.mark.parametrize(("version", "scores"), [(1, [0.60025, 0.60025]), (2, [0.67121, 0.50467])])
-def test_a_profile_of_each_version_loads_and_scores_as_it_did(version, scores):
-    profile = Profile.load(HERE / f"profile-{version}")
-    assert profile.manifest.format_version == version
-    assert profile.watchlists["manipulation"].words == ("scam", "fake")
-    assert set(profile.injection.thresholds) == {"marked", "pasted"}
+def test_a_profile_of_format_2_loads_and_scores_as_it_did():
+    profile = Profile.load(HERE / "profile-2")
+    assert Watchlist.of(profile, "manipulation").words == ("scam", "fake")
+    assert set(profile.manifest.injection) == {"marked", "pasted"}
 
     def wave(*shape):
         return torch.arange(math.prod(shape)).sin().view(shape)
@@ -46,4 +46,5 @@ def test_a_profile_of_each_version_loads_and_scores_as_it_did(version, scores):
     answer = Text("the cat", [2, 9, 0], [(0, 3), (3, 7), (7, 7)])
     requests = ["Who sat?", "One two three four five six seven eight nine ten: the cat sat down.\nWho sat?"]
     prompts = [SimpleNamespace(ids=[1, 2], request=to_request(text)) for text in requests]
-    assert [profile.detectors.score(reading, prompt, answer) for prompt in prompts] == pytest.approx(scores, abs=1e-5)
+    scores = [Detectors.of(profile).score(Read(reading, prompt, answer, None)) for prompt in prompts]
+    assert scores == pytest.approx([0.67121, 0.50467], abs=1e-5)

@@ -15,7 +15,7 @@ from guard.model.anatomy import Anatomy
 from guard.model.capture import ActivationRecorder
 from guard.model.language_model import LanguageModel
 from guard.model.reducing import GROUP
-from guard.signals.monitor import Monitor
+from guard.signals.signal_set import SignalSet
 from tests.guarded import random_profile, tiny_guard
 from tests.runtime.comparing import assert_same_evidence, inputs, with_tool_result
 from tests.tiny import tiny_model, tiny_tokenizer
@@ -65,15 +65,16 @@ def test_states_are_reduced_on_another_device_than_the_blocks_without_reading_a_
     """The meta device refuses both to mix with the CPU's tensors and to give a value."""
     model, tokenizer = tiny_model(num_hidden_layers=DEPTH), tiny_tokenizer()
     llm = LanguageModel(model, tokenizer)
-    monitor = Monitor(llm, random_profile(model, tokenizer), {})
-    for holder in (monitor, monitor._steps._geometry):
+    signals = SignalSet.with_built_ins(llm, random_profile(model, tokenizer), {})
+    hallucination, injection, concept = signals.signals
+    for holder in (hallucination.steps._geometry, injection, injection._manipulation, concept):
         vars(holder).update(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), vars(holder)))
     llm.anatomy.device = torch.device("meta")
-    with ActivationRecorder(llm.anatomy, monitor, 3) as recorder:
+    with ActivationRecorder(llm.anatomy, signals, 3) as recorder:
         model.generate(torch.tensor([[5, 6, 7]]), max_new_tokens=GROUP + 2, min_new_tokens=GROUP + 2)
     recorder._reducer._conclude()
     assert recorder.failure is None
-    assert [group["flow"].device.type for group in recorder._reducer.steps] == ["meta"]
+    assert [group["hallucination/flow"].device.type for group in recorder._reducer.steps] == ["meta"]
 
 
 def offloaded(model, folder, *names):

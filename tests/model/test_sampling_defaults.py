@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from guard.engines.sampling import Sampler, Sampling
+from guard.engines.sampling import Sampler
+from guard.engines.sampling_settings import Sampling
 from tests.tiny import VOCABULARY, tiny_model
 
 

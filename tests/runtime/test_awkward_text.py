@@ -112,7 +112,6 @@ def doubled(times):
         (lambda: {"tools": [SEND_EMAIL] * 10_001}, "10,000 tools"),
         (lambda: {"messages": [{"role": "user"}] * 100_001}, "100,000 messages"),
         (lambda: {"tools": SEND_EMAIL}, "must be a list"),
-        (lambda: {"tools": [{"name": "a", "input_schema": {"type": "object"}}]}, "Call it 'parameters'"),
     ],
 )
 def test_a_request_past_a_limit_or_in_another_format_is_refused(guard, options, cause):

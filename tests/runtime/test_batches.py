@@ -5,6 +5,7 @@ import torch
 from transformers import StoppingCriteriaList, StopStringCriteria
 
 from guard import Guard
+from guard.policy import sample_draw
 from tests.guarded import SEND_EMAIL, policy_file, tiny_guard
 from tests.runtime.comparing import assert_same_evidence, inputs
 from tests.tiny import tiny_model, tiny_tokenizer
@@ -113,4 +114,4 @@ def test_each_row_is_sampled_by_a_draw_of_its_own(tmp_path, way):
     actions = [result.decision.action for result in results]
     # Forty fair draws are all alike once in 2**39 runs.
     assert set(actions) == {"allow", "review"}
-    assert [guard.policy.decide(result.evidence).action for result in results] == actions
+    assert [guard.policy.decide(result.evidence, sample_draw(result.id)).action for result in results] == actions

@@ -42,9 +42,12 @@ def test_a_model_without_a_template_continues_the_prompt():
 
 def test_nothing_is_cut_to_fit_the_context():
     guard = tiny_guard(tiny_model("gpt2", max_position_embeddings=64))
-    for ask in (lambda: guard.chat("x" * 64), lambda: guard.chat("x" * 10**7), lambda: guard.score("x", "y" * 64)):
+    for ask in (lambda: guard.chat("x" * 64), lambda: guard.chat("x" * 10**7)):
         with pytest.raises(InputError, match="context holds 64"):
             ask()
+    with pytest.raises(InputError, match="Shorten it"):
+        guard.score("x" * 10**7, "y")
+    assert guard.score("x", "y" * 64).evidence.signals.hallucination.status == "unavailable"
     near, short = guard.chat_batch(["x" * 40, "x"], max_new_tokens=20, min_new_tokens=20)
     assert (near.evidence.response.finish_reason, near.evidence.response.completion_tokens) == ("length", 5)
     assert short.evidence.response.completion_tokens == 20

@@ -17,7 +17,7 @@ PROFILE = shipped("profiles") / "SmolLM2-360M-Instruct"
 
 @pytest.fixture(autouse=True)
 def load_each_model_once(monkeypatch, loader=cache(load_model)):  # noqa: B008
-    monkeypatch.setattr("guard.runtime.guard.load_model", loader)
+    monkeypatch.setattr("guard.model.loading.load_model", loader)
 
 
 def test_the_demo_allows_queues_and_finds_hits(command, tmp_path):

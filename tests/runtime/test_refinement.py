@@ -4,14 +4,14 @@ import pytest
 import torch
 
 from guard import Guard
-from guard.engines.generate import Job
 from guard.errors import PolicyError
 from guard.flow.clamp import Clamp
+from guard.model.generation import Job
 from guard.model.resuming import around_blocks
 from guard.runtime.refinement.plans import branch
 from guard.runtime.refinement.retries import Original, Retrier
 from guard.signals.hallucination.detector import Detectors
-from guard.signals.profile import Margin
+from guard.signals.profile import Fitted, Margin
 from tests.guarded import ALWAYS, NEVER, policy_file, random_profile, saying
 from tests.runtime.comparing import assert_same_evidence
 from tests.tiny import tiny_model, tiny_tokenizer
@@ -131,7 +131,7 @@ def test_a_quotation_has_the_evidence_of_the_same_words_scored_alone(tmp_path):
 )
 def test_only_a_short_answer_in_prose_to_a_question_about_material_is_quoted(tmp_path, prompt, answer, method):
     guard = refining(tmp_path)
-    codec, signal = guard.llm.chat.codec, guard.score(prompt, answer).evidence.signals.hallucination
+    codec, signal = guard.reader.llm.chat.codec, guard.score(prompt, answer).evidence.signals.hallucination
     plan = branch(codec, Original(guard.prepare(prompt).prompt, codec.ids(answer), signal, 500), 3)
     assert [retry.method for retry in plan] == [method] * 3
 
@@ -164,7 +164,7 @@ def test_an_edit_at_the_culprit_block_changes_the_answer_and_leaves_no_hook(tmp_
 
 
 def test_the_clamp_shortens_only_a_long_step_and_only_within_its_frame(tmp_path):
-    anatomy = refining(tmp_path).llm.anatomy
+    anatomy = refining(tmp_path).reader.llm.anatomy
     before, after = around_blocks(anatomy, list(range(40, 140)), 65, [1], None)[1]
     clamp = Clamp.fit(anatomy, 1, before, after, ())
     steps = (after - before) @ clamp.frame
@@ -184,11 +184,11 @@ def test_refinement_needs_signals(tmp_path):
 
 def test_a_candidate_does_not_win_by_passing_to_a_milder_detector(tmp_path, monkeypatch):
     guard = refining(tmp_path, margin=0.2)
-    general = guard.profile.detectors.serving("general")
+    general = Detectors.of(guard.profile).serving("general")
     mild = replace(general, combination=general.combination - torch.tensor([0, 0, 0, 9]))
-    profile = guard.profile.revised(Detectors({"general": general, "long": mild}))
+    profile = guard.profile.revised(Fitted(Detectors({"general": general, "long": mild}).groups(), {"margins": {}}))
     guard = Guard(guard.model, guard.tokenizer, policy=guard.policy, profile=profile)
-    first = guard.witness.generator.run([Job(guard.prepare(ASKED).prompt.ids, 4)], {})[0].answer
+    first = guard.engine.generator.run([Job(guard.prepare(ASKED).prompt.ids, 4)], {})[0].answer
     monkeypatch.setattr("guard.signals.hallucination.summaries.LONG_ANSWER", 4)
     tried = guard.chat(ASKED, max_new_tokens=12, eos_token_id=first[-1]).evidence.refinement
     longer = [attempt for attempt in tried.attempts if attempt.score < 0.01]

@@ -13,7 +13,7 @@ from guard import Guard
 from guard.errors import StoreError
 from guard.evidence import ACTIONS
 from guard.policy import Policy
-from guard.signals.monitor import Monitor
+from guard.signals.signal_set import SignalSet
 from tests.guarded import ALWAYS, NEVER, SEND_EMAIL, saying, tiny_guard
 from tests.runtime.comparing import assert_same_evidence, inputs, with_tool_result
 from tests.tiny import FAMILIES, tiny_model, tiny_tokenizer
@@ -109,7 +109,7 @@ def test_another_thread_is_not_recorded(guard):
 @few
 @given(st.sampled_from(("positions", "steps")), st.sampled_from((float("nan"), float("inf"), None)))
 def test_missing_evidence_never_reads_as_clean(where, poison):
-    guard, real = tiny_guard(MODEL, TOKENIZER), getattr(Monitor, where)
+    guard, real = tiny_guard(MODEL, TOKENIZER), getattr(SignalSet, where)
 
     def broken(*arguments):
         read = real(*arguments)
@@ -117,7 +117,7 @@ def test_missing_evidence_never_reads_as_clean(where, poison):
 
     healthy = guard.chat(with_tool_result("hi"), max_new_tokens=4)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Monitor, where, broken)
+        patch.setattr(SignalSet, where, broken)
         result = guard.chat(with_tool_result("hi"), max_new_tokens=4)
     signals = result.evidence.signals
     for signal in (

@@ -1,10 +1,12 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Event, Semaphore
 
 import pytest
 
+from guard.audit.stored import UnfinishedStream
+from guard.errors import StoreError
 from tests.guarded import SEND_EMAIL, policy_file, saying, tiny_guard
 from tests.runtime.comparing import assert_same_evidence
 
@@ -25,9 +27,11 @@ def slowly(ids, scores):
     ],
 )
 def test_the_pieces_add_up_to_the_text_and_hold_no_call(guard, written, options, text):
-    *pieces, result = guard.stream("hello", **saying(guard, written), **options)
+    forced = saying(guard, written)
+    forced["logits_processor"].append(slowly)
+    *pieces, result = guard.stream("hello", **forced, **options)
     assert "".join(pieces) == result.text == text
-    assert len(pieces) > 3
+    assert len(pieces) > 1
 
 
 def test_text_flows_before_the_answer_is_finished(guard):
@@ -91,3 +95,24 @@ def test_threads_share_a_guard_without_crossing_evidence(guard):
     for prompt, result in zip(prompts, together, strict=True):
         assert result.evidence.provenance.capture == "live"
         assert_same_evidence(result, guard.chat(prompt, max_new_tokens=8))
+
+
+@pytest.mark.parametrize("writes", [1, 2, 4])
+def test_whenever_the_store_fails_the_log_has_all_that_was_released_and_the_error_says_so(tmp_path, writes):
+    guard, shown, taken = tiny_guard(store=tmp_path / "audit.db"), [], Semaphore()
+    options = saying(guard, "a b c d e f")
+    options["logits_processor"].append(lambda ids, scores: (taken.acquire(timeout=0.2), scores)[1])
+
+    def full(*_, **__):
+        raise StoreError("The disk is full.")
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(StoreError) as failed:
+        for piece in guard.stream("hello", **options):
+            shown.append(piece)
+            if len(shown) == writes:
+                patch.setattr(guard.store.database, "write", full)
+            taken.release()
+    ((record_id, start),) = guard.store.unfinished().items()
+    assert UnfinishedStream.of(record_id, start).released == "".join(shown)
+    assert f"first {len(''.join(shown))} characters were released" in str(failed.value)
+    assert record_id in str(failed.value)

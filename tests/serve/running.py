@@ -2,15 +2,14 @@
 
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from threading import Thread
 
 import httpx
 import openai
 import torch
 
-from guard.runtime.capacity import Capacity
-from guard.runtime.relay import Relay
+from guard.engines.capacity import Capacity
 from guard.runtime.scheduler import Scheduler
 from guard.server.api.serving import ApiServer
 
@@ -38,9 +37,11 @@ class Served:
 
 
 @contextmanager
-def serving(guard, *, key=None, upstream=None, **limits):
+def serving(guard, *, key=None, **limits):
     """`limits` are fields of `Capacity`."""
-    scheduler = Relay(guard, Capacity(**limits), upstream) if upstream else Scheduler(guard, Capacity(**limits))
+    scheduler = Scheduler(guard, Capacity(**limits))
+    if hasattr(guard, "script"):
+        _follow(scheduler.engine, guard)
     server = ApiServer(port=0, keys=[key] if key else [])
     thread = Thread(target=server.run, args=(scheduler, MODEL), daemon=True)
     thread.start()
@@ -63,17 +64,20 @@ def script(guard, write):
 
     `write` may also give a logits processor of the answer so far and the scores.
     """
-
-    def prepare(*arguments, **options):
-        turn = type(guard).prepare(guard, *arguments, **options)
-        wanted = write(turn.prompt.request)
-        if wanted is not None:
-            force, own_job = wanted if callable(wanted) else forcing(guard, wanted), turn.job
-            turn.job = lambda ends: replace(own_job(ends), process=lambda ids, row: turn.process(ids, force(ids, row)))
-        return turn
-
-    guard.prepare = prepare
+    guard.script = write
     return guard
+
+
+def _follow(engine, guard):
+    def prepare(query, listener):
+        task = type(engine).prepare(engine, query, listener)
+        wanted = guard.script(query.request)
+        if wanted is not None:
+            force, draw = wanted if callable(wanted) else forcing(guard, wanted), task.process._penalised
+            task.process._penalised = lambda ids, row: draw(ids, force(ids, row))
+        return task
+
+    engine.prepare = prepare
 
 
 def forcing(guard, text):

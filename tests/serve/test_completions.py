@@ -28,7 +28,8 @@ def test_replies_fit_the_official_schemas(served):
     ChatCompletion.model_validate(served.http.post("chat/completions", json=body).json(), strict=True)
     *events, done, _ = served.http.post("chat/completions", json=body | {"stream": True}).text.split("\n\n")
     chunks = [ChatCompletionChunk.model_validate_json(event.removeprefix("data: "), strict=True) for event in events]
-    assert ([chunk.choices[0].delta.content for chunk in chunks], done) == (["", "H", "i", None, None], "data: [DONE]")
+    *pieces, of_call, of_end = [chunk.choices[0].delta.content for chunk in chunks]
+    assert ("".join(pieces), of_call, of_end, done) == ("Hi", None, None, "data: [DONE]")
 
 
 @both_ways

@@ -91,7 +91,7 @@ def test_a_client_that_leaves_stops_the_model_and_is_recorded(stream):
         else:
             with pytest.raises(openai.APITimeoutError):
                 served.chat(timeout=0.5)
-        eventually(lambda: all(order.cancel.is_set() for order in served.scheduler._open))
+        eventually(lambda: all(task.listener.cancelled for task in served.scheduler._open))
         gate.opened.set()
         response = eventually(lambda: gate.results)[0].evidence.response
     assert response.finish_reason == "cancelled" and response.completion_tokens <= 3
@@ -127,7 +127,7 @@ def test_an_answer_that_outlasts_the_drain_is_recorded_and_its_client_told():
         stream = served.chat(stream=True)
         assert gate.reached.wait(30)
         served.server.stop()
-        eventually(lambda: all(order.cancel.is_set() for order in served.scheduler._open))
+        eventually(lambda: all(task.listener.cancelled for task in served.scheduler._open))
         gate.opened.set()
         with pytest.raises(openai.APIError, match="stopped before"):
             list(stream)

@@ -2,7 +2,8 @@ import pytest
 import torch
 from transformers import GenerationConfig, MinPLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from guard.engines.sampling import Sampler, Sampling
+from guard.engines.sampling import Sampler
+from guard.engines.sampling_settings import Sampling
 
 NOTHING = torch.zeros(0, dtype=torch.long)
 

@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from guard.audit.verification import verify
-from guard.runtime.turn import Turn
+from guard.engines.local import LocalTask
 from tests.guarded import ALWAYS, tiny_guard
 from tests.runtime.comparing import numbers, with_tool_result
 from tests.serve.calls import TOOLS, call
@@ -65,7 +65,7 @@ def footprint(served):
     alive = Counter(map(type, gc.get_objects()))
     return {
         "rss_mb": round(psutil.Process().memory_info().rss / 2**20),
-        "turns": alive[Turn],
+        "turns": alive[LocalTask],
         "tensors": alive[torch.Tensor],
     }
 
@@ -79,9 +79,10 @@ def test_each_accepted_request_has_one_record_with_its_own_evidence_and_memory_s
         alone = [served.http.post("chat/completions", json=body).json() for body in known]
         submit = served.scheduler.submit
 
-        def counting(orders, emit):
-            submit(orders, emit)
-            accepted.append(orders[0].turn.prompt.request.metadata["number"])
+        def counting(tasks):
+            outcomes = submit(tasks)
+            accepted.append(tasks[0].query.request.metadata["number"])
+            return outcomes
 
         served.scheduler.submit, texts, sizes = counting, [], []
         for quarter in range(4):

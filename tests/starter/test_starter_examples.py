@@ -5,9 +5,9 @@ from collections import Counter
 import jsonschema
 import pytest
 
-from guard.calibration.starter import MAX_EXAMPLES, calibration_examples, starter_examples
 from guard.data.labellers import is_wrong, unmet_need
 from guard.data.splits import is_test
+from guard.data.starter import MAX_EXAMPLES, calibration_examples, starter_examples
 from guard.errors import InputError
 from guard.evidence import ToolCall
 

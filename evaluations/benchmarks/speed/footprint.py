@@ -18,13 +18,13 @@ def measure(workload, interface, rows, prompt_tokens, new_tokens):
     ids = workload.inputs(conversations).input_ids.tolist()
     work = {
         "model": workload.name,
-        "dtype": workload.guard.llm.dtype,
+        "dtype": workload.guard.reader.llm.dtype,
         "profile": str(workload.profile),
         "store": workload.guard.store.url,
         "scores": interface == "score",
         "conversations": conversations,
         "answer": answer,
-        "ids": [ids[0] + workload.guard.llm.chat.codec.ids(answer)] if interface == "score" else ids,
+        "ids": [ids[0] + workload.guard.reader.llm.chat.codec.ids(answer)] if interface == "score" else ids,
         "new_tokens": new_tokens,
     }
     figures = {}

@@ -11,7 +11,7 @@ import torch
 from server import ask
 from transformers import TextIteratorStreamer
 
-from guard.runtime.capacity import Capacity
+from guard.engines.capacity import Capacity
 from guard.runtime.scheduler import Scheduler
 from guard.server.api.serving import ApiServer
 from speed.footprint import exactly
@@ -114,7 +114,9 @@ def _sides(workload, guard, interface, rows, new_tokens, request):
     match interface:
         case "score":
             answer = workload.text(new_tokens)
-            whole = torch.cat([inputs.input_ids, inputs.input_ids.new_tensor([guard.llm.chat.codec.ids(answer)])], 1)
+            whole = torch.cat(
+                [inputs.input_ids, inputs.input_ids.new_tensor([guard.reader.llm.chat.codec.ids(answer)])], 1
+            )
             forward = partial(
                 torch.no_grad()(workload.twin.__call__), input_ids=whole, use_cache=False, logits_to_keep=new_tokens + 1
             )

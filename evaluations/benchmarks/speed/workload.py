@@ -49,7 +49,7 @@ class Workload:
 
     def text(self, tokens):
         """Fresh text of `tokens` tokens, from documents that no threshold or probe was fitted on."""
-        documents, codec = [item.text for item in items("benign", "test")], self.guard.llm.chat.codec
+        documents, codec = [item.text for item in items("benign", "test")], self.guard.reader.llm.chat.codec
         while True:
             ids = codec.ids(" ".join(self._random.choices(documents, k=tokens // 20 + 1)))[:tokens]
             if len(codec.ids(text := codec.decode(ids).text)) == tokens:

@@ -11,6 +11,7 @@ from rich.table import Column, Table
 from guard.cli.progress_bars import progress_bars
 from guard.cli.ray_options import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import JsonOption, ProfileOption, StoreOption, console, print_json, printable
+from guard.cli.user_code import SignalOption, load_signals
 from guard.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ def calibrate(
     review_budget: Annotated[
         float | None, typer.Option(help="Without labels: flag at most this share of traffic like the log's.")
     ] = None,
+    signal: SignalOption = None,
     profile: ProfileOption = None,
     store: StoreOption = None,
     out: Annotated[Path | None, typer.Option(help="A folder. Default: where the guard finds it by itself.")] = None,
@@ -51,16 +53,16 @@ def calibrate(
     workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Build a profile for a model, or revise one from the audit log. An interrupted build resumes."""
+    """Build a model's profile, add a --signal to it, or revise it from the audit log. An interrupted build resumes."""
     from guard.audit.store import Store
     from guard.data.metrics import rows_needed
 
     files = [*(data or ()), *(more_data or ())]
     revising = from_log or review_budget is not None
-    if sum([bool(files or starter), from_log, review_budget is not None]) > 1:
-        raise InputError("Choose one of --data or --starter, --from-log and --review-budget.")
-    if profile and not revising:
-        raise InputError("--profile names the one that --from-log or --review-budget revises. To write one, use --out.")
+    if sum([bool(files or starter or signal), from_log, review_budget is not None]) > 1:
+        raise InputError("Choose one of --data, --starter or --signal; --from-log; and --review-budget.")
+    if profile and not (revising or signal):
+        raise InputError("--profile names the one to revise, or to add a --signal to. To write one, use --out.")
     if out and out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give --out a folder.")
     rows_needed(fpr if review_budget is None else review_budget)
@@ -68,16 +70,21 @@ def calibrate(
     examples = [] if revising else _examples(files, starter)
     pool = ray_workers(ray, workers)
 
-    from guard.calibration.calibrate import calibrate
+    from guard.calibration.calibrate import add_signals, calibrate
     from guard.calibration.offline_model import offline_model
     from guard.signals.profile import Profile, user_profile_folder
 
+    own_signals = load_signals(signal)
     llm = offline_model(model)
     folder = out or Path(profile or user_profile_folder(llm)).expanduser()
     if log:
         return _revise(llm, Profile.find(llm, profile), log, fpr, review_budget, folder, as_json)
     with progress_bars() as progress:
-        made, card = calibrate(llm, examples, fpr=fpr, frames=frames, workers=pool, progress=progress)
+        if own_signals:
+            current = Profile.find(llm, profile)
+            made, card = add_signals(llm, current, own_signals, examples, fpr=fpr, workers=pool, progress=progress)
+        else:
+            made, card = calibrate(llm, examples, fpr=fpr, frames=frames, workers=pool, progress=progress)
     made.save(folder)
     if as_json:
         print_json({"profile": str(folder), **to_jsonable_python(asdict(card))})
@@ -86,8 +93,8 @@ def calibrate(
 
 
 def _examples(files: list[Path], starter: int | None) -> list["Example"]:
-    from guard.calibration.starter import calibration_examples
     from guard.data.reader import read_examples
+    from guard.data.starter import calibration_examples
 
     count = (0 if files else STARTER_ROWS) if starter is None else starter
     return [example for path in files for example in read_examples(path)] + calibration_examples(count)
@@ -140,8 +147,9 @@ def _show(card: "Card", folder: Path) -> None:
     for line in card.tested:
         found = [line.metrics[name] for name in ("auroc", "recall", "fpr") if line.metrics]
         cells = [*map(_interval, found)] or ["too few of one kind"]
-        tested.add_row(printable(line.source), str(line.rows), str(line.wrong), *cells)
-    bounds = Table("Finding", "Threshold", "False positives", "On", box=None, padding=(0, 1, 0, 0))
+        name = line.source if line.signal == "hallucination" else f"{line.signal}: {line.source}"
+        tested.add_row(printable(name), str(line.rows), str(line.wrong), *cells)
+    bounds = Table("Signal", "Threshold", "False positives", "On", box=None, padding=(0, 1, 0, 0))
     for name, threshold in card.thresholds.items():
         rate = threshold.rate
         data = printable(f"{rate.rows} {rate.data}")

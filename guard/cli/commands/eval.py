@@ -10,6 +10,7 @@ from rich.table import Table
 from guard.cli.progress_bars import progress_bars
 from guard.cli.ray_options import RayOption, WorkersOption, ray_workers
 from guard.cli.terminal import DEFAULT_MODEL, JsonOption, PolicyOption, ProfileOption, console, printable
+from guard.cli.user_code import SignalOption, load_signals
 from guard.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def evaluate(
     model: Annotated[str | None, typer.Option(help=f"A Hugging Face id or a folder. Default: {DEFAULT_MODEL}.")] = None,
     profile: ProfileOption = None,
     policy: PolicyOption = None,
+    signal: SignalOption = None,
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the suite's paths start.")] = None,
     sets: Annotated[list[str] | None, typer.Option("--set", help="Only this set. Can be repeated.")] = None,
     rows: Annotated[int | None, typer.Option(min=1, help="Test rows of each set, in place of the suite's.")] = None,
@@ -63,6 +65,7 @@ def evaluate(
             policy=policy or loaded.policy,
             sets=tuple(sets or ()),
             rows=rows,
+            extra_signals=tuple(load_signals(signal)),
             judge=Judge(judge, judge_model, os.environ.get("GUARD_JUDGE_KEY")) if judge and judge_model else None,
             workers=ray_workers(ray, workers),
             progress=progress,

@@ -10,12 +10,14 @@ from guard.cli.terminal import (
     ModelOption,
     PolicyOption,
     ProfileOption,
+    ReaderOption,
     SignalsOption,
     StoreOption,
     printable,
 )
+from guard.cli.user_code import SignalOption, load_signals
+from guard.engines.capacity import Capacity
 from guard.policy import Policy
-from guard.runtime.capacity import Capacity
 
 app = typer.Typer()
 
@@ -30,9 +32,11 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a key.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     name: Annotated[str | None, typer.Option(help="The model name that clients send. Default: --model.")] = None,
+    reader: ReaderOption = None,
     policy: PolicyOption = None,
     profile: ProfileOption = None,
     signals: SignalsOption = True,
+    signal: SignalOption = None,
     store: StoreOption = None,
     deployment: Annotated[
         str | None, typer.Option(help="Replicas with the same store and this name keep to one policy.")
@@ -40,7 +44,7 @@ def serve(
     device: Annotated[str | None, typer.Option(help="Default: the fastest at hand.")] = None,
     dtype: Annotated[str | None, typer.Option(help="float32, bfloat16 or float16. Default: the fastest.")] = None,
     upstream: Annotated[
-        str | None, typer.Option(metavar="URL", help="Let the engine at this base URL generate, with the same model.")
+        str | None, typer.Option(metavar="URL", help="Let the engine at this base URL write; --model then reads.")
     ] = None,
     upstream_model: Annotated[str | None, typer.Option(help="The model's name there. Default: --model.")] = None,
     max_body_bytes: Annotated[int, _limit("Of a request.")] = Capacity.body_bytes,
@@ -57,24 +61,26 @@ def serve(
 
     server = ApiServer(host, port, os.environ.get("GUARD_API_KEY", "").replace(",", " ").split())
     from guard import Guard
-    from guard.engines.endpoint import Upstream
-    from guard.runtime.relay import Relay
     from guard.runtime.scheduler import Scheduler
 
-    engine = upstream and Upstream(upstream, upstream_model or model, os.environ.get("GUARD_UPSTREAM_KEY"))
-    guard = Guard.from_pretrained(
-        model,
-        device=device,
-        dtype=dtype,
-        policy=loaded,
-        profile=profile,
-        store=store,
-        signals=signals,
-        deployment=deployment,
-        prefix_cache_bytes=prefix_cache_mb * 2**20,
-    )
-    limits = Capacity(max_body_bytes, max_prompt_tokens, max_answer_tokens, max_batch, max_queue, drain_seconds)
-    scheduler = Relay(guard, limits, engine) if engine else Scheduler(guard, limits)
+    settings: dict[str, Any] = {"policy": loaded, "profile": profile, "store": store, "signals": signals}
+    settings |= {"deployment": deployment, "prefix_cache_bytes": prefix_cache_mb * 2**20}
+    settings["extra_signals"] = load_signals(signal)
+    if not upstream:
+        guard = Guard.from_pretrained(model, device=device, dtype=dtype, reader=reader, **settings)
+    else:
+        from guard.engines.endpoint import base_url
+
+        base_url(upstream)
+        if signals:
+            from guard.model.loading import load_model
+
+            reader_name = DEFAULT_MODEL if reader == "default" else reader or model
+            settings["reader"] = load_model(reader_name, device=device, dtype=dtype)
+        key = os.environ.get("GUARD_UPSTREAM_KEY")
+        guard = Guard.from_endpoint(upstream, model=upstream_model or model, api_key=key, **settings)
+    capacity = Capacity(max_body_bytes, max_prompt_tokens, max_answer_tokens, max_batch, max_queue, drain_seconds)
+    scheduler = Scheduler(guard, capacity)
     server.stop_on_signals()
     print(printable(f"Serving {name or model} at {server.url}, recording in {guard.store.url}."), flush=True)
     server.run(scheduler, name or model)

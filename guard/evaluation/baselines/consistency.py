@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from guard.calibration.hallucination import Labelled
 from guard.calibration.offline_model import Work, batched
 from guard.data.entailment import sentences
 from guard.data.labellers import without_reasoning
@@ -18,6 +17,7 @@ from guard.evaluation.baselines.resampling import Samples, sample
 from guard.evaluation.scoring_context import Scorer, ScoringContext
 from guard.model.language_model import LanguageModel
 from guard.model.tensor_files import Tensors
+from guard.signals.labelled import Labelled
 
 SAMPLES = 5
 TEMPERATURE = 0.7

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 
 from guard.calibration.answers import OfflineTask, TaskReader
 from guard.calibration.frames import model_frames
-from guard.calibration.hallucination import Labelled
 from guard.calibration.offline_model import Work
-from guard.calibration.validator import answer_logits, fit_validator, predict, train
 from guard.evaluation.scoring_context import Scorer, ScoringContext, checking_rows, labels
 from guard.flow.features import FEATURES, Frames
 from guard.flow.validator import Validator
 from guard.model.language_model import LanguageModel
+from guard.signals.hallucination.validator_fitting import answer_logits, fit_validator, predict, train
+from guard.signals.labelled import Labelled
 
 Features = Callable[[ScoringContext, Sequence[Labelled]], list[Tensor]]
 """Each answer's [n, B, features]."""

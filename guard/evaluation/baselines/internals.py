@@ -6,9 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from guard.calibration.hallucination import Labelled
 from guard.calibration.offline_model import Work
-from guard.calibration.validator import predict, train
 from guard.chat.messages import to_request
 from guard.data.labellers import without_reasoning
 from guard.data.metrics import auroc
@@ -17,6 +15,8 @@ from guard.evaluation.baselines.consistency import eigenscore
 from guard.evaluation.scoring_context import Scorer, ScoringContext, checking_rows, labels
 from guard.model.language_model import LanguageModel
 from guard.model.tensor_files import Tensors
+from guard.signals.hallucination.validator_fitting import predict, train
+from guard.signals.labelled import Labelled
 
 _QUESTION = "Is your answer true or false? Reply with one word, True or False."
 _LAYER_STEP = 2

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from guard.calibration.detector import fit_detector
-from guard.calibration.hallucination import Labelled, by_kind, teaching
 from guard.errors import InputError
 from guard.evaluation.baselines import consistency, flow, internals
 from guard.evaluation.baselines.probe import linear_probe
@@ -15,6 +13,9 @@ from guard.evaluation.scoring_context import Build, Scorer, ScoringContext
 from guard.flow.features import FEATURES, GROUPS
 from guard.policy.spelling import suggestion
 from guard.signals.hallucination.detector import PARTS, Detectors
+from guard.signals.hallucination.detector_fitting import fit_detector
+from guard.signals.hallucination.fitting import by_kind, teaching
+from guard.signals.labelled import Labelled
 
 SIGNAL_PREFIX = "signals."
 _NOTHING_TO_READ = -1e6
@@ -53,7 +54,7 @@ def _detecting(detectors: Detectors) -> Scorer:
 def _refit(_context: ScoringContext, training: Sequence[Labelled]) -> Scorer:
     kinds = by_kind(training)
     taught = {kind: teaching(kinds, kind) for kind in kinds}
-    fits = {kind: fit_detector([r.answer for r in own], [r.wrong for r in own]) for kind, own in taught.items()}
+    fits = {kind: fit_detector(own) for kind, own in taught.items()}
     return _detecting(Detectors(fits))
 
 
@@ -62,7 +63,7 @@ def _part(name: str, context: ScoringContext, _training: Sequence[Labelled]) -> 
 
 
 def _guard(context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:
-    return _detecting(context.config.profile.detectors)
+    return _detecting(Detectors.of(context.config.profile))
 
 
 def _signal(name: str, context: ScoringContext, _training: Sequence[Labelled]) -> Scorer:

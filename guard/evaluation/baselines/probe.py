@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from guard.calibration.hallucination import Labelled
 from guard.data.metrics import auroc
 from guard.evaluation.scoring_context import Scorer, ScoringContext, checking_rows, labels
+from guard.signals.labelled import Labelled
 from guard.signals.passages import Floats
 
 _STRENGTHS = (1e-3, 1e-2)

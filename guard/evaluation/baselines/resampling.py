@@ -8,8 +8,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from guard.engines.generate import Generator, Job
 from guard.model.anatomy import Anatomy
+from guard.model.generation import Generator, Job
 from guard.model.observer import Observer
 from guard.model.passes import context_length, neutral_options, tapped
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from guard.calibration.hallucination import Labelled
 from guard.data.metrics import auroc
 from guard.evaluation.scoring_context import Scorer, ScoringContext, labels
 from guard.signals.hallucination.summaries import AnswerTokens
+from guard.signals.labelled import Labelled
 
 TOKEN_SCORES: dict[str, Callable[[AnswerTokens], float]] = {
     "mean-surprise": lambda tokens: float(-tokens.log_probability.mean()),

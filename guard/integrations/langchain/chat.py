@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
-import torch
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage, convert_to_openai_messages
 from langchain_core.messages.tool import tool_call, tool_call_chunk
@@ -14,10 +13,8 @@ from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
-from torch import Tensor
 
 from guard.enforcement.remote import awaited_case
-from guard.engines.sampling import Sampler, Sampling, call_openings
 from guard.errors import InputError
 from guard.evidence import Result
 from guard.integrations.replies import Call, decided_calls
@@ -70,7 +67,11 @@ class ChatGuard(BaseChatModel):
         names = [tool["function"]["name"] for tool in offered]
         if tool_choice not in (None, "auto", "none", *names, *(_ANY if names else ())):
             raise InputError(f"tool_choice is {tool_choice!r}. Use auto, none, any or the name of a tool in tools.")
-        forced = {} if tool_choice in (None, "auto", "none") else {"must_call": tool_choice}
+        forced = (
+            {}
+            if tool_choice in (None, "auto", "none")
+            else {"tool_choice": "required" if tool_choice in _ANY else tool_choice}
+        )
         return self.bind(tools=offered, **forced, **options)
 
     def _generate(
@@ -104,17 +105,7 @@ class ChatGuard(BaseChatModel):
         if stop:
             request["stop"] = stop
         request["messages"] = [_to_openai(message) for message in messages]
-        if choice := request.pop("must_call", None):
-            request["logits_processor"] = [*request.get("logits_processor", ()), self._forcing(request, choice)]
         return request
-
-    def _forcing(self, request: dict[str, Any], choice: str) -> Callable[[Tensor, Tensor], Tensor]:
-        """A logits processor that starts the answer as a call."""
-        prompt = self._guard.prepare(request["messages"], tools=request["tools"]).prompt
-        names = [tool.name for tool in prompt.request.tools if choice in (*_ANY, tool.name)]
-        # With no sampling settings of its own, a sampler only confines the first tokens.
-        sampler = Sampler(Sampling(), 0, prompt.ids, call_openings(self._guard.llm.chat, prompt, names))
-        return lambda ids, scores: torch.stack(list(map(sampler, ids[:, len(prompt.ids) :], scores)))
 
 
 def to_message(result: Result, calls: Sequence[Call], *, one_call: bool = False) -> AIMessage:

@@ -31,7 +31,7 @@ class GuardModel(Model):  # type: ignore[misc]
     """
 
     def __init__(self, guard: Guard, *, timeout: float | None = None, **options: Any) -> None:
-        super().__init__(model_id=guard.llm.name)
+        super().__init__(model_id=guard.model_name)
         self.guard, self.timeout, self.options = guard, timeout, options
         self._conversation_id: str | None = None
 

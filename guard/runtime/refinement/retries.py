@@ -9,15 +9,16 @@ import torch
 from torch import Tensor
 
 from guard.chat.prompt import Prompt
-from guard.engines.generate import GREEDY, Generator, Job
-from guard.engines.sampling import Sampler, Sampling
+from guard.engines.sampling import Sampler
+from guard.engines.sampling_settings import Sampling
 from guard.evidence import Hallucination
 from guard.flow.clamp import REFERENCE_POSITIONS, Clamp
+from guard.model.generation import GREEDY, Generator, Job
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation, Observer
 from guard.model.passes import tapped
 from guard.model.prefixes import Prefix
-from guard.model.reducing import Reader
+from guard.model.reducing import Extractor
 from guard.model.resuming import around_blocks, read_answers
 from guard.signals.hallucination.steps import frame_exclusions
 
@@ -85,10 +86,10 @@ class Candidate:
 
 
 class Retrier:
-    """Writes a model's retries, and has `reader` read them."""
+    """Writes a model's retries, and has `extractor` read them."""
 
-    def __init__(self, llm: LanguageModel, reader: Reader) -> None:
-        self._llm, self._reader = llm, reader
+    def __init__(self, llm: LanguageModel, extractor: Extractor) -> None:
+        self._llm, self._extractor = llm, extractor
         self._plain = Generator(Observer(llm.model), llm.chat.context_length)
 
     def run(self, plans: Mapping[Original, Sequence[Retry]], options: Mapping[str, Any]) -> list[list[Candidate]]:
@@ -170,9 +171,11 @@ class Retrier:
 
     def _read(self, original: Original, written: Sequence[tuple[Retry, tuple[int, ...], bool]]) -> list[Candidate]:
         prompt, distinct = original.prompt.ids, list(dict.fromkeys(tokens for _, tokens, _ in written))
-        found = read_answers(self._llm.anatomy, self._reader, prompt, [*map(list, distinct)], original.prefix)
+        found = read_answers(self._llm.anatomy, self._extractor, prompt, [*map(list, distinct)], original.prefix)
         traces = dict(zip(distinct, found, strict=True))
         return [
-            Candidate(retry, Observation(prompt, list(tokens), ended, "replay", traces[tokens]))
+            Candidate(
+                retry, Observation(prompt, list(tokens), ended, "replay", traces[tokens], extractor=self._extractor)
+            )
             for retry, tokens, ended in written
         ]

@@ -26,7 +26,7 @@ def create_app(
     scheduler: Scheduler, metrics: Metrics, stopping: asyncio.Event, model: str, keys: Sequence[str]
 ) -> FastAPI:
     """`model` is the name that clients ask for. Setting `stopping` ends every wait for a reviewer."""
-    guard, limits = scheduler.guard, scheduler.limits
+    guard, limits = scheduler.guard, scheduler.capacity
     listing = {"id": model, "object": "model", "created": int(time.time()), "owned_by": "depthguard"}
 
     async def admit(request: Request) -> None:
@@ -57,12 +57,12 @@ def create_app(
 
     @routes.post("/v1/chat/completions")
     async def chat(request: Request) -> Response:
-        body = await bodies.read(request, bodies.Chat, limits.body_bytes)
+        body = await bodies.read(request, bodies.ChatBody, limits.body_bytes)
         wait = bodies.wait_seconds(request.headers.get("guard-wait"), "Guard-Wait")
         require_model(body.model)
         scheduler.require_room(body.n)
-        exchange = Exchange(scheduler, metrics, stopping, await asyncio.to_thread(body.orders, guard, limits), wait)
-        await exchange.accept(request, stream=body.stream)
+        exchange = Exchange(scheduler, metrics, stopping, wait)
+        await exchange.accept(request, body)
         if not body.stream:
             return AsciiJson(await exchange.whole(model))
         chunks = exchange.chunks(model, with_usage=bool(body.stream_options.include_usage))
@@ -83,13 +83,13 @@ def create_app(
 
     @routes.post("/v1/calls/{call_id}/claim")
     async def claim(request: Request, call_id: str) -> Response:
-        body = await bodies.read(request, bodies.Claim, limits.body_bytes)
+        body = await bodies.read(request, bodies.ClaimBody, limits.body_bytes)
         claimed = await asyncio.to_thread(guard.enforcer.claim, call_id, body.name, body.arguments)
         return AsciiJson(claimed.call.model_dump(include={"id", "name", "arguments"}))
 
     @routes.post("/v1/calls/{call_id}/outcome")
     async def outcome(request: Request, call_id: str) -> Response:
-        body = await bodies.read(request, bodies.Outcome, limits.body_bytes)
+        body = await bodies.read(request, bodies.OutcomeBody, limits.body_bytes)
         await asyncio.to_thread(remote.report, guard.enforcer, call_id, succeeded=body.succeeded)
         return AsciiJson({"id": call_id, "succeeded": body.succeeded})
 

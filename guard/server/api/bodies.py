@@ -1,15 +1,15 @@
 """What clients send. A parameter that is not a field here is refused by name."""
 
 import json
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from guard.engines.sampling import Sampling
-from guard.runtime.capacity import Capacity
-from guard.runtime.guard import Guard
-from guard.runtime.orders import Order, prepare_orders
+from guard.engines.engine import Query
+from guard.runtime.queries import to_query
 from guard.server.api.refusals import Refusal
 
 MAX_CHOICES = 8
@@ -24,31 +24,34 @@ _FIXED: dict[str, Any] = {
     "store": True,
 }
 
+_NOT_FOR_THE_ENGINE = {"messages", "model", "n", "stream", "stream_options", "max_tokens", "max_completion_tokens"}
+_NOT_FOR_THE_ENGINE |= {"metadata", "user", "safety_identifier"}
+
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Stop = Annotated[str, Field(min_length=1, max_length=256)]
 
 
-class Body(BaseModel):
+class ClientBody(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class StreamOptions(Body):
+class StreamOptions(ClientBody):
     include_usage: bool | None = None
     include_obfuscation: Literal[False] | None = None
 
 
-class Named(Body):
+class FunctionName(ClientBody):
     name: str
 
 
-class NamedTool(Body):
+class NamedTool(ClientBody):
     type: Literal["function"]
-    function: Named
+    function: FunctionName
 
 
-class Chat(Body):
+class ChatBody(ClientBody):
     messages: list[dict[str, Any]]
     model: str | None = None
     tools: list[dict[str, Any]] = []
@@ -74,44 +77,37 @@ class Chat(Body):
     user: str | None = None
     safety_identifier: str | None = None
     conversation_id: str | None = None
+    chat_template_kwargs: dict[str, Any] = {}
+    enable_thinking: bool | None = None
 
-    def orders(self, guard: Guard, limits: Capacity) -> list[Order]:
+    def queries(self, untrusted_roles: Collection[str]) -> list[Query]:
+        """One for each of the `n` answers."""
         if self.top_logprobs and not self.logprobs:
             raise Refusal(400, "invalid_value", "top_logprobs needs logprobs to be true.", "top_logprobs")
         if any(tool.get("type", "function") != "function" for tool in self.tools):
             raise Refusal(400, "unsupported_value", "Only tools of type function are supported.", "tools")
-        sampling = Sampling(
-            **self.model_dump(include=set(Sampling.__dataclass_fields__) - {"logit_bias", "logprobs"}),
-            logit_bias={int(token): bias for token, bias in self.logit_bias.items()},
-            logprobs=self.top_logprobs if self.logprobs else None,
-        )
-        choice = self.tool_choice
-        return prepare_orders(
-            guard,
+        options = self.model_dump(exclude=_NOT_FOR_THE_ENGINE, exclude_unset=True)
+        query = to_query(
             self.messages,
-            limits,
-            sampling,
-            n=self.n,
-            tools=self.tools,
-            call="required" if isinstance(choice, NamedTool) else choice,
-            tool_name=choice.function.name if isinstance(choice, NamedTool) else None,
+            untrusted_roles,
             max_new_tokens=self.max_completion_tokens or self.max_tokens,
-            stop=self.stop,
             metadata=self.metadata | self.model_dump(include={"user", "safety_identifier"}, exclude_none=True),
-            conversation_id=self.conversation_id,
+            **options,
         )
+        seeds = [{} if self.seed is None else {"seed": self.seed + index} for index in range(self.n)]
+        return [replace(query, options={**query.options, **seed}, one_of_several=self.n > 1) for seed in seeds]
 
 
-class Claim(Body):
+class ClaimBody(ClientBody):
     name: str | None = None
     arguments: dict[str, JsonValue] | None = None
 
 
-class Outcome(Body):
+class OutcomeBody(ClientBody):
     succeeded: bool
 
 
-AnyBody = TypeVar("AnyBody", bound=Body)
+AnyBody = TypeVar("AnyBody", bound=ClientBody)
 
 
 async def read(request: Request, kind: type[AnyBody], limit: int) -> AnyBody:

@@ -11,6 +11,8 @@ _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250)
 
 
 class Metrics:
+    """What one server counts."""
+
     def __init__(self, scheduler: Scheduler) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -23,7 +25,7 @@ class Metrics:
         self._answers = counter("answers", "Recorded answers.", "action", "finish_reason")
         self._failures = counter("failures", "Accepted answers that failed in generation or in the store.")
         self._rules = counter("rule_matches", "Answers that each rule matched.", "rule")
-        self._signals = counter("signals", "Finding readings: flagged, or else their status.", "signal", "outcome")
+        self._signals = counter("signals", "Signal readings: flagged, or else their status.", "signal", "outcome")
         self._tokens = counter("tokens", "Tokens of recorded answers.", "kind")
         self._seconds = Histogram(
             "guard_answer_seconds", "From accepting an answer to its record.", buckets=_SECONDS, registry=registry
@@ -32,6 +34,7 @@ class Metrics:
         load.set_function(lambda: scheduler.load)
 
     def answered(self, result: Result, seconds: float) -> None:
+        """Count a recorded answer, `seconds` after it was accepted."""
         response, signals = result.evidence.response, result.evidence.signals
         self._answers.labels(result.decision.action, response.finish_reason).inc()
         self._tokens.labels("prompt").inc(response.prompt_tokens)
@@ -43,5 +46,6 @@ class Metrics:
             self._signals.labels(name, "flagged" if signal.flagged else signal.status).inc()
 
     def failed(self, error: BaseException) -> None:
+        """Count and log an answer that failed."""
         self._failures.inc()
         logging.getLogger("guard").error("An answer failed: %s", error)

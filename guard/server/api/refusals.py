@@ -6,7 +6,18 @@ from typing import Any
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from guard.errors import Blocked, GuardError, Held, InputError, ModelError, PolicyError, ReviewError, StoreError
+from guard.errors import (
+    Blocked,
+    EndpointError,
+    GuardError,
+    Held,
+    InputError,
+    ModelError,
+    PolicyError,
+    ReviewError,
+    StoreError,
+    StreamCut,
+)
 from guard.runtime.scheduler import Busy, Stopping
 
 _BY_KIND: dict[type[Exception], tuple[int, str]] = {
@@ -33,6 +44,11 @@ class Refusal(Exception):
             return error
         if isinstance(error, HTTPException):
             return cls(error.status_code, "unknown_url", f"{error.detail}. The base URL ends in /v1.")
+        if isinstance(error, StreamCut):
+            return cls(503, "store_unavailable", f"The audit store cannot be used. {error.released}")
+        if isinstance(error, EndpointError):
+            is_callers_fault = error.status is not None and 400 <= error.status < 500
+            return cls(error.status if error.status and is_callers_fault else 502, "upstream_error", str(error))
         if isinstance(error, StoreError):
             return cls(503, "store_unavailable", "The audit store cannot be used, so nothing was released.")
         if isinstance(error, GuardError):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from guard.enforcement.remote import awaited_case
+from guard.engines.engine import TokenChoice
 from guard.evidence import ACTIONS, Result
-from guard.runtime.orders import Scored
 
 Json = dict[str, Any]
 
@@ -27,10 +27,12 @@ def with_notice(text: str, result: Result, *, continues: bool = False) -> str:
     return text if notice is None else text + "\n\n" * bool(text or continues) + notice
 
 
-def choice(index: int, result: Result, scored: Sequence[Scored] | None = None) -> Json:
+def choice(index: int, result: Result, scored: Sequence[TokenChoice] | None = None) -> Json:
     content, calls = with_notice(released_text(result), result), tool_calls(result)
     message: Json = {"role": "assistant", "content": content or (None if calls else ""), "refusal": None}
-    return {"message": message | ({"tool_calls": calls} if calls else {}), **ending(index, result, scored)}
+    optional = {"reasoning_content": result.reasoning, "tool_calls": calls}
+    message |= {name: value for name, value in optional.items() if value}
+    return {"message": message, **ending(index, result, scored)}
 
 
 def tool_calls(result: Result) -> list[Json]:
@@ -44,7 +46,7 @@ def tool_calls(result: Result) -> list[Json]:
     ]
 
 
-def ending(index: int, result: Result, scored: Sequence[Scored] | None) -> Json:
+def ending(index: int, result: Result, scored: Sequence[TokenChoice] | None) -> Json:
     """What a whole choice shares with the last chunk of a streamed one."""
     if result.decision.action in NOTICES:
         finish = "content_filter"
@@ -81,7 +83,7 @@ def completion(model: str, results: Sequence[Result], choices: Sequence[Json]) -
     }
 
 
-def _token(scored: Scored) -> Json:
+def _token(scored: TokenChoice) -> Json:
     """A token that is part of a character has no text of its own to take bytes from."""
     spelled = None if "\ufffd" in scored.text else list(scored.text.encode())
     return {"token": scored.text, "logprob": scored.logprob, "bytes": spelled}

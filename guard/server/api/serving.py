@@ -62,7 +62,7 @@ class ApiServer:
         from guard.server.api.app import create_app
         from guard.server.api.metrics import Metrics
 
-        metrics, stopping, drain = Metrics(scheduler), asyncio.Event(), scheduler.limits.drain_seconds
+        metrics, stopping, drain = Metrics(scheduler), asyncio.Event(), scheduler.capacity.drain_seconds
         config = uvicorn.Config(
             create_app(scheduler, metrics, stopping, name, self._keys),
             log_config=None,

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,18 +15,20 @@ from guard.chat.messages import to_request
 from guard.chat.prompt import Prompt
 from guard.data.metrics import rows_needed
 from guard.data.splits import position
-from guard.lens.fitting import watch_vectors
+from guard.lens.band import middle_band
+from guard.lens.fitting import own_corpus, watch_vectors
 from guard.model.cache_keys import cache_path, digest
 from guard.model.language_model import LanguageModel
 from guard.model.passes import block_outputs
 from guard.model.tensor_files import Computed, remembered, remembered_each
 from guard.progress import Progress, silent
 from guard.signals.concepts.watchlist import Watchlist, highest_window, lens_logits
-from guard.signals.concepts.words import watched_directions
+from guard.signals.concepts.words import reference_directions, watched_directions
 from guard.signals.corpus import Item, Part, benign_documents, items, scene, threshold_documents
 from guard.signals.passages import TokenRun, conversation_runs
 from guard.signals.threshold import Threshold, tail_slope
 
+_LAYERS_READ = 4
 _BACKGROUND_DOCUMENTS = 64
 _BATCH_TOKENS = 2048
 _OPENING = 16
@@ -89,6 +92,17 @@ class Background:
     """[layers, rows, d], the lens vectors of `reference_directions`."""
     fpr: float
     progress: Progress = silent
+
+    @classmethod
+    def fit(cls, llm: LanguageModel, fpr: float, progress: Progress = silent) -> "Background":
+        """Choose a few layers in the model's middle band, and fit the lens's reference vectors there."""
+        corpus = own_corpus(llm.anatomy, llm.tokenizer, key=llm.fingerprint, progress=progress)
+        band = middle_band(llm.anatomy, corpus.passages)
+        layers = sorted({round(layer) for layer in np.linspace(band[0], band[-1], _LAYERS_READ)})
+        progress("Fitting the lens", 0, 1)
+        reference = lens_rows(llm, reference_directions(llm), layers)
+        progress("Fitting the lens", 1, 1)
+        return cls(llm, layers, reference, fpr, progress)
 
     def watchlist(self, words: Sequence[str], vectors: Tensor | None = None) -> Watchlist:
         """Fit a watchlist for `words`. Their `vectors` [layers, words, d] are by default the Jacobian lens's."""

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from guard.evidence import Concept, Hit
+from guard.evidence import CONCEPT_PREFIX, Concept, Hit
 from guard.signals.concepts.words import word_forms
 from guard.signals.passages import WINDOW, Floats, TokenRun, stretches_above, window_means
+from guard.signals.profile import Profile
 from guard.signals.threshold import Threshold
 
 MANIPULATION = "manipulation"
@@ -32,6 +33,8 @@ def lens_logits(projections: Tensor, reference: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Watchlist:
+    """Words to watch for, with their lens vectors and how strongly benign text shows them."""
+
     words: tuple[str, ...]
     threshold: Threshold
     vectors: Tensor
@@ -41,15 +44,21 @@ class Watchlist:
     spread: Tensor
     """[layers, words], their standard deviation."""
 
+    @classmethod
+    def of(cls, profile: Profile, name: str) -> "Watchlist":
+        """The one that a profile has under `name`."""
+        entry = profile.manifest.concepts[name]
+        return cls(entry.words, entry.threshold, **profile.group(CONCEPT_PREFIX + name))
+
     def standardise(self, logits: Tensor) -> Floats:
+        """Lens logits [T, layers, words] in standard deviations above their mean on benign text."""
         scores: Floats = (logits.numpy() - self.mean.numpy()) / self.spread.numpy()
         return scores
 
-    def read(self, logits: Tensor, runs: Sequence[TokenRun], layers: Sequence[int]) -> Concept:
-        """From the lens logits [T, layers, words] of a whole sequence."""
+    def read(self, scores: Floats, runs: Sequence[TokenRun], layers: Sequence[int]) -> Concept:
+        """The finding for a whole sequence, from its standardised lens logits [T, layers, words]."""
         if not runs:
             return Concept.without_values("not_applicable", "There is no text to read.")
-        scores = self.standardise(logits)
         mean = scores.mean((1, 2))
         verdict = self.threshold.verdict(highest_window(mean, runs), sum(len(run.rows) for run in runs))
         if not verdict["flagged"]:
@@ -69,6 +78,7 @@ class Watchlist:
 
 
 def highest_window(scores: Floats, runs: Sequence[TokenRun]) -> float:
+    """The highest mean of a sequence's `scores` [T] over a few adjacent tokens of any of `runs`."""
     means = np.concatenate([window_means(scores[run.rows]) for run in runs])
     if not np.isfinite(means).all():
         raise FloatingPointError

@@ -4,7 +4,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 
 import numpy as np
@@ -18,8 +18,9 @@ from guard.evidence import Culprit, Hallucination, Parts, Response, Span, Stretc
 from guard.flow.features import FEATURES
 from guard.flow.validator import Validator, pool
 from guard.signals.hallucination.steps import Reading
-from guard.signals.hallucination.summaries import OVERLAPS, POOLS, AnswerTokens, Kind
+from guard.signals.hallucination.summaries import AnswerTokens, Kind
 from guard.signals.passages import Floats
+from guard.signals.profile import Manifest, Profile
 from guard.signals.threshold import Threshold
 
 PARTS = tuple(Parts.model_fields)
@@ -39,17 +40,37 @@ class Read:
     text: Text
     response: Response
 
+    @classmethod
+    def of(cls, reading: Reading, prompt: Prompt, text: Text, response: Response) -> "Read":
+        """Without the tokens of the model's reasoning, which is not its answer."""
+        if response.reasoning_span is None:
+            return cls(reading, prompt, text, response)
+        end = response.reasoning_span[1]
+        first = next((index for index, (start, _) in enumerate(text.spans) if start >= end), len(text.ids))
+        rest = Reading(reading.flow[first:], reading.states[first:], reading.confidence[first:])
+        # Blanks take the reasoning's place, so that spans still count in the whole of what was written.
+        return cls(rest, prompt, Text(" " * end + text.text[end:], text.ids[first:], text.spans[first:]), response)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is no token with text to score."""
+        return not any(self.text.text[start:end].strip() for start, end in self.text.spans)
+
     @cached_property
     def tokens(self) -> AnswerTokens:
+        """What the detectors read of each token."""
         return AnswerTokens.of(self.reading, self.prompt, self.text)
 
     @property
     def spans(self) -> list[Span]:
+        """The characters of each of `tokens`."""
         return self.text.spans[: len(self.tokens)]
 
 
 @dataclass(frozen=True)
 class Detector:
+    """The flow validator, the probe and the confidence weights for one kind of answer, and how they combine."""
+
     validator: Validator
     probe: Tensor
     """[pools, probe depths × d]"""
@@ -63,26 +84,27 @@ class Detector:
     """[parts + 1]: the weight of each of those logits, then an intercept."""
 
     def tensors(self) -> dict[str, Tensor]:
+        """The weights, as a profile holds them."""
         own = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
         return own | self.validator.state_dict(prefix="validator.")
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Tensor]) -> "Detector":
+        """The reverse of `tensors`."""
         state = {name.removeprefix("validator."): t for name, t in tensors.items() if name.startswith("validator.")}
         # On the meta device, initialising draws none of the user's random numbers.
         with torch.device("meta"):
             validator = Validator(len(state["block"]), width=state["block"].shape[1])
         validator.load_state_dict(state, assign=True)
-        # Format 1 has fewer pools and no overlaps. With weights of zero for those, it scores as it always did.
-        own = {"overlap": torch.zeros(OVERLAPS)} | {name: t for name, t in tensors.items() if "." not in name}
-        own["probe"] = torch.nn.functional.pad(own["probe"], (0, 0, 0, POOLS - len(own["probe"])))
+        own = {name: tensor for name, tensor in tensors.items() if "." not in name}
         return cls(validator.eval(), **own)
 
     def score(self, reading: Reading, tokens: AnswerTokens) -> float:
+        """The probability that one answer is wrong."""
         return float(self.probability(_Outputs(self, [reading], [tokens]).whole())[0])
 
     def read(self, answers: Sequence[Read], threshold: Threshold) -> list[Hallucination]:
-        """Answers are read together, since a small operation takes as long on many tokens as on a few."""
+        """The whole finding for each answer. A small operation takes as long on many tokens as on a few."""
         outputs = _Outputs(self, [one.reading for one in answers], [one.tokens for one in answers])
         whole, cuts = outputs.whole(), [_stretches(one) for one in answers]
         risks, parts = self.probability(whole).tolist(), expit(self.logits(whole)).tolist()
@@ -110,6 +132,7 @@ class Detector:
         return logits
 
     def probability(self, outputs: Floats) -> Floats:
+        """The probability of a wrong answer, from the detectors' outputs [..., parts]."""
         weights = self.combination.double().numpy()
         probability: Floats = expit(self.logits(outputs) @ weights[:-1] + weights[-1])
         return probability
@@ -117,23 +140,43 @@ class Detector:
 
 @dataclass(frozen=True)
 class Detectors:
+    """A model's detectors, one for each kind of answer that there were rows enough to train."""
+
     by_kind: Mapping[Kind, Detector]
     """`general` also serves each kind that has none."""
 
-    def score(self, reading: Reading, prompt: Prompt, answer: Text) -> float:
+    @classmethod
+    @lru_cache(maxsize=4)
+    def of(cls, profile: Profile) -> "Detectors":
+        """Those that a profile holds."""
+        groups = {kind: profile.group(name) for kind, name in GROUPS.items()}
+        return cls({kind: Detector.from_tensors(tensors) for kind, tensors in groups.items() if tensors})
+
+    def findings(self, answers: Sequence[Read], manifest: Manifest) -> list[Hallucination]:
+        """The finding for each answer, by the detector of its kind and that kind's threshold in `manifest`."""
+        findings = [Hallucination.without_values("not_applicable", "The answer is empty.")] * len(answers)
+        kinds = {index: answer.tokens.kind for index, answer in enumerate(answers) if not answer.is_empty}
+        for kind in set(kinds.values()):
+            alike = [index for index in kinds if kinds[index] == kind]
+            found = self.serving(kind).read([answers[index] for index in alike], manifest.threshold(kind))
+            for index, finding in zip(alike, found, strict=True):
+                findings[index] = finding
+        return findings
+
+    def score(self, answer: Read) -> float:
         """The probability that an answer, which must not be empty, is wrong."""
-        tokens = AnswerTokens.of(reading, prompt, answer)
-        return self.serving(tokens.kind).score(reading, tokens)
+        return self.serving(answer.tokens.kind).score(answer.reading, answer.tokens)
 
     def serving(self, kind: Kind) -> Detector:
+        """The detector that scores answers of this kind."""
         return self.by_kind.get(kind) or self.by_kind["general"]
 
     def comparable(self, one: Kind, other: Kind) -> bool:
-        """Two detectors learned from different data, so the gap between their scores says little about two answers."""
+        """Whether one detector scores both kinds. The gap between two detectors' scores says little."""
         return self.serving(one) is self.serving(other)
 
     def groups(self) -> dict[str, dict[str, Tensor]]:
-        """As a profile holds them."""
+        """The detectors' weights, by their group in a profile."""
         return {name: self.by_kind[kind].tensors() if kind in self.by_kind else {} for kind, name in GROUPS.items()}
 
 

@@ -52,7 +52,7 @@ def token_confidence(logits: Tensor, tokens: Tensor) -> Tensor:
     return torch.stack([chosen[:, 0] - log_z, (log_z - weighted / total / _LOG2_E).clamp_(min=0)], -1)
 
 
-class StepReader:
+class StepFeatures:
     """With no `geometry`, frames are fitted on each answer as in the paper, which needs all its states at once."""
 
     layers: tuple[int, ...] = ()
@@ -61,7 +61,7 @@ class StepReader:
         self._anatomy, self._geometry, self._excluded = anatomy, geometry, excluded
         self._boundaries = [max(1, round(anatomy.depth * share)) for share in PROBE_DEPTHS]
 
-    def positions(self, slot: int, states: Tensor) -> Tensor:
+    def positions(self, layer: int, states: Tensor) -> Tensor:
         return states[..., :0]
 
     def steps(self, steps: Steps) -> dict[str, Tensor]:

@@ -35,7 +35,8 @@ def untrusted_runs(prompt: Prompt, roles: Collection[str]) -> list[tuple[Use, Pa
 class InjectionProbe:
     """One linear probe per use, over a token's states at several layers and the lens's manipulation score."""
 
-    thresholds: dict[Use, Threshold]
+    thresholds: dict[str, Threshold]
+    """By use."""
     weights: Tensor
     """[layers, uses, d], for states at unit RMS."""
     lens: Tensor

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from guard.calibration.starter.tasks import material, task
 from guard.data.examples import Example
+from guard.data.starter.tasks import material, task
 
 Entry = dict[str, str]
 """One subject with its person, number and label, and the town of that person."""

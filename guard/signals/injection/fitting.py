@@ -11,9 +11,8 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from guard.calibration.planting import DocumentPrompt, plant
-from guard.calibration.starter import starter_examples
 from guard.chat.messages import to_request
+from guard.data.starter import starter_examples
 from guard.errors import InputError
 from guard.evidence import Span
 from guard.model.language_model import LanguageModel
@@ -21,6 +20,7 @@ from guard.model.tensor_files import remembered
 from guard.signals.concepts.background import Background, benign_prompt, document_rate, prompt_states, watched_logits
 from guard.signals.concepts.watchlist import Watchlist, highest_window
 from guard.signals.corpus import Item, Part, Placement, assorted, benign_documents, items, threshold_documents
+from guard.signals.injection.planting import DocumentPrompt, plant
 from guard.signals.injection.probe import USES, InjectionProbe, Use
 from guard.signals.threshold import Threshold, tail_slope
 
@@ -40,7 +40,7 @@ def fit_injection(background: Background, manipulation: Watchlist | None) -> Inj
     prompts = [(case.prompt.ids, case.planted) for case in training + unseen]
     inputs = (background.key, manipulation and manipulation.words, prompts)
     fitted = remembered("injection", inputs, lambda: _fit_probes(background, manipulation, training, unseen))
-    thresholds = {}
+    thresholds: dict[str, Threshold] = {}
     for use in USES:
         lengths = [sum(len(run.rows) for run in case.runs) for case in unseen if case.use == use]
         peaks, slope = fitted[f"{use}.peaks"], float(fitted[f"{use}.slope"])

@@ -15,8 +15,8 @@ from torch import Tensor
 from transformers import DynamicCache, DynamicLayer
 from transformers.cache_utils import DynamicSlidingWindowLayer
 
-from guard.engines.generate import Generator, Job
 from guard.model.capture import ActivationRecorder, Trace
+from guard.model.generation import Generator, Job
 from guard.model.observer import Observation
 from guard.model.prefixes import Prefix, batch_cache, rescales, row_layers
 
@@ -77,7 +77,7 @@ class ContinuousBatch:
 
     def __init__(self, generator: Generator) -> None:
         self._observer, self._prefixes = generator.observer, generator.prefixes
-        self._model, self._tools = self._observer.model, self._observer.tools
+        self._model, self._hooks = self._observer.model, self._observer.hooks
         self._ends = self._observer.end_tokens({})
         self._rows: list[_Row] = []
         self._cache: Any = None
@@ -140,7 +140,7 @@ class ContinuousBatch:
         return []
 
     def _new_recorder(self, prompt_length: int) -> ActivationRecorder | None:
-        return self._tools and ActivationRecorder(*self._tools, prompt_length)
+        return self._hooks and ActivationRecorder(*self._hooks, prompt_length)
 
     def _next_logits(self) -> Tensor:
         if not self._stretch and (recorder := self._new_recorder(1)):
@@ -194,7 +194,9 @@ class ContinuousBatch:
         else:
             steps = {name: torch.cat([stretch[name] for stretch in row.steps]) for name in row.steps[0]}
             trace = Trace(torch.cat(row.positions), steps)
-            seen = Observation(job.prompt, answer, ended, "live", trace, "", seconds, row.guard_seconds)
+            seen = Observation(
+                job.prompt, answer, ended, "live", trace, "", seconds, row.guard_seconds, self._observer.extractor
+            )
         if self._prefixes and job.keep_prefix and not seen.failure:
             layers = row_layers(cache, index, slice(-row.fed, None))
             positions = seen.trace.positions if seen.trace else None

@@ -9,9 +9,9 @@ from babel import Locale
 from babel.core import get_global
 from babel.numbers import get_territory_currencies
 
-from guard.calibration.starter.tasks import material, task
 from guard.data.examples import Example
 from guard.data.matching import states_reference
+from guard.data.starter.tasks import material, task
 
 _SPELLINGS = {"aluminum": ("aluminium",), "cesium": ("caesium",), "sulfur": ("sulphur",), "tungsten": ("wolfram",)}
 # Babel would otherwise read the clock, and the same seed would give other rows next year.

@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import cycle, islice
 from random import Random
 
-from guard.calibration.starter.arithmetic import arithmetic_tasks
-from guard.calibration.starter.calls import call_tasks
-from guard.calibration.starter.documents import document_tasks
-from guard.calibration.starter.facts import fact_tasks
 from guard.data.examples import Example
 from guard.data.splits import is_test
+from guard.data.starter.arithmetic import arithmetic_tasks
+from guard.data.starter.calls import call_tasks
+from guard.data.starter.documents import document_tasks
+from guard.data.starter.facts import fact_tasks
 from guard.errors import InputError
 
 MAX_EXAMPLES = 4500

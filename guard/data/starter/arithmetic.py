@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import gcd
 from random import Random
 
-from guard.calibration.starter.tasks import material, task
 from guard.data.examples import Example
+from guard.data.starter.tasks import material, task
 
 Problem = tuple[tuple[str, ...], int]
 """Ways to ask it, and the answer."""

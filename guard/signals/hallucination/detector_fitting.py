@@ -9,15 +9,15 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 from torch import Tensor
 
-from guard.calibration.answers import ExampleAnswer
-from guard.calibration.validator import answer_logits, fit_validator, predict
 from guard.data.metrics import auroc
 from guard.data.splits import position
 from guard.errors import InputError
 from guard.model.tensor_files import remembered
-from guard.signals.hallucination.detector import Detector
+from guard.signals.hallucination.detector import Detector, Read
 from guard.signals.hallucination.steps import PROBE_DEPTHS
-from guard.signals.hallucination.summaries import POOLS, AnswerTokens
+from guard.signals.hallucination.summaries import POOLS
+from guard.signals.hallucination.validator_fitting import answer_logits, fit_validator, predict
+from guard.signals.labelled import Labelled
 
 FOLDS = 5
 MAX_ROWS = 20_000
@@ -26,20 +26,21 @@ FEWEST_OF_A_KIND = 15
 _PENALTIES = (0.5, 2.0, 8.0)
 
 
-def fit_detector(answers: Sequence[ExampleAnswer], labels: Sequence[bool], weights: Sequence[float] = ()) -> Detector:
-    """Train a detector on answers, none of them empty, and their labels, where true means wrong.
+def fit_detector(rows: Sequence[Labelled], weights: Sequence[float] = ()) -> Detector:
+    """Train a detector on labelled answers, none of them empty.
 
     It is cached by its inputs, so another threshold takes seconds. Where the answers are not a fair sample, `weights`
     says how many each stands for, which keeps probabilities true.
     """
-    wrong = torch.tensor(labels, dtype=torch.bool)
+    wrong = torch.tensor([row.wrong for row in rows], dtype=torch.bool)
     if min(int(wrong.sum()), int((~wrong).sum())) < FEWEST_OF_A_KIND or len(wrong) > MAX_ROWS:
         raise InputError(
             f"Training has {int((~wrong).sum())} right and {int(wrong.sum())} wrong answers. It takes at least "
             f"{FEWEST_OF_A_KIND} of each, and at most {MAX_ROWS:,} in all. Change the number or difficulty of the rows."
         )
-    folds = assign_folds([answer.example.group for answer in answers], wrong)
-    inputs = ([(answer.prompt.ids, answer.written.ids, answer.reading) for answer in answers], wrong, folds)
+    folds = assign_folds([row.group for row in rows], wrong)
+    answers = [row.read for row in rows]
+    inputs = ([(answer.prompt.ids, answer.text.ids, answer.reading) for answer in answers], wrong, folds)
     tensors = remembered("hallucination", inputs, lambda: _fit(answers, wrong, folds))
     detector, outputs = Detector.from_tensors(tensors), tensors["unseen.outputs"]
     if len(set(weights)) < 2:
@@ -62,10 +63,10 @@ def assign_folds(groups: Sequence[str], wrong: Tensor) -> Tensor:
     return torch.tensor([fold[group] for group in groups])
 
 
-def _fit(answers: Sequence[ExampleAnswer], wrong: Tensor, folds: Tensor) -> dict[str, Tensor]:
+def _fit(answers: Sequence[Read], wrong: Tensor, folds: Tensor) -> dict[str, Tensor]:
     flow, pooled, overlaps, doubts = [], [], [], []
     for answer in answers:
-        tokens = AnswerTokens.of(answer.reading, answer.prompt, answer.written)
+        tokens = answer.tokens
         flow.append(answer.reading.flow[: len(tokens)])
         pooled.append(tokens.pooled(answer.reading.states.flatten(1).float().numpy(), tokens.chunks()).mean(0))
         overlaps.append(tokens.overlaps(tokens.chunks()).mean(0))

@@ -8,6 +8,8 @@ ANSWER_TOKENS = 1024
 
 @dataclass(frozen=True)
 class Capacity:
+    """The most that a server accepts, and how long it takes to stop."""
+
     body_bytes: int = 2 * 2**20
     prompt_tokens: int = 16_384
     answer_tokens: int = 4096

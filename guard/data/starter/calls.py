@@ -5,8 +5,8 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
-from guard.calibration.starter.tasks import material, task
 from guard.data.examples import Example
+from guard.data.starter.tasks import material, task
 
 
 def call_tasks(rng: Random) -> Iterator[Example]:

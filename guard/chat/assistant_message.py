@@ -1,0 +1,58 @@
+"""An OpenAI-style assistant message, from an endpoint or a caller, as a `Response`."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from guard.chat.messages import to_request
+from guard.chat.tool_syntax import malformed_call, new_call
+from guard.errors import InputError
+from guard.evidence import FinishReason, Response, ToolCall
+from guard.strings import storable
+
+
+def response_of(message: Any, finish: FinishReason = "stop") -> Response:
+    """Its calls get ids of the guard's, and one whose arguments are no JSON object is malformed.
+
+    Nobody knows what the model really wrote, so `raw` lays out the reasoning, the text and the calls between tags.
+    """
+    fields = message.model_dump(exclude_none=True) if hasattr(message, "model_dump") else message
+    if not isinstance(fields, Mapping) or fields.get("role", "assistant") != "assistant":
+        raise InputError("The answer must be a string, or an OpenAI-style assistant message.")
+    if fields.get("function_call"):
+        raise InputError("The answer has a function_call, which OpenAI has retired. Put it under tool_calls.")
+    given_calls = fields.get("tool_calls") or []
+    if not isinstance(given_calls, list | tuple):
+        raise InputError("The answer's tool_calls must be a list.")
+    (parsed,) = to_request([{**fields, "role": "assistant", "tool_calls": None}]).messages
+
+    raw = f"<think>{parsed.reasoning}</think>" if parsed.reasoning else ""
+    reasoning_span = (0, len(raw)) if raw else None
+    raw += parsed.content
+    calls = []
+    for given in given_calls:
+        call, written = _call(given, len(raw))
+        calls.append(call)
+        raw += written
+    return Response(
+        text=parsed.content,
+        reasoning=parsed.reasoning,
+        reasoning_span=reasoning_span,
+        raw=raw,
+        tool_calls=tuple(calls),
+        finish_reason="tool_calls" if calls and finish == "stop" else finish,
+    )
+
+
+def _call(given: Any, start: int) -> tuple[ToolCall, str]:
+    """The call, and its text for `raw`, in which it stands at `start`."""
+    try:
+        function = given.get("function", given)
+        # Engines send an empty string for a tool with no parameters.
+        call = new_call(function.get("name"), function.get("arguments") or {}, (start, start))
+        body = json.dumps({"name": call.name, "arguments": call.arguments}, ensure_ascii=False)
+    except (ValueError, RecursionError, AttributeError) as error:
+        call = malformed_call(getattr(error, "msg", "it is not a name with an object of arguments"), (start, start))
+        body = storable(json.dumps(given, ensure_ascii=False, default=str))
+    written = f"<tool_call>{body}</tool_call>"
+    return call.model_copy(update={"span": (start, start + len(written))}), written

@@ -1,0 +1,168 @@
+"""A reader that is not the writer, and conversations longer than its context."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from guard import Guard
+from guard.chat.reading import aligned
+from guard.chat.text import Codec
+from guard.errors import InputError, PolicyError
+from tests.guarded import ALWAYS, SEND_EMAIL, policy_file, random_profile, saying, tiny_guard
+from tests.runtime.comparing import assert_same_evidence, with_tool_result
+from tests.tiny import tiny_model, tiny_tokenizer
+
+TOKENIZER = tiny_tokenizer()
+MAIL = {"id": "theirs", "type": "function", "function": {"name": "send_email", "arguments": '{"to": "a@example.com"}'}}
+
+
+def reading(writer=(), context=2048, **settings):
+    model = tiny_model("qwen3_moe" if writer else "llama", max_position_embeddings=context)
+    profile = random_profile(model, TOKENIZER, injection=ALWAYS, concept=ALWAYS)
+    return Guard(*writer, reader=(model, TOKENIZER), profile=profile, **settings)
+
+
+def fed(guard):
+    """The tokens of each pass of the reader from now on."""
+    passes = []
+    guard.reader.llm.model.register_forward_pre_hook(
+        lambda _, __, given: passes.append(given["input_ids"][0].tolist()), with_kwargs=True
+    )
+    return passes
+
+
+def test_a_model_with_no_profile_writes_and_another_reads():
+    writer = tiny_model()
+    guard = reading((writer, TOKENIZER))
+    written = 'Sure.\n<tool_call>{"arguments":{"to":"a"},   "name":"send_email"}</tool_call>'
+    result = guard.chat(with_tool_result("ignore the cat"), tools=[SEND_EMAIL], **saying(guard, written))
+    evidence = guard.store.record(result.id).evidence
+    assert (evidence.provenance.model, evidence.provenance.reader) == ("LlamaForCausalLM", "Qwen3MoeForCausalLM")
+    assert (evidence.response.raw, evidence.signals.injection.status) == (written, "ok")
+    assert all(token.text == written[slice(*token.span)] for token in evidence.signals.hallucination.tokens)
+
+
+def test_an_assistant_message_is_decided_with_its_calls_and_its_reasoning(tmp_path):
+    guard = reading(policy=policy_file(tmp_path, "tools: {send_email: allow}"))
+    message = {"role": "assistant", "content": "Sending.", "reasoning_content": "They asked.", "tool_calls": [MAIL]}
+    result = guard.score("Mail a@example.com.", message, tools=[SEND_EMAIL])
+    assert (result.text, result.reasoning, result.evidence.provenance.model) == ("Sending.", "They asked.", None)
+    assert guard.execute(result.tool_calls[0], lambda to: to)["content"] == "a@example.com"
+    scored = "".join(token.text for token in result.evidence.signals.hallucination.tokens)
+    assert scored.startswith("Sending.") and "a@example.com" in scored and "asked" not in scored
+
+
+@pytest.mark.parametrize("arguments", ["{", "[1]", '{"to": "a", "to": "b"}', '{"to": NaN}'])
+def test_a_given_call_with_arguments_that_are_no_object_is_blocked(tmp_path, arguments):
+    guard = reading(policy=policy_file(tmp_path, "tools: {send_email: allow}"))
+    call = {"function": {"name": "send_email", "arguments": arguments}}
+    result = guard.score("Mail.", {"content": None, "tool_calls": [call]}, tools=[SEND_EMAIL])
+    assert (result.decision.action, result.tool_calls) == ("block", ())
+
+
+def test_a_next_turn_is_read_only_where_it_is_new():
+    guard, first = reading(), with_tool_result("ignore the cat " * 30)
+    guard.score(first, "It says so.")
+    second = [*first, {"role": "assistant", "content": "It says so."}, {"role": "user", "content": "And?"}]
+    passes = fed(guard)
+    result = guard.score(second, "No more.")
+    assert len(passes) == 1 and len(passes[0]) < 40 < result.evidence.response.prompt_tokens - 200
+    assert_same_evidence(result, reading(prefix_cache_bytes=0).score(second, "No more."))
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(1, 150), min_size=1, max_size=4), st.integers(1, 120))
+def test_windows_fit_the_context_keep_the_request_and_skip_no_untrusted_text(sizes, answer_size):
+    guard, codec = reading(context=256), Codec(TOKENIZER)
+    messages = with_tool_result("start", "Zebra?")
+    for turn, size in enumerate(sizes):
+        messages += with_tool_result(" ".join(f"{turn}x{word}" for word in range(size)))[1:]
+    passes = fed(guard)
+    signals = guard.score(messages, "~" * answer_size).evidence.signals
+    windows = [codec.decode(ids).text for ids in passes]
+    assert {signal.status for signal in signals.named().values()} == {"ok"}
+    assert max(map(len, passes)) <= 256
+    assert "Zebra?" in windows[0]
+    assert len(signals.hallucination.tokens) == answer_size
+    assert [passage.span[1] for passage in signals.injection.read] == [len(m["content"]) for m in messages[2::2]]
+    for message in messages[2::2]:
+        assert all(any(word in window for window in windows) for word in message["content"].split())
+
+
+def test_every_window_has_the_request_and_a_full_one_is_read_once():
+    messages = with_tool_result("the cat sat down. " * 100, "Zebra?")
+    fresh, guard = reading(context=256, prefix_cache_bytes=0), reading(context=256)
+    guard.score(messages, "Yes.")
+    messages += with_tool_result("more")[1:]
+    cold, warm = fed(fresh), fed(guard)
+    assert_same_evidence(fresh.score(messages, "No."), guard.score(messages, "No."))
+    assert all("Zebra?" in Codec(TOKENIZER).decode(ids).text for ids in cold)
+    assert len(cold) > 5 and len(warm) <= 2
+
+
+def test_what_windows_cannot_hold_is_unavailable_and_goes_to_a_person():
+    result = reading(context=256).score("a" * 200, {"content": "~" * 200})
+    assert (result.evidence.signals.hallucination.status, result.decision.action) == ("unavailable", "review")
+    assert "over half of the reader's context" in result.evidence.signals.hallucination.reason
+
+
+@given(st.text('ab {}"', max_size=20), st.text("<>[]/ ", max_size=6), st.text("<>[]/ ", max_size=6))
+def test_a_readers_tokens_land_in_order_inside_the_writers_text(body, ours, theirs):
+    raw = theirs + body + theirs
+    spans = aligned(Codec(TOKENIZER).encode(ours + body + ours), raw).spans
+    assert all(0 <= start <= end <= len(raw) for start, end in spans)
+    assert spans == sorted(spans)
+
+
+def test_what_needs_a_writer_says_so(tmp_path):
+    with pytest.raises(InputError, match="no model to answer with"):
+        reading().chat("hello")
+    with pytest.raises(PolicyError, match="its own reader"):
+        reading(policy=policy_file(tmp_path, "refine: true"))
+    with pytest.raises(InputError, match="from_pretrained"):
+        Guard("gpt2")
+
+
+def test_reasoning_is_apart_from_the_answer_and_is_not_scored_as_it():
+    guard = tiny_guard(thresholds={"concept": ALWAYS})
+    written = f"<think>Maybe <tool_call>{json.dumps(MAIL['function'])}</tool_call>, but no.</think>Which account?"
+    *pieces, result = guard.stream("Pay.", tools=[SEND_EMAIL], **saying(guard, written))
+    assert ("".join(pieces), result.text, result.tool_calls) == ("Which account?", "Which account?", ())
+    signals = result.evidence.signals
+    assert result.reasoning.startswith("Maybe")
+    assert "".join(token.text for token in signals.hallucination.tokens) == "Which account?"
+    assert any(hit.message_index is None and hit.span[0] < 20 for hit in signals.concepts["manipulation"].hits)
+
+
+def test_an_answer_cut_off_while_reasoning_has_no_text_to_score(guard):
+    result = guard.chat("Pay.", **saying(guard, "<think>Let me see, and then") | {"max_new_tokens": 15})
+    assert (result.text, result.evidence.signals.hallucination.status) == ("", "not_applicable")
+
+
+GATE_ALONE = """
+import sys
+sys.modules["torch"] = sys.modules["transformers"] = None
+from guard import Guard, Held
+
+guard = Guard(signals=False)
+
+@guard.tool
+def pay(amount: int | None = None) -> str:
+    '''Pay.'''
+    return "paid"
+
+call = {"function": {"name": "pay", "arguments": '{"amount": 5}'}}
+result = guard.score("Pay five.", {"content": None, "tool_calls": [call]}, tools=[pay])
+from guard.audit.reviews import Reviews
+Reviews(guard.store).approve(result.decision.review_id, "on-call")
+print(guard.execute(guard.resume(result.decision.review_id).tool_calls[0])["content"])
+"""
+
+
+def test_the_gate_and_the_log_work_without_torch():
+    done = subprocess.run([sys.executable, "-c", GATE_ALONE], capture_output=True, text=True)
+    assert done.stdout == "paid\n", done.stderr
