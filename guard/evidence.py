@@ -57,6 +57,8 @@ class Message(Record):
     """What an assistant thought before it wrote this message."""
     untrusted: tuple[Span, ...] = ()
     """The parts that the caller marked as untrusted. A tool result is untrusted as a whole without it."""
+    unread: tuple[str, ...] = ()
+    """The types of its parts that are not text, such as `image_url`. No signal or rule has read them."""
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     name: str | None = None

@@ -131,6 +131,7 @@ def _message(message: Mapping[str, Any], *, keep_unread: bool) -> Message:
         role="system" if role == "developer" else role,
         content=content,
         reasoning=_reasoning(message, parts) if role == "assistant" else "",
+        unread=unread,
         untrusted=tuple(untrusted),
         tool_calls=tuple(_call(_fields(call)) for call in message.get("tool_calls") or ()),
         tool_call_id=_label(message.get("tool_call_id")),
