@@ -7,8 +7,8 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 _local = threading.local()
 _registering = threading.RLock()
@@ -16,14 +16,15 @@ _thread_locks: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
 _held_for_fork: "list[threading.RLock]" = []
 
 
-def no_fork() -> AbstractContextManager[object]:
-    """A block that a fork by another thread waits for. Such blocks nest, and do not wait for each other."""
+@contextmanager
+def no_fork() -> Iterator[None]:
+    """A block or function that a fork by another thread waits for. They nest, and do not wait for each other."""
     if not hasattr(_local, "lock"):
         with _registering:
             _local.lock = threading.RLock()
             _thread_locks.add(_local.lock)
-    lock: threading.RLock = _local.lock
-    return lock
+    with _local.lock:
+        yield
 
 
 def in_forked_child(callback: Callable[[], None]) -> None:
@@ -45,5 +46,10 @@ def _resume_threads() -> None:
     _registering.release()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(before=_pause_threads, after_in_parent=_resume_threads, after_in_child=_resume_threads)
+def wait_before_earlier_hooks() -> None:
+    """Make a fork wait for `no_fork` before it runs the hooks registered so far, whose locks such a block may need."""
+    if sys.platform != "win32":
+        os.register_at_fork(before=_pause_threads, after_in_parent=_resume_threads, after_in_child=_resume_threads)
+
+
+wait_before_earlier_hooks()

@@ -5,6 +5,7 @@
 Without GUARD_TEST_POSTGRES, only SQLite is tried. The tests run the same experiments at a small size.
 """
 
+import faulthandler
 import itertools
 import json
 import multiprocessing
@@ -43,7 +44,7 @@ CHILD_RECORDS = 8
 CHILD_SECONDS = 60
 """A forked child that is not done by then is locked out, which fails the run."""
 BACKUPS = 3
-_PRELOADED = ["evaluations.benchmarks.store_crashes", "sqlalchemy.dialects.postgresql", "psycopg"]
+_PRELOADED = ["guard.enforcement.enforcer", "guard.audit.backup", "sqlalchemy.dialects.postgresql", "psycopg"]
 POLICY = "version: 1\nrules:\n  - {name: doubtful, when: 'response.text == \"Perhaps.\"', action: review}\n"
 
 
@@ -253,6 +254,7 @@ def _fork_workers(pipe: Connection, url: str, calls: list[str]) -> None:
 
 
 def _work_as_child(pipe: Connection, calls: list[str], enforcer: Enforcer) -> None:
+    faulthandler.register(signal.SIGALRM, chain=True)
     signal.alarm(CHILD_SECONDS)
     for _ in range(CHILD_RECORDS):
         _write_and_claim(pipe, enforcer, calls)

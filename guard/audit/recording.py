@@ -17,7 +17,11 @@ from guard.audit.store import is_decided as is_decided
 from guard.audit.stored import Content
 from guard.errors import InputError
 from guard.evidence import CallDecision, Decision, Evidence, Request, Response, Span
+from guard.forks import no_fork, wait_before_earlier_hooks
 from guard.strings import new_id, storable
+
+# Masking takes a lock that its own hook holds during a fork.
+wait_before_earlier_hooks()
 
 
 def risk_of(evidence: Evidence) -> float:
@@ -127,6 +131,7 @@ def _has_masked(answer: str, released: str) -> bool:
     return all(shown in (written, MASK) for shown, written in zip(released, beginning, strict=True))
 
 
+@no_fork()
 def prepare_decision(
     store: Store, record_id: str, evidence: Evidence, decision: Decision, held: dict[str, bool], text_case: str | None
 ) -> PreparedDecision:
@@ -202,8 +207,9 @@ def _items_of(record_id: str, decision: Decision, held: dict[str, bool], text_ca
 def append_start(store: Store, request: Request) -> str:
     """Make the start of a stream durable, and give the id under which to record its decision."""
     record_id = new_id("rec")
-    logged = Masker(request, redact=store.redact)(request)
-    body = bodies.body_of(b'{"request":%s}' % bodies.without_parts(logged).model_dump_json().encode(), logged)
+    with no_fork():
+        logged = Masker(request, redact=store.redact)(request)
+        body = bodies.body_of(b'{"request":%s}' % bodies.without_parts(logged).model_dump_json().encode(), logged)
     # A stream that is never decided must still be found when its conversation is purged.
     found = []
     if request.conversation_id is not None:

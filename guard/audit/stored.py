@@ -15,6 +15,7 @@ from guard.audit.chain import from_micros, key_text
 from guard.audit.schema import contents, entries
 from guard.errors import StoreError
 from guard.evidence import Action, Decision, Evidence, Record, Request
+from guard.forks import no_fork
 
 ENTRIES = select(entries, bodies.JSON, bodies.HEADER).outerjoin_from(entries, contents, contents.c.seq == entries.c.seq)
 """Selects entries with their content, as the functions here take them."""
@@ -101,7 +102,8 @@ def last_prompt(request: Request | None) -> str:
 @contextmanager
 def _reading(row: Row[Any]) -> Iterator[None]:
     try:
-        yield
+        with no_fork():
+            yield
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         raise StoreError(f"Record {row.subject} is damaged. Run: guard log verify") from None
 

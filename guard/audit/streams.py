@@ -13,6 +13,7 @@ from guard.audit.scrubbing import empty_journal
 from guard.audit.store import Store, is_decided
 from guard.errors import StoreError
 from guard.evidence import Request, Response
+from guard.forks import no_fork
 from guard.strings import storable
 
 _CONTEXT = 512
@@ -36,7 +37,8 @@ class StreamLog:
     def __init__(self, store: Store, request: Request) -> None:
         self._store = store
         self._request = request
-        self._masker = Masker(request, redact=store.redact)
+        with no_fork():
+            self._masker = Masker(request, redact=store.redact)
         self._text = ""
         self._logged = ""
         """`_text` as it is stored, masked at equal length."""
@@ -61,6 +63,7 @@ class StreamLog:
             with suppress(StoreError):
                 empty_journal(self._store.database, _JOURNAL_SECONDS)
 
+    @no_fork()
     def _masked(self, text: str) -> str:
         """All of `text` as it should be stored. Most pieces need only a look at its end."""
         if not self._store.redact:
