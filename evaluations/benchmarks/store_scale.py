@@ -25,7 +25,7 @@ from typing import Any
 from fastapi.testclient import TestClient
 
 from evaluations.benchmarks.store_crashes import POLICY, RESULTS, small_answer, store_bytes, stores
-from guard.audit.recording import Draft
+from guard.audit.recording import PreparedDecision
 from guard.audit.reviews import Reviews
 from guard.audit.store import Filter, Store
 from guard.audit.streams import StreamLog
@@ -46,18 +46,18 @@ def fill(store: Store, start: int, stop: int) -> None:
     """Plain records share one prepared body; they differ in id, salt and conversation label."""
     policy = Policy.from_text(POLICY)
 
-    def draft(**shape: Any) -> Draft:
+    def prepared(**shape: Any) -> PreparedDecision:
         evidence = completed(small_answer(**shape), store, ())
         return with_cases(store, new_id("rec"), evidence, policy.decide(evidence))
 
-    plain = draft()
+    plain = prepared()
     for first in range(start, stop, BATCH):
         with store.writing() as writer:
             for number in range(first, min(stop, first + BATCH)):
                 conversation = f"talk-{number // 20}"
                 if number % 20 == 0:
                     call = number % 100 == 0
-                    draft(text="" if call else "Perhaps.", call=call, conversation=conversation).append_to(writer)
+                    prepared(text="" if call else "Perhaps.", call=call, conversation=conversation).append_to(writer)
                 else:
                     labels = [*plain.labels, store.conversation_label(conversation)]
                     replace(plain, id=new_id("rec"), labels=labels).append_to(writer)
