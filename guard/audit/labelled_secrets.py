@@ -70,12 +70,12 @@ _BARE = re.compile(rf"{_BARE_CHARACTER}++")
 _PASSPHRASE = re.compile(r"[a-z]{2,20}(?: [a-z]{2,20}){2,24}(?=\r?\n|\Z)")
 _END_OF_LINE = re.compile(r"""[ \t]{0,40}(?:\r?\n|\Z|#|["'}])""")
 
-# What stands in the place of a value and is none: calls, attributes, types, options and ordinary words.
+# What stands in the place of a value and is none: calls, attributes, types, options, mappings and ordinary words.
 _CODE = re.compile(
     r"""[A-Za-z_][A-Za-z_.:]*(?:\d{1,3}[A-Za-z_.]*)?[(\[](?!\d{2})[\w.,=*:"'()\[\]/-]*$ | [(\[{][\w"'(\[{,.*]*[)\]}]*$
     | (?:self|this|cls|os|process|settings|config|args|var|env)\. | [&*!:@]{1,2}[A-Za-z_][A-Za-z_.`:]*$
     | [A-Za-z]+<[A-Za-z]+>$ | --?[a-z-]+$ | \w+(?:\.\w+)+[(\[] | [\w.]+[(\[{]+$ | [a-z_]+[)\]][.(][a-z]
-    | \([a-z_]+[.(\[] | [A-Z]\w+(?:Key|Token|Types?)[,)]?$ | <[a-z]+$""",
+    | \([a-z_]+[.(\[] | [A-Z]\w+(?:Key|Token|Types?)[,)]?$ | <[a-z]+$ | [\[{]+[\w-]+:[\[{]*$""",
     re.VERBOSE,
 )
 _CODE_OR_PASSWORD = re.compile(r"[A-Z][a-z]+\(\w+\)|@")

@@ -1,5 +1,6 @@
 import json
 import string
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -386,12 +387,18 @@ def test_structured_arguments_hold_a_secret_and_so_does_their_json(shape, value)
         'password = getpass("Password: ") + other("x")',
         "Use --password to give one. docker run -p 8080:80 -u 1000:1000 app; mkdir -p some/folder",
         "password: The password of the user.",
+        "checks: {secrets: {flagged: true}}\npassword: {min_length: 12}\ncredentials: [{provider: vault}]",
         {"refund": "re_3Nq7X2m9PLw4ZT8rNB5kV3c6", "customer": "cus_q7X2m9PLw4ZT8r"},
         "Card 4111 1111 1111 1111",
     ],
 )
 def test_ordinary_values_hold_no_secret(value):
     assert not holds_secret(value)
+
+
+@pytest.mark.parametrize("path", sorted((Path(__file__).parents[2] / "policies").glob("*.yaml")), ids=lambda p: p.stem)
+def test_a_shipped_policy_is_logged_as_it_is(path):
+    assert mask(path.read_text()) == path.read_text()
 
 
 @given(st.lists(st.sampled_from(["a", "key", "file", "starts", "with", "this,", "line.", "\n", "2027", "RSA"])))
