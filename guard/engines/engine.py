@@ -34,6 +34,10 @@ class Query:
     """The engine's own, such as the temperature."""
     one_of_several: bool = False
     """Whether the same is asked more than once, for answers that differ."""
+    response_format: Mapping[str, Any] | None = None
+    """In the shape of OpenAI's chat completions, of type `json_object` or `json_schema`. None for free text."""
+    parallel_tool_calls: bool = True
+    """False asks for one call at most."""
 
 
 class Listener:

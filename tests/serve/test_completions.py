@@ -90,10 +90,11 @@ def test_under_tool_choice_none_no_call_is_released(served):
 @pytest.mark.parametrize(
     ("given", "named"),
     [
-        ({"response_format": {"type": "json_object"}}, "response_format"),
-        ({"parallel_tool_calls": False}, "parallel_tool_calls"),
-        ({"store": False}, "store"),
-        ({"reasoning_effort": "high"}, "reasoning_effort"),
+        ({"response_format": {"type": "grammar"}}, "response_format"),
+        ({"response_format": {"type": "json_schema"}}, "response_format"),
+        ({"mirostat": 1}, "mirostat"),
+        ({"modalities": ["text", "audio"]}, "modalities"),
+        ({"tools": TOOLS, "tool_choice": {"type": "allowed_tools"}}, "allowed_tools"),
         ({"stream_options": {"other": 1}}, "stream_options.other"),
         ({"temperature": 3}, "temperature"),
         ({"max_tokens": "5"}, "max_tokens"),

@@ -1,4 +1,4 @@
-"""What clients send. A parameter that is not a field here is refused by name."""
+"""What clients send. A parameter that is not a field here passes through to an endpoint, or is refused by name."""
 
 import json
 from collections.abc import Collection
@@ -9,23 +9,36 @@ from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from guard.engines.engine import Query
-from guard.runtime.queries import to_query
+from guard.runtime.queries import require_guardable, to_query
 from guard.server.api.refusals import Refusal
 
 MAX_CHOICES = 8
 MAX_WAIT_SECONDS = 3600
 
-# Each is accepted at the one value that says what this server does anyway.
-_FIXED: dict[str, Any] = {
-    "modalities": ["text"],
-    "parallel_tool_calls": True,
-    "response_format": {"type": "text"},
-    "service_tier": "auto",
-    "store": True,
-}
-
-_NOT_FOR_THE_ENGINE = {"messages", "model", "n", "stream", "stream_options", "max_tokens", "max_completion_tokens"}
-_NOT_FOR_THE_ENGINE |= {"metadata", "user", "safety_identifier"}
+_FOR_THE_SERVER = (
+    "messages",
+    "model",
+    "n",
+    "stream",
+    "stream_options",
+    "max_tokens",
+    "metadata",
+    "modalities",
+    "chat_template_kwargs",
+)
+_FOR_THE_QUERY = (
+    "conversation_id",
+    "enable_thinking",
+    "parallel_tool_calls",
+    "response_format",
+    "stop",
+    "tool_choice",
+    "tools",
+)
+_TRANSLATED = ("max_completion_tokens", "reasoning_effort", "safety_identifier", "user")
+"""An endpoint gets these as they are, and a local model in another form."""
+_HINTS = ("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "service_tier", "store")
+"""These are about a provider's caches, queues and storage. They change no answer, and the audit log keeps every one."""
 
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -34,28 +47,31 @@ Stop = Annotated[str, Field(min_length=1, max_length=256)]
 
 
 class ClientBody(BaseModel):
+    """JSON from a client, with no conversion of types and no unknown field."""
+
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class StreamOptions(ClientBody):
+    """The `stream_options` of a request."""
+
     include_usage: bool | None = None
     include_obfuscation: Literal[False] | None = None
 
 
-class FunctionName(ClientBody):
-    name: str
-
-
-class NamedTool(ClientBody):
-    type: Literal["function"]
-    function: FunctionName
-
-
 class ChatBody(ClientBody):
+    """A request to `/v1/chat/completions`."""
+
+    model_config = ConfigDict(extra="allow")
+
     messages: list[dict[str, Any]]
     model: str | None = None
     tools: list[dict[str, Any]] = []
-    tool_choice: Literal["auto", "none", "required"] | NamedTool = "auto"
+    tool_choice: Literal["auto", "none", "required"] | dict[str, Any] = "auto"
+    parallel_tool_calls: bool = True
+    response_format: dict[str, Any] | None = None
+    reasoning_effort: str | None = None
+    modalities: list[Literal["text"]] = []
     max_tokens: Count | None = None
     max_completion_tokens: Count | None = None
     stop: Stop | Annotated[list[Stop], Field(max_length=16)] | None = None
@@ -64,7 +80,7 @@ class ChatBody(ClientBody):
     stream_options: StreamOptions = StreamOptions()
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Share | None = None
-    top_k: Annotated[int, Field(ge=0)] | None = None
+    top_k: Annotated[int, Field(ge=-1)] | None = None
     min_p: Share | None = None
     repetition_penalty: Annotated[float, Field(ge=0.1, le=10)] | None = None
     frequency_penalty: Penalty | None = None
@@ -80,30 +96,69 @@ class ChatBody(ClientBody):
     chat_template_kwargs: dict[str, Any] = {}
     enable_thinking: bool | None = None
 
-    def queries(self, untrusted_roles: Collection[str]) -> list[Query]:
-        """One for each of the `n` answers."""
+    def queries(self, untrusted_roles: Collection[str], *, for_endpoint: bool) -> list[Query]:
+        """One query for each of the `n` answers.
+
+        Args:
+            untrusted_roles: Those of the policy.
+            for_endpoint: Pass on images and unknown parameters. For a local model they are refused.
+        """
         if self.top_logprobs and not self.logprobs:
             raise Refusal(400, "invalid_value", "top_logprobs needs logprobs to be true.", "top_logprobs")
         if any(tool.get("type", "function") != "function" for tool in self.tools):
             raise Refusal(400, "unsupported_value", "Only tools of type function are supported.", "tools")
-        options = self.model_dump(exclude=_NOT_FOR_THE_ENGINE, exclude_unset=True)
+        options = self.model_dump(exclude={*_FOR_THE_SERVER, *_FOR_THE_QUERY}, exclude_unset=True)
+        require_guardable(options)
+        limit, template_options = self.max_tokens, self.chat_template_kwargs
+        if not for_endpoint:
+            options = self._for_local_model(options)
+            limit = self.max_completion_tokens or limit
+            template_options = _effort_options(self.reasoning_effort) | template_options
+        elif self.max_completion_tokens:
+            # OpenAI's reasoning models take the limit under this name alone.
+            limit = None
         query = to_query(
             self.messages,
             untrusted_roles,
-            max_new_tokens=self.max_completion_tokens or self.max_tokens,
+            keep_unread=for_endpoint,
+            max_new_tokens=limit,
+            chat_template_kwargs=template_options,
             metadata=self.metadata | self.model_dump(include={"user", "safety_identifier"}, exclude_none=True),
-            **options,
+            **{name: getattr(self, name) for name in _FOR_THE_QUERY},
         )
         seeds = [{} if self.seed is None else {"seed": self.seed + index} for index in range(self.n)]
-        return [replace(query, options={**query.options, **seed}, one_of_several=self.n > 1) for seed in seeds]
+        return [replace(query, options=options | seed, one_of_several=self.n > 1) for seed in seeds]
+
+    def _for_local_model(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The options of the sampler. One that a local model can neither honour nor do without is refused."""
+        for name in self.model_extra or ():
+            if name not in _HINTS:
+                raise unsupported(name)
+        sampling = {name: value for name, value in options.items() if name not in (*_HINTS, *_TRANSLATED)}
+        if self.top_k == -1:
+            sampling["top_k"] = 0
+        return sampling
+
+
+def _effort_options(effort: str | None) -> dict[str, Any]:
+    """Some templates take a level of effort, others can only turn reasoning on or off, and the rest ignore both."""
+    if effort is None:
+        return {}
+    if effort in ("none", "minimal"):
+        return {"enable_thinking": False, "reasoning_effort": "low"}
+    return {"enable_thinking": True, "reasoning_effort": effort}
 
 
 class ClaimBody(ClientBody):
+    """The call that a client is about to run, which must be the one that was decided."""
+
     name: str | None = None
     arguments: dict[str, JsonValue] | None = None
 
 
 class OutcomeBody(ClientBody):
+    """How a claimed call ended."""
+
     succeeded: bool
 
 
@@ -111,7 +166,7 @@ AnyBody = TypeVar("AnyBody", bound=ClientBody)
 
 
 async def read(request: Request, kind: type[AnyBody], limit: int) -> AnyBody:
-    """A null parameter counts as an absent one."""
+    """Parse a request's body of at most `limit` bytes. A null parameter counts as an absent one."""
     raw = bytearray()
     too_large = Refusal(413, "body_too_large", f"The body is over this server's limit of {limit:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limit:
@@ -126,7 +181,7 @@ async def read(request: Request, kind: type[AnyBody], limit: int) -> AnyBody:
         raise Refusal(400, "invalid_json", f"The body is not JSON: {error}.") from None
     if not isinstance(data, dict):
         raise Refusal(400, "invalid_json", "The body must be a JSON object.")
-    given = {name: value for name, value in data.items() if value is not None and value != _FIXED.get(name)}
+    given = {name: value for name, value in data.items() if value is not None}
     try:
         return kind.model_validate(given)
     except ValidationError as error:
@@ -134,6 +189,7 @@ async def read(request: Request, kind: type[AnyBody], limit: int) -> AnyBody:
 
 
 def wait_seconds(given: str | None, name: str) -> float:
+    """How long a client will wait for a reviewer, from the header or query parameter called `name`."""
     try:
         seconds = float(given or 0)
     except ValueError:
@@ -143,12 +199,14 @@ def wait_seconds(given: str | None, name: str) -> float:
     return seconds
 
 
+def unsupported(name: str) -> Refusal:
+    """The refusal of a parameter that this server does not have."""
+    return Refusal(400, "unsupported_parameter", f"{name:.100} is not supported here. Leave it out.", name[:100])
+
+
 def _explained(error: ValidationError) -> Refusal:
     problem = error.errors()[0]
     name = str(problem["loc"][0])[:100] if problem["loc"] else "body"
-    if name in _FIXED:
-        return Refusal(400, "unsupported_value", f"{name} is supported only as {json.dumps(_FIXED[name])}.", name)
     if problem["type"] == "extra_forbidden":
-        path = ".".join(map(str, problem["loc"]))[:100]
-        return Refusal(400, "unsupported_parameter", f"{path} is not supported here. Leave it out.", path)
+        return unsupported(".".join(map(str, problem["loc"])))
     return Refusal(400, "invalid_value", f"{name}: {problem['msg']}.", name)

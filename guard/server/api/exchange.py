@@ -82,7 +82,7 @@ class Exchange:
             assert outcome is not None
             answers.append(outcome)
         choices = [replies.choice(index, one.result, _logprobs(one)) for index, one in enumerate(answers)]
-        return replies.completion(model, [one.result for one in answers], choices)
+        return replies.completion(model, [one.result for one in answers], choices) | {"usage": replies.usage(answers)}
 
     async def chunks(self, model: str, *, with_usage: bool) -> AsyncIterator[str]:
         """The completion as server-sent events."""
@@ -100,6 +100,7 @@ class Exchange:
             return "".join(delta(index, **{name: text}) for name, text in parts.items() if text)
 
         results: list[Result] = []
+        answers: list[Recorded] = []
         shown: set[int] = set()
         yield "".join(delta(index, role="assistant", content="") for index in range(len(self._streams)))
         while len(results) < len(self._streams):
@@ -117,6 +118,7 @@ class Exchange:
                 continue
             result = outcome.result
             results.append(result)
+            answers.append(outcome)
             rest = self._streams[index].remainder(result, replies.released_text(result))
             yield deltas(index, replace(rest, text=replies.with_notice(rest.text, result, continues=index in shown)))
             for position, call in enumerate(replies.tool_calls(result)):
@@ -125,11 +127,12 @@ class Exchange:
                 {"delta": {}, **replies.ending(index, result, _logprobs(outcome))}, guard=replies.verdict(results)
             )
         if with_usage:
-            yield event(usage=replies.usage(results), guard=replies.verdict(results))
+            yield event(usage=replies.usage(answers), guard=replies.verdict(results))
         yield "data: [DONE]\n\n"
 
     def _submit(self, body: ChatBody) -> list[Future[Recorded]]:
-        queries, engine = body.queries(self._guard.policy.untrusted), self._scheduler.engine
+        queries = body.queries(self._guard.policy.untrusted, for_endpoint=self._guard.model is None)
+        engine = self._scheduler.engine
         tasks = [engine.prepare(query, listener) for query, listener in zip(queries, self._listeners, strict=True)]
         outcomes = self._scheduler.submit(tasks)
         for outcome in outcomes:

@@ -1,12 +1,14 @@
 """A `Result` as an OpenAI completion, whole or in chunks."""
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from guard.enforcement.remote import awaited_case
 from guard.engines.engine import TokenChoice
 from guard.evidence import ACTIONS, Result
+from guard.runtime.scheduler import Recorded
 
 Json = dict[str, Any]
 
@@ -65,10 +67,27 @@ def verdict(results: Sequence[Result]) -> Json:
     return {"record_id": result.id, "decision": result.decision.model_dump(mode="json")}
 
 
-def usage(results: Sequence[Result]) -> Json:
+def usage(answers: Sequence[Recorded]) -> Json:
+    """The tokens of a request's answers, with the details of an endpoint's own count. The prompt counts once."""
+    results = [answer.result for answer in answers]
+    return (_numbers(answers[0].answer.usage or {}) if len(answers) == 1 else {}) | _counts(results)
+
+
+def _counts(results: Sequence[Result]) -> Json:
     prompt = results[0].evidence.response.prompt_tokens
     written = sum(result.evidence.response.completion_tokens for result in results)
     return {"prompt_tokens": prompt, "completion_tokens": written, "total_tokens": prompt + written}
+
+
+def _numbers(counts: Mapping[str, Any]) -> Json:
+    """Only the numbers of an endpoint's usage go on, since the policy has seen no text in it."""
+    kept: Json = {}
+    for name, value in counts.items():
+        if isinstance(value, Mapping):
+            kept[name] = _numbers(value)
+        elif isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+            kept[name] = value
+    return kept
 
 
 def completion(model: str, results: Sequence[Result], choices: Sequence[Json]) -> Json:
@@ -78,7 +97,7 @@ def completion(model: str, results: Sequence[Result], choices: Sequence[Json]) -
         "created": int(results[0].created_at.timestamp()),
         "model": model,
         "choices": choices,
-        "usage": usage(results),
+        "usage": _counts(results),
         "guard": verdict(results),
     }
 
