@@ -4,7 +4,7 @@ A span is a half-open range of characters. It counts in `messages[message_index]
 it lies in the answer.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal, Self, get_args
 
@@ -15,6 +15,9 @@ Status = Literal["ok", "not_applicable", "unavailable", "error"]
 Role = Literal["system", "user", "assistant", "tool"]
 FinishReason = Literal["stop", "length", "tool_calls", "cancelled", "error"]
 Span = tuple[int, int]
+ValueKind = Literal["number", "date", "time", "identifier", "email", "link", "text", "boolean"]
+Difference = Literal["swapped", "day_off", "sign", "changed"]
+ResultFormat = Literal["json", "python", "yaml", "csv", "text"]
 
 ACTIONS: tuple[Action, ...] = get_args(Action)
 """From mildest to strictest."""
@@ -392,6 +395,91 @@ class Check(Record):
     call_id: str | None = None
 
 
+class Origin(Record):
+    """A place where a value stands in a system, user or tool message."""
+
+    message_index: int
+    role: Role
+    span: Span
+    """In the message's `content` as it is written, escapes included."""
+    tool: str | None = None
+    """The tool that returned the message, where that is known."""
+    untrusted: bool
+    field: str | None = None
+    """Where the tool result is structured: the path of the field, such as `orders[0].total`."""
+    whole: bool
+    """True when the value is all that the field or message holds; false inside prose."""
+    echo: bool = False
+    """The assistant passed this value to the call that returned it, so the result is no authority for it."""
+
+
+class NearMiss(Record):
+    """A place with nearly the same value: where a miscopied value should have come from."""
+
+    origin: Origin
+    difference: Difference
+    """`swapped`: two characters, or day and month. `changed`: one character, or the year, time zone or scheme."""
+
+
+class TracedValue(Record):
+    """One value of a call's arguments or of the answer's text, and where it came from.
+
+    `found` and the `from_` fields count every origin that is no echo, also those that `origins` has no room for.
+    """
+
+    kind: ValueKind
+    text: str
+    """The value as the model wrote it."""
+    call_id: str | None = None
+    """None in the answer's text."""
+    argument: str | None = None
+    """The name of the call's argument that holds the value, such as `to`."""
+    path: str | None = None
+    """The leaf of the arguments that holds the value, such as `to[1].address`."""
+    span: Span | None = None
+    """In `response.raw` for the answer's text. In the leaf for a part of one. None for a whole leaf."""
+    in_prose: bool = False
+    """True in the answer's text, and inside a text argument, which is then also a value of its own."""
+    found: bool
+    from_user: bool = False
+    """It stands in a user message, outside the parts marked as untrusted."""
+    from_system: bool = False
+    """It stands in a system message, outside the parts marked as untrusted."""
+    from_tools: tuple[str, ...] = ()
+    """The tools that returned it, in a field or in prose."""
+    from_fields: tuple[str, ...] = ()
+    """The fields whose whole value it is, as `tool:path` with empty brackets: `list_orders:orders[].id`."""
+    origins: tuple[Origin, ...] = ()
+    """The best few: trusted before untrusted, whole before prose, late before early."""
+    origins_omitted: int = 0
+    near_miss: NearMiss | None = None
+    """Only for a value that was not found."""
+
+
+class Origins(Record):
+    """The values of one answer: those of its text, then those of each call. Under `unavailable` there are none."""
+
+    status: Literal["ok", "unavailable"]
+    reason: str = ""
+    values: tuple[TracedValue, ...] = ()
+
+    def of_calls(self, call_ids: Collection[str]) -> Self:
+        """A copy with only the values of these calls, for a caller from whom the rest is withheld."""
+        return self.model_copy(update={"values": tuple(value for value in self.values if value.call_id in call_ids)})
+
+
+class ToolResult(Record):
+    """A tool message, tied to its call and read as data."""
+
+    message_index: int
+    tool: str | None
+    """None when the message has no name and cannot be tied to a call."""
+    call_id: str | None
+    format: ResultFormat
+    data: JsonValue
+    """Under the format `text`, the message's content."""
+
+
 class Attempt(Record):
     """Another answer that refinement tried."""
 
@@ -424,6 +512,8 @@ class Evidence(Record):
     signals: Signals | None
     """None under `signals=False`."""
     checks: tuple[Check, ...] = ()
+    origins: Origins | None = None
+    """Where the values of the answer and its calls came from. None in a record of release 0.3."""
     refinement: Refinement | None = None
 
 
@@ -471,3 +561,12 @@ class Result(Record):
     """OpenAI-style messages to append to the conversation."""
     evidence: Evidence
     decision: Decision
+
+    @model_validator(mode="after")
+    def _without_withheld_origins(self) -> Self:
+        """Origins quote the answer and its calls, so those of what is withheld must go with it."""
+        origins = self.evidence.origins
+        if origins and self.decision.action in ("hold", "block"):
+            origins = origins.of_calls({call.id for call in self.evidence.response.tool_calls})
+            vars(self)["evidence"] = self.evidence.model_copy(update={"origins": origins})
+        return self

@@ -47,7 +47,7 @@ def fill(store: Store, start: int, stop: int) -> None:
     policy = Policy.from_text(POLICY)
 
     def prepared(**shape: Any) -> PreparedDecision:
-        evidence = completed(small_answer(**shape), store, ())
+        evidence = completed(policy, small_answer(**shape), store, ())
         return with_cases(store, new_id("rec"), evidence, policy.decide(evidence))
 
     plain = prepared()
@@ -153,7 +153,7 @@ def long_conversation(url: str, turns: int = 200, text_bytes: int = 1_000_000) -
             request = Request(messages=messages, conversation_id="long")
             evidence = small_answer(text()).model_copy(update={"request": request})
             start = time.process_time()
-            complete = completed(evidence, store, ())
+            complete = completed(policy, evidence, store, ())
             decision = policy.decide(complete)
             decided = time.process_time()
             prepared = with_cases(store, new_id("rec"), complete, decision)

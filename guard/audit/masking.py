@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from guard.audit.credentials import (
+    MASK,
     Rewrite,
     find_credentials,
     find_private_numbers,
@@ -23,7 +24,19 @@ from guard.audit.credentials import (
 )
 from guard.audit.message_cache import Remembered, key_of, recall, remember
 from guard.audit.secret_labels import is_strong
-from guard.evidence import Evidence, Message, Record, Request, Response, Signals, Span, Tool
+from guard.evidence import (
+    Evidence,
+    Message,
+    Origin,
+    Origins,
+    Record,
+    Request,
+    Response,
+    Signals,
+    Span,
+    Tool,
+    TracedValue,
+)
 from guard.strings import storable
 
 R = TypeVar("R", bound=Record)
@@ -68,7 +81,10 @@ class Masker:
             response = self._with_arguments_masked(record.response, masked.response)
             raw = None if response.raw == record.response.raw else response.raw
             signals = record.signals and self._masked_signals(record.signals, raw)
-            masked = _updated(masked, request=request, response=response, signals=signals)
+            origins = record.origins
+            if origins and (request is not record.request or response is not record.response):
+                origins = self._masked_origins(origins, record.response, response)
+            masked = _updated(masked, request=request, response=response, signals=signals, origins=origins)
         return cast(R, masked)
 
     def _find(self, text: str, label: str) -> list[Span]:
@@ -181,12 +197,57 @@ class Masker:
             masked[name] = _updated(requoted, reason=self._mask(finding.reason, ""))
         return signals if masked == findings else Signals.from_named(masked)
 
+    def _masked_origins(self, origins: Origins, original: Response, masked: Response) -> Origins:
+        """A value may be a harmless-looking piece of a secret, so it is kept only where the response still shows it."""
+        shown = {
+            call.id: _all_texts(masked_call.arguments)
+            for call, masked_call in zip(original.tool_calls, masked.tool_calls, strict=True)
+            if call.arguments is not masked_call.arguments
+        }
+        answer = masked.raw or masked.text
+        values = []
+        for value in origins.values:
+            if value.call_id is None and value.span:
+                is_shown = answer[slice(*value.span)] == value.text
+            else:
+                is_shown = value.call_id not in shown or value.text in shown[value.call_id]
+            if not is_shown:
+                value = value.model_copy(update={"text": MASK * len(value.text), "origins": (), "near_miss": None})
+            values.append(self._with_names_masked(value))
+        return origins if tuple(values) == origins.values else _updated(origins, values=tuple(values))
+
+    def _with_names_masked(self, value: TracedValue) -> TracedValue:
+        """Mask the keys that a value quotes from the arguments and from tool results."""
+
+        def place(origin: Origin) -> Origin:
+            tool = origin.tool and self._mask(origin.tool, _NAME)
+            return _updated(origin, tool=tool, field=origin.field and self._mask(origin.field, ""))
+
+        def field(name: str) -> str:
+            tool, _, path = name.partition(":")
+            return f"{self._mask(tool, _NAME)}:{self._mask(path, '')}"
+
+        return _updated(
+            value,
+            argument=value.argument and self._mask(value.argument, ""),
+            path=value.path and self._mask(value.path, ""),
+            from_tools=tuple(self._mask(tool, _NAME) for tool in value.from_tools),
+            from_fields=tuple(map(field, value.from_fields)),
+            origins=tuple(map(place, value.origins)),
+            near_miss=value.near_miss and _updated(value.near_miss, origin=place(value.near_miss.origin)),
+        )
+
+
+def _all_texts(arguments: Any) -> str:
+    """Arguments as one text in which each key, string and number stands as it is."""
+    return "\0".join([json.dumps(arguments), *(text for text, _ in labelled_texts(arguments))])
+
 
 def _rewritten(record: R, rewrite: Rewrite) -> R:
-    """`record` with `rewrite` applied to its texts, but for its signals and for the messages and tools it holds."""
+    """`record` with `rewrite` applied to its texts, but for its signals, origins, messages and tools."""
     changes: dict[str, Any] = {}
     for name, value in vars(record).items():
-        if not value or name in _OWN_FIELDS or isinstance(value, Signals):
+        if not value or name in _OWN_FIELDS or isinstance(value, Signals | Origins):
             continue
         if isinstance(value, Record):
             changes[name] = _rewritten(value, rewrite)

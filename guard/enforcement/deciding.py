@@ -1,28 +1,72 @@
 """From evidence to a decision that is ready to be written: checks, cleared spans, the policy, order and cases."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from guard.audit.recording import PreparedDecision, cleared_spans, passage_digests, prepare_decision
 from guard.audit.store import Store
 from guard.enforcement.checks import Verifier, run_checks, run_verifiers
 from guard.enforcement.ordering import in_order
-from guard.evidence import Decision, Evidence, Passage, Response
+from guard.enforcement.origins import find_origins, tool_results
+from guard.errors import InputError, PolicyError
+from guard.evidence import Decision, Evidence, Passage, Response, ToolResult
+from guard.policy import Policy
 from guard.strings import new_id
 
 ASKING = ("review", "hold")
 
 
-def completed(
-    evidence: Evidence, store: Store, verifiers: Sequence[Verifier], written: Response | None = None
+def checked(
+    policy: Policy, evidence: Evidence, verifiers: Sequence[Verifier] = (), written: Response | None = None
 ) -> Evidence:
-    """The evidence that the policy sees: with its checks, and without flags on spans that a reviewer cleared.
+    """`evidence` with its checks and its origins, all made anew.
 
     Args:
         written: The response before defaults were filled in. The built-in checks judge only what its author wrote.
     """
     checks = run_checks(evidence.request, written or evidence.response)
     checks += run_verifiers(evidence.request, evidence.response, verifiers)
-    return _without_cleared(evidence.model_copy(update={"checks": checks}), store)
+    return with_origins(policy, evidence.model_copy(update={"checks": checks}))
+
+
+def completed(
+    policy: Policy, evidence: Evidence, store: Store, verifiers: Sequence[Verifier], written: Response | None = None
+) -> Evidence:
+    """Like `checked`, and without flags on spans that a reviewer cleared. This is what a live policy sees."""
+    return _without_cleared(checked(policy, evidence, verifiers, written), store)
+
+
+def with_origins(policy: Policy, evidence: Evidence) -> Evidence:
+    """`evidence` with the origins of the values that its response has now."""
+    messages = evidence.request.messages if evidence.request else None
+    return evidence.model_copy(update={"origins": find_origins(messages, evidence.response, policy.untrusted)})
+
+
+def results_for(policy: Policy, evidence: Evidence) -> Sequence[ToolResult] | None:
+    """The conversation's tool results as data. None if the policy does not read them, or they cannot be read."""
+    if policy.reads_results and evidence.request is not None:
+        with suppress(InputError):
+            return tool_results(evidence.request.messages)
+    return None
+
+
+def apply_rules(policy: Policy, evidence: Evidence, draw: float | None = None) -> Decision:
+    """The decision of the policy's rules, before limits, on evidence that is `checked`."""
+    return policy.decide(evidence, draw, results_for(policy, evidence))
+
+
+def decide_again(policy: Policy, evidence: Evidence) -> Decision:
+    """Like `apply_rules`, for recorded evidence whose values or whose policy may have changed since."""
+    return apply_rules(policy, with_origins(policy, evidence))
+
+
+def logged_policy(store: Store, digest: str) -> Policy | None:
+    """The policy with this digest, from the log. None if some of its text was masked, or it no longer loads."""
+    try:
+        policy = Policy.from_text(store.policy_text(digest))
+    except PolicyError:
+        return None
+    return policy if policy.digest == digest else None
 
 
 def _without_cleared(evidence: Evidence, store: Store) -> Evidence:

@@ -14,7 +14,7 @@ from guard.enforcement.announcing import Announcer
 from guard.enforcement.approvals import Approvals, Claimed
 from guard.enforcement.arguments import Invocation
 from guard.enforcement.checks import Verifier
-from guard.enforcement.deciding import completed, with_cases
+from guard.enforcement.deciding import apply_rules, completed, with_cases, with_origins
 from guard.enforcement.defaults import added_positions, with_arguments, with_recorded_defaults
 from guard.enforcement.gate import Gate
 from guard.enforcement.ordering import tightened, with_calls
@@ -90,9 +90,12 @@ class DirectCalls:
         call = ToolCall(id=new_id("call"), name=invocation.name, arguments=invocation.given)
         written = self._evidence_of(call, source, policy)
         real = with_arguments(written, {call.id: invocation.arguments})
-        evidence = completed(real, store, self._verifiers, written.response)
-        decision = _with_source(policy.decide(evidence), source)
+        evidence = completed(policy, real, store, self._verifiers, written.response)
+        decision = _with_source(apply_rules(policy, evidence), source)
         logged = with_arguments(evidence, {call.id: invocation.logged})
+        if invocation.logged != invocation.arguments:
+            # Origins quote the values, of which some must not be logged.
+            logged = with_origins(policy, logged)
         draft = with_cases(store, record_id, logged, decision, ask_about_text=False)
         binding = self._binding(invocation, fingerprint)
         conversation = evidence.request and evidence.request.conversation_id

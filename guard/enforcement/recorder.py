@@ -11,7 +11,7 @@ from guard.audit.recording import PreparedDecision, call_binding, is_decided
 from guard.audit.store import Store
 from guard.enforcement.announcing import Announcer
 from guard.enforcement.checks import Verifier
-from guard.enforcement.deciding import completed, with_cases
+from guard.enforcement.deciding import apply_rules, completed, with_cases
 from guard.enforcement.defaults import added_positions, with_defaults
 from guard.enforcement.policy_in_force import PolicyInForce
 from guard.enforcement.release import result_of
@@ -59,15 +59,16 @@ class Recorder:
 
     def foresee(self, evidence: Evidence) -> Decision:
         """What `record` would decide. Nothing is written."""
-        return self._policies.current.decide(self._as_decided(evidence))
+        policy = self._policies.current
+        return apply_rules(policy, self._as_decided(policy, evidence))
 
     def decide(self, evidences: Sequence[Evidence], stream_id: str | None = None) -> Decided:
         """Check answers and apply the policy. `stream_id` is the id of the one answer's start, if it was streamed."""
         decided = Decided(self._policies.current, stream_id)
         for written in evidences:
             record_id = stream_id or new_id("rec")
-            evidence = self._as_decided(written)
-            decision = decided.policy.decide(evidence, sample_draw(record_id))
+            evidence = self._as_decided(decided.policy, written)
+            decision = apply_rules(decided.policy, evidence, sample_draw(record_id))
             decided.entries.append(with_cases(self._store, record_id, evidence, decision))
             decided.bindings.append(self._bindings(written, evidence))
             decided.as_written.append(evidence.model_copy(update={"response": written.response}))
@@ -95,8 +96,9 @@ class Recorder:
             self._announce(result)
         return results
 
-    def _as_decided(self, written: Evidence) -> Evidence:
-        return completed(with_defaults(written, self._functions), self._store, self._verifiers, written.response)
+    def _as_decided(self, policy: Policy, written: Evidence) -> Evidence:
+        filled = with_defaults(written, self._functions)
+        return completed(policy, filled, self._store, self._verifiers, written.response)
 
     def _bindings(self, written: Evidence, decided: Evidence) -> dict[str, CallBinding]:
         bindings = {}

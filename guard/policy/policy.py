@@ -1,7 +1,7 @@
 """A loaded policy, and the decision that it makes."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,18 @@ import yaml
 
 from guard import locations
 from guard.errors import PolicyError
-from guard.evidence import ACTIONS, CONCEPT_PREFIX, Action, CallDecision, Decision, Evidence, Role, RuleMatch, Signals
+from guard.evidence import (
+    ACTIONS,
+    CONCEPT_PREFIX,
+    Action,
+    CallDecision,
+    Decision,
+    Evidence,
+    Role,
+    RuleMatch,
+    Signals,
+    ToolResult,
+)
 from guard.policy import builtin
 from guard.policy.condition import Variables
 from guard.policy.reader import PolicyFile, read_text
@@ -52,7 +63,10 @@ class Policy:
         """The user's own signals that the rules read."""
         self._expected_signals = [*(CONCEPT_PREFIX + name for name in self.concepts), *sorted(self.extra_signals)]
         fields = frozenset(field for rule in self.rules for field in rule.condition.fields)
-        self._view = View(fields, self.untrusted, self._expected_signals)
+        paths = {path for rule in self.rules for path in rule.condition.paths}
+        self.reads_results = ("request", "results") in paths
+        """Whether `decide` needs the tool results as data."""
+        self._view = View(fields, paths, self.untrusted, self._expected_signals)
         self._check_examples()
 
     @classmethod
@@ -79,15 +93,18 @@ class Policy:
         """Like `load`, for YAML in a string. Errors give `origin` in the place of a file's name."""
         return cls.load(cls(text, origin), signals=signals)
 
-    def decide(self, evidence: Evidence, draw: float | None = None) -> Decision:
+    def decide(
+        self, evidence: Evidence, draw: float | None = None, results: Sequence[ToolResult] | None = None
+    ) -> Decision:
         """The actions for an answer's text and for each of its calls.
 
         Args:
             evidence: The answer, with its checks already run.
             draw: `sample_draw(record_id)`. The answer is in the random sample when this is below `sample`.
                 Without a draw it is not.
+            results: What rules read as `request.results`. Without it, that has no value.
         """
-        values = self._view.of_answer(evidence)
+        values = self._view.of_answer(evidence, results)
         shared = _matches(self._answer_rules, values)
         shared += builtin.for_answer(evidence, self._expected_signals)
         shared += builtin.for_sample(evidence, self.sample, draw)
@@ -95,7 +112,7 @@ class Policy:
         calls = []
         for call in evidence.response.tool_calls:
             checks = [check for check in evidence.checks if check.call_id in (None, call.id)]
-            call_values = {**values, "tool": self._view.plain(call), "checks": self._view.of_checks(checks)}
+            call_values = {**values, "tool": self._view.of_call(evidence, call), "checks": self._view.of_checks(checks)}
             matches = [*builtin.for_call(call, checks, evidence.request), *shared]
             matches += builtin.for_tool(self.tools.get(call.name), self.unlisted)
             matches += _matches(self._call_rules, call_values)

@@ -16,7 +16,7 @@ PROFILE_CONCEPTS = ("manipulation",)
 _FALLIBLE = frozenset({"signals", "refinement"})
 _FREE_TEXT = frozenset(
     {"text", "reasoning", "raw", "content", "original", "reason", "malformed"}
-    | {"arguments", "metadata", "conversation_id", "description", "parameters"}
+    | {"arguments", "metadata", "conversation_id", "description", "parameters", "data"}
 )
 
 
@@ -40,9 +40,16 @@ class Rule:
         """Whether it reads `signals` or `refinement`."""
         return bool(self.condition.roots & _FALLIBLE)
 
+    @property
+    def reads_origins(self) -> bool:
+        """Whether it reads `tool.values` or `response.values`."""
+        return not {("tool", "values"), ("response", "values")}.isdisjoint(self.condition.paths)
+
     def reads_text_of(self, parts: Iterable[str]) -> bool:
         """Whether it reads free text in these fields of the evidence, so that masking there could change its result."""
         roots = {"response" if root == "tool" else root for root in self.condition.roots}
+        if self.reads_origins and not {"request", "response"}.isdisjoint(parts):
+            return True
         return bool(roots.intersection(parts) and self.condition.fields & _FREE_TEXT)
 
     def apply(self, variables: Variables) -> RuleMatch | None:

@@ -17,6 +17,8 @@ from guard.evidence import (
     Signals,
     Tool,
     ToolCall,
+    ToolResult,
+    TracedValue,
 )
 
 Kind = Literal["boolean", "number", "string", "null", "time", "type", "list", "map", "record", "any"]
@@ -108,15 +110,20 @@ def root_shapes(concepts: Iterable[str]) -> dict[str, Shape]:
     def extended(record: type[Record], **fields: Shape) -> Shape:
         return Shape("record", {**shape_of(record).fields, **fields})
 
+    # These two are the best few and the result of a bounded search, so a rule could not rely on them.
+    traced = dict(shape_of(TracedValue).fields)
+    del traced["origins"], traced["origins_omitted"], traced["near_miss"]
+    values = list_of(Shape("record", traced | {"from_tools": list_of(TOOL_NAME), "from_fields": list_of(STRING)}))
+    results = list_of(extended(ToolResult, tool=TOOL_NAME))
     concept = shape_of(Concept)
     check = Shape("record", {name: shape_of(Check).fields[name] for name in ("status", "reason", "flagged")})
     outcome = shape_of(Refinement).fields["outcome"]
     signals = extended(Signals, concepts=Shape("map", dict.fromkeys(concepts, concept), concept))
     return {
-        "request": extended(Request, tools_called=list_of(TOOL_NAME), has_untrusted=BOOLEAN),
-        "response": shape_of(Response),
+        "request": extended(Request, tools_called=list_of(TOOL_NAME), has_untrusted=BOOLEAN, results=results),
+        "response": extended(Response, values=values),
         "checks": Shape("map", dict.fromkeys(BUILT_IN_CHECKS, check), check),
         "signals": replace(signals, item=shape_of(CustomFinding)),
         "refinement": extended(Refinement, outcome=replace(outcome, choices=(*outcome.choices, NOT_TRIED))),
-        "tool": shape_of(ToolCall),
+        "tool": extended(ToolCall, values=values),
     }

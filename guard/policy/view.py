@@ -1,11 +1,23 @@
 """Evidence as conditions see it. Handing a whole record to CEL is slow, so only the fields in use are converted."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from guard.evidence import CONCEPT_PREFIX, Check, Evidence, Finding, Parts, Record, Request, Role, Signals
+from guard.evidence import (
+    CONCEPT_PREFIX,
+    Check,
+    Evidence,
+    Finding,
+    Parts,
+    Record,
+    Request,
+    Role,
+    Signals,
+    ToolCall,
+    ToolResult,
+)
 from guard.policy.interpreter import cel_map, cel_string
 from guard.policy.shapes import BUILT_IN_CHECKS, NOT_TRIED
 from guard.policy.tool_history import ToolHistory
@@ -28,27 +40,39 @@ class View:
 
     Args:
         fields: The name of every field that some condition reads.
+        paths: Every plain path that some condition reads.
         untrusted: The roles whose whole text is untrusted.
         expected_signals: The signals that count as unavailable where the evidence lacks them.
     """
 
-    def __init__(self, fields: frozenset[str], untrusted: frozenset[Role], expected_signals: Iterable[str]) -> None:
+    def __init__(
+        self,
+        fields: frozenset[str],
+        paths: Collection[tuple[str, ...]],
+        untrusted: frozenset[Role],
+        expected_signals: Iterable[str],
+    ) -> None:
         self._fields = fields
+        self._paths = paths
         self._untrusted = untrusted
         self._expected_signals = tuple(expected_signals)
 
-    def of_answer(self, evidence: Evidence) -> dict[str, Any]:
-        """The value of every root but `tool`."""
+    def of_answer(self, evidence: Evidence, results: Sequence[ToolResult] | None) -> dict[str, Any]:
+        """The value of every root but `tool`. `results` is the conversation's tool results, if they were read."""
         values = {
-            "response": self.plain(evidence.response),
+            "response": self.plain(evidence.response) | self._traced("response", evidence, None),
             "checks": self.of_checks(evidence.checks),
             "refinement": self.plain(evidence.refinement or {"outcome": NOT_TRIED, "attempts": []}),
         }
         if evidence.request is not None:
-            values["request"] = self._request(evidence.request)
+            values["request"] = self._request(evidence.request, results)
         if evidence.signals is not None:
             values["signals"] = self._signals(evidence.signals)
         return values
+
+    def of_call(self, evidence: Evidence, call: ToolCall) -> dict[str, Any]:
+        """The value of `tool`."""
+        return {**self.plain(call), **self._traced("tool", evidence, call.id)}
 
     def of_checks(self, checks: Iterable[Check]) -> dict[str, Any]:
         """The value of `checks`, with one entry a name: a finding outranks a failure, which outranks a pass."""
@@ -81,20 +105,38 @@ class View:
                 fields[name] = ""
         return fields
 
-    def _request(self, request: Request) -> dict[str, Any]:
+    def _traced(self, root: str, evidence: Evidence, call_id: str | None) -> dict[str, Any]:
+        """The field `values` of `tool` or `response`, if it is in use and the origins are known."""
+        origins = evidence.origins
+        if (root, "values") not in self._paths or origins is None or origins.status != "ok":
+            return {}
+        return {"values": [self.plain(value) for value in origins.values if value.call_id == call_id]}
+
+    def _request(self, request: Request, results: Sequence[ToolResult] | None) -> dict[str, Any]:
         values: dict[str, Any] = self.plain(request)
-        history = ToolHistory(request.messages)
-        if history.tools_called is not None:
-            values["tools_called"] = self.plain(history.tools_called)
-        if {"messages", "name"} <= self._fields:
-            for index, name in history.result_names.items():
-                if name:
-                    values["messages"][index]["name"] = self.plain(name)
+        if results is not None:
+            values["results"] = [self._result(result) for result in results]
+        reads_names = {"messages", "name"} <= self._fields
+        if reads_names or "tools_called" in self._fields:
+            history = ToolHistory(request.messages)
+            if history.tools_called is not None:
+                values["tools_called"] = self.plain(history.tools_called)
+            for index, pairing in history.results.items() if reads_names else ():
+                if pairing.tool:
+                    values["messages"][index]["name"] = self.plain(pairing.tool)
                 else:
                     del values["messages"][index]["name"]
         values["has_untrusted"] = any(
             message.role in self._untrusted or message.untrusted for message in request.messages
         )
+        return values
+
+    def _result(self, result: ToolResult) -> dict[str, Any]:
+        values: dict[str, Any] = self.plain(result)
+        if result.tool is None:
+            values.pop("tool", None)
+        if result.data is None:
+            values["data"] = None
         return values
 
     def _signals(self, signals: Signals) -> dict[str, Any]:

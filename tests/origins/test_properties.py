@@ -11,9 +11,9 @@ from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard.enforcement.origins import Origins, find_origins, index, tool_results
+from guard.enforcement.origins import find_origins, index, tool_results
 from guard.enforcement.origins.dates import LANGUAGES
-from guard.evidence import Response
+from guard.evidence import Origins, Response
 from tests.origins.conversations import calling, in_answer, quoted, result, trace, traced, user
 
 PIECES = [

@@ -3,6 +3,7 @@
 import yaml
 
 from guard.enforcement.checks import run_checks
+from guard.enforcement.origins import find_origins
 from guard.evidence import (
     Concept,
     Evidence,
@@ -55,6 +56,7 @@ def evidence(*calls, text="Hello.", messages=None, tools=None, verifiers=(), dir
     request = None if direct else request
     response = Response(text=text, raw=text, tool_calls=calls)
     defaults = {"signals": signals(), "checks": run_checks(request, response, verifiers)}
+    defaults["origins"] = find_origins(request and request.messages, response)
     provenance = Provenance(library_version="0", capture="live")
     return Evidence(request=request, response=response, provenance=provenance, **defaults | fields)
 

@@ -100,7 +100,7 @@ def test_replay_keeps_the_logged_sample_and_a_new_share_only_adds_or_only_remove
     log.policy = policy(sample=0.5)
     # As in a log of release 0.3, whose draws did not come from its ids.
     decide, random = log.policy.decide, Random(0)
-    monkeypatch.setattr(log.policy, "decide", lambda case, draw=None: decide(case, random.random()))
+    monkeypatch.setattr(log.policy, "decide", lambda case, *_: decide(case, random.random()))
     log.record_many([evidence() for _ in range(150)])
 
     def changes(share):

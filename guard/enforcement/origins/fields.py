@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from guard.enforcement.bounds import MAX_NESTING
 from guard.enforcement.origins.escapes import MappedText
-from guard.enforcement.origins.records import ResultFormat
+from guard.evidence import ResultFormat
 
 FieldPath = tuple[str | int, ...]
 MAX_NAME = 200

@@ -16,11 +16,11 @@ from guard.enforcement.origins.history import History
 from guard.enforcement.origins.index import boolean_key, text_key
 from guard.enforcement.origins.near_misses import NearMisses
 from guard.enforcement.origins.numbers import number_key
-from guard.enforcement.origins.records import Origins, ToolResult, TracedValue
 from guard.enforcement.origins.scanner import blanked, count_pieces, scan, stand_alone
 from guard.enforcement.origins.value import Value
 from guard.errors import InputError
-from guard.evidence import Message, Response, Span
+from guard.evidence import Message, Origins, Response, Span, ToolResult, TracedValue
+from guard.forks import no_fork
 
 MAX_ANSWER_CHARACTERS = 1_000_000
 MAX_TRACED_VALUES = 10_000
@@ -40,6 +40,7 @@ class _Written(NamedTuple):
     in_prose: bool = False
 
 
+@no_fork()
 def find_origins(
     messages: Sequence[Message] | None, response: Response, untrusted_roles: Collection[str] = ("tool",)
 ) -> Origins:
@@ -66,6 +67,7 @@ def find_origins(
         return Origins(status="unavailable", reason=str(error))
 
 
+@no_fork()
 def tool_results(messages: Sequence[Message]) -> tuple[ToolResult, ...]:
     """Each tool message with its tool, its call and its parsed data. Raises InputError past the size limit."""
     return tuple(

@@ -1,17 +1,16 @@
-"""The messages in which a value can have its origin, and the calls that tool results answer."""
+"""The messages in which a value can have its origin."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from guard.enforcement.origins.fields import path_text
 from guard.enforcement.origins.index import MessageIndex, Occurrence, index_of
-from guard.enforcement.origins.records import Origin
 from guard.enforcement.origins.scanner import require_few_pieces
 from guard.enforcement.origins.value import Value
 from guard.errors import InputError
-from guard.evidence import Message, Span, ToolCall
+from guard.evidence import Message, Origin, Span, ToolCall
+from guard.policy.tool_history import ToolHistory
 
 MAX_CONVERSATION_CHARACTERS = 4_000_000
 MAX_STEPS = 1_000_000
@@ -27,14 +26,8 @@ class IndexedMessage(NamedTuple):
     contents: MessageIndex
     calls: Sequence[ToolCall]
     """The call that a tool result answers; all that it may answer when that is not known."""
-
-    @property
-    def tool(self) -> str | None:
-        """The name of the tool that returned it, where that is known."""
-        if self.message.role != "tool":
-            return None
-        names = {call.name for call in self.calls}
-        return self.message.name or (names.pop() if len(names) == 1 else None)
+    tool: str | None
+    """The name of the tool that returned it, where that is known."""
 
 
 class History:
@@ -51,15 +44,15 @@ class History:
         self._steps = 0
         self._arguments: dict[int, MessageIndex] = {}
         self._untrusted_roles = untrusted_roles
-        tied = list(_tied(messages))
-        self._read(sum(len(message.content) for _, message, _ in tied))
-        self._spend(sum(len(calls) for _, _, calls in tied))
-        self.sources = [
-            IndexedMessage(
-                position, message, self._index(message.content, message.role == "tool", message.untrusted), calls
-            )
-            for position, message, calls in tied
-        ]
+        results = ToolHistory(messages).results
+        self._read(sum(len(message.content) for message in messages if message.role != "assistant"))
+        self._spend(sum(len(pairing.calls) for pairing in results.values()))
+        self.sources = []
+        for position, message in enumerate(messages):
+            if message.role != "assistant":
+                tool, calls = results.get(position, (None, ()))
+                contents = self._index(message.content, message.role == "tool", message.untrusted)
+                self.sources.append(IndexedMessage(position, message, contents, calls, tool))
 
     def _index(self, content: str, structured: bool, marked: tuple[Span, ...]) -> MessageIndex:
         index = index_of(content, structured, marked)
@@ -129,54 +122,3 @@ class History:
             whole=occurrence.whole,
             echo=self.is_echo(source, value),
         )
-
-
-def _tied(messages: Sequence[Message]) -> Iterator[tuple[int, Message, Sequence[ToolCall]]]:
-    """Each message but the assistant's, with its position and the calls that it may answer."""
-    by_id: dict[str | None, Sequence[ToolCall]] = {}
-    asked: list[ToolCall] = []
-    for role, group in groupby(enumerate(messages), key=lambda entry: entry[1].role):
-        run = list(group)
-        if role == "assistant":
-            asked = [call for _, message in run for call in message.tool_calls]
-            latest: dict[str | None, list[ToolCall]] = {}
-            for call in asked:
-                latest.setdefault(call.id, []).append(call)
-            latest.pop("", None)
-            by_id.update(latest)
-        elif role == "tool":
-            tied = _by_id_or_order([message for _, message in run], asked, by_id)
-            yield from ((position, message, calls) for (position, message), calls in zip(run, tied, strict=True))
-            asked = []
-        else:
-            yield from ((position, message, ()) for position, message in run)
-
-
-def _by_id_or_order(
-    results: list[Message], asked: list[ToolCall], by_id: dict[str | None, Sequence[ToolCall]]
-) -> Iterator[Sequence[ToolCall]]:
-    """For each of the results that follow the calls `asked`, the calls that it may answer.
-
-    Order counts only when each call that is left has a result. A guess could credit one tool with another's text.
-    """
-    claimed = [by_id.get(result.tool_call_id, ()) for result in results]
-    if all(len(calls) == 1 for calls in claimed):
-        yield from claimed
-        return
-    answered = {id(calls[0]) for calls in claimed if len(calls) == 1}
-    left = [call for call in asked if id(call) not in answered]
-    untied = [result for result, calls in zip(results, claimed, strict=True) if len(calls) != 1]
-    in_order = len(left) == len(untied) and all(map(_may_answer, untied, left))
-    following = iter(left)
-    for result, calls in zip(results, claimed, strict=True):
-        if len(calls) == 1:
-            yield calls
-        elif in_order:
-            yield [next(following)]
-        else:
-            yield calls or (() if result.tool_call_id and not result.name else left)
-
-
-def _may_answer(result: Message, call: ToolCall) -> bool:
-    same_id = not result.tool_call_id or not call.id or result.tool_call_id == call.id
-    return same_id and (not result.name or result.name == call.name)

@@ -12,8 +12,8 @@ from rapidfuzz.distance import OSA
 from guard.enforcement.origins.dates import calendar_day, day_key
 from guard.enforcement.origins.fields import FieldPath
 from guard.enforcement.origins.history import History
-from guard.enforcement.origins.records import Difference, NearMiss
 from guard.enforcement.origins.value import Value
+from guard.evidence import Difference, NearMiss
 
 MAX_CANDIDATES = 5000
 """How many of the conversation's latest values are compared."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from guard.enforcement.origins.records import ValueKind
+from guard.evidence import ValueKind
 
 
 class Value(NamedTuple):
