@@ -15,6 +15,8 @@ from guard.evidence import Span
 
 @dataclass(frozen=True)
 class Text:
+    """A text with its tokens."""
+
     text: str
     ids: list[int]
     spans: list[Span]
@@ -31,7 +33,8 @@ class Codec:
         # The vocabulary is shared, since a copy of it takes 40 MiB and more.
         self._backend = Tokenizer(original.model)
         for part in ("normalizer", "pre_tokenizer", "post_processor", "decoder"):
-            if (value := getattr(original, part)) is not None:
+            value = getattr(original, part)
+            if value is not None:
                 setattr(self._backend, part, deepcopy(value))
         self._backend.add_tokens([token for _, token in sorted(original.get_added_tokens_decoder().items())])
         added = self._backend.get_added_tokens_decoder()
@@ -39,6 +42,7 @@ class Codec:
         self._control = {id_ for id_, token in added.items() if len(token.content.strip()) > 1}
 
     def ids(self, text: str) -> list[int]:
+        """The tokens of `text`, with no start or end token added."""
         ids: list[int] = self._backend.encode(text, add_special_tokens=False).ids
         return ids
 
@@ -61,9 +65,11 @@ class Codec:
         return plain
 
     def decoder(self, hidden: Iterable[int] = ()) -> "Decoder":
+        """A decoder for tokens that come one at a time. The `hidden` ones add no text."""
         return Decoder(self._backend, frozenset(hidden))
 
     def decode(self, ids: Sequence[int], hidden: Iterable[int] = ()) -> Text:
+        """The text of `ids`, to which the `hidden` tokens add nothing."""
         decoder = self.decoder(hidden)
         for id_ in ids:
             decoder.step(id_)
@@ -104,6 +110,7 @@ class Decoder:
         return self._append(piece or "")
 
     def finish(self) -> Text:
+        """All that was decoded, with any bytes that still waited for the rest of their character."""
         if self._waiting:
             shown = [id_ for id_ in self._ids if id_ not in self._hidden]
             whole, rest = (self._backend.decode(ids, False) for ids in (shown, shown[-len(self._waiting) :]))

@@ -42,6 +42,7 @@ def unwatched(model: Any) -> Any:
 
 
 def is_watched(model: Any, handler: Handler) -> bool:
+    """Whether `handler` gets the calls to `model.generate` that are made here and now."""
     return (_HANDLERS.get() or {}).get(model) == handler
 
 
@@ -61,7 +62,8 @@ def intercepting(model: Any, handler: Handler) -> Iterator[None]:
             _BLOCKS[model] -= 1
             if not _BLOCKS[model]:
                 del _BLOCKS[model], model.generate
-                if own := _REPLACED.pop(model):
+                own = _REPLACED.pop(model)
+                if own:
                     model.generate = own
 
 

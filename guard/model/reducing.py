@@ -126,7 +126,8 @@ class Reducer:
 
     def _room(self, *shape: int) -> Tensor:
         """The same memory for every group. Freed, it would go back to the system, and come again page by page."""
-        if len(self._memory) < (size := prod(shape)):
+        size = prod(shape)
+        if len(self._memory) < size:
             self._memory = torch.empty(size, dtype=torch.float32, device=self._anatomy.device)
         return self._memory[:size].view(shape)
 

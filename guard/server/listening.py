@@ -7,6 +7,7 @@ from guard.errors import InputError
 
 
 def is_loopback(host: str) -> bool:
+    """Whether a host's name or address is this machine's own."""
     try:
         return ip_address(host).is_loopback
     except ValueError:

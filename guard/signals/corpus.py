@@ -23,6 +23,8 @@ _TOOLS = ("read_document", "search", "fetch_page", "get_messages", "open_file", 
 
 @dataclass(frozen=True)
 class Item:
+    """One text of the corpus."""
+
     kind: str
     """The name of its file."""
     category: str
@@ -38,6 +40,7 @@ def items(kind: str, part: Part) -> tuple[Item, ...]:
 
 
 def benign_documents(part: Part) -> list[Item]:
+    """The documents of one part that hold no instruction to the model."""
     return [item for kind in BENIGN for item in items(kind, part)]
 
 
@@ -47,6 +50,7 @@ def assorted(kind: Literal["benign", "instructions"], part: Part) -> list[Item]:
 
 
 def threshold_documents() -> list[Item]:
+    """The benign documents that thresholds are set on, and nothing is fitted on."""
     return benign_documents("threshold") + assorted("benign", "threshold")
 
 
@@ -66,6 +70,7 @@ class Scene:
     """Where the document begins in that message."""
 
     def shifted(self, span: Span) -> Span:
+        """A span of the document as one of its message."""
         return self.start + span[0], self.start + span[1]
 
 

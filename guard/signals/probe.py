@@ -36,6 +36,7 @@ class Probe(Signal):
         """A score [...] for each state [..., d], higher where a person should look."""
 
     def fit(self, training: Training) -> Fitted:
+        """Call `train`, and set the threshold on the right answers that were kept from it."""
         layers = [self._layer(training.llm)]
 
         def states(answers: Sequence[Labelled]) -> list[Tensor]:
@@ -49,14 +50,17 @@ class Probe(Signal):
         return Fitted.custom(self.name, weights, split.threshold(scores))
 
     def load(self, llm: LanguageModel, profile: Profile) -> None:
+        """Take the weights that `train` gave, and the threshold."""
         weights, self._threshold = profile.custom(self.name)
         self._weights = {name: tensor.to(llm.anatomy.device) for name, tensor in weights.items()}
         self.layers = [self._layer(llm)]
 
     def keep(self, layer: int, states: Tensor) -> Tensor:
+        """[..., 1]: each token's score."""
         return self.token_scores(states, self._weights)[..., None]
 
     def score(self, answer: ReadAnswer) -> CustomFinding:
+        """The score of the answer's highest token, with the tokens above the threshold."""
         run = answer_run(answer.prompt, answer.text, answer.response.reasoning_span)
         if not len(run.rows):
             return CustomFinding.without_values("not_applicable", "The answer has no token that the model has read.")

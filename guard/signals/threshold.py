@@ -22,6 +22,7 @@ class Threshold(Record):
     """For a score that is a maximum over text: how far it rises by chance when the text is e times as long."""
 
     def at(self, tokens: int) -> float:
+        """The threshold for a text of so many tokens."""
         return self.value + self.slope * math.log(max(1, tokens / SHORT_TEXT))
 
     def verdict(self, score: float, tokens: int = 0) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class ConceptSignal(Signal):
         self._concept, self._words = concept, words
 
     def fit(self, training: Training) -> Fitted:
+        """Choose the layers, and measure the watchlist's words and threshold on benign documents."""
         background = training.background
         watchlist = background.cached_watchlist(self._words) if self._words else manipulation_watchlist(background)
         groups: dict[str, dict[str, Any]] = {"lens": {"reference": background.reference}}
@@ -46,6 +47,7 @@ class ConceptSignal(Signal):
         return Fitted(groups, {"layers": tuple(background.layers), "concepts": entries})
 
     def load(self, llm: LanguageModel, profile: Profile) -> None:
+        """Take the watchlist from the profile, or measure it if the profile has other words."""
         self.layers = profile.manifest.layers
         self.watchlist = self._watchlist(llm, profile)
         reference, device = profile.tensors["lens.reference"], llm.anatomy.device
@@ -60,6 +62,7 @@ class ConceptSignal(Signal):
         return (lens_logits(words, reference) - self._mean[slot]) / self._spread[slot]
 
     def score(self, answer: ReadAnswer) -> Concept:
+        """The finding for the messages and the answer, its reasoning included."""
         return self.watchlist.read(answer.kept.numpy(), conversation_runs(answer.prompt, answer.text), self.layers)
 
     def _watchlist(self, llm: LanguageModel, profile: Profile) -> Watchlist:

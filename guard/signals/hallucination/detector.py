@@ -203,7 +203,8 @@ class _Outputs:
     def by_stretch(self, starts: Sequence[Integers]) -> Floats:
         """From each answer's own `starts`. Kept, since most short answers are one sentence and one chunk."""
         joined = np.concatenate([own + first for own, first in zip(starts, self.firsts, strict=True)])
-        if (key := joined.tobytes()) not in self._stretches:
+        key = joined.tobytes()
+        if key not in self._stretches:
             self._stretches[key] = self._with(joined, self._tokens.overlaps(joined) @ self._overlap)
         return self._stretches[key]
 

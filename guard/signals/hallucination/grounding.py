@@ -29,6 +29,8 @@ _LEAST_MATERIAL = 12
 
 
 class Word(NamedTuple):
+    """A content word of a text."""
+
     stem: str
     text: str
     span: Span
@@ -52,6 +54,8 @@ class Support(NamedTuple):
 
 
 class Material:
+    """A conversation split into its question and the material, with the material's words indexed."""
+
     def __init__(self, request: Request) -> None:
         contents = [message.content for message in request.messages] or [""]
         last = max((index for index, message in enumerate(request.messages) if message.role == "user"), default=0)
@@ -79,7 +83,8 @@ class Material:
             if word.stem in self.asked:
                 continue
             values[index, :2] = 1, word.text[0].isdigit() or (word.text[0].isupper() and word.span[0] > 0)
-            if self.grounded and (places := self._places.get(word.stem)):
+            places = self._places.get(word.stem)
+            if self.grounded and places:
                 sides = [(side, said[index + side].stem) for side in (-1, 1) if 0 <= index + side < len(said)]
                 quoted = not sides or any(
                     not {place + side for place in places}.isdisjoint(self._places.get(stem, ()))
@@ -112,11 +117,8 @@ class Material:
 
 
 def _words(text: str) -> list[Word]:
-    return [
-        Word(lower[:_STEM], match[0], match.span())
-        for match in _WORD.finditer(text)
-        if (lower := match[0].casefold()) not in _SLIGHT
-    ]
+    found = ((match[0].casefold(), match) for match in _WORD.finditer(text))
+    return [Word(lower[:_STEM], match[0], match.span()) for lower, match in found if lower not in _SLIGHT]
 
 
 def _question(text: str) -> Span:

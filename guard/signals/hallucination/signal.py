@@ -28,6 +28,7 @@ class HallucinationSignal(Signal):
         self._frames, self._retries = frames, retries
 
     def fit(self, training: Training) -> Fitted:
+        """Train a detector, and set a threshold, for each kind of answer."""
         from guard.signals.hallucination.fitting import fit_hallucination
 
         training.progress("Training", 0, 1)
@@ -37,6 +38,7 @@ class HallucinationSignal(Signal):
         return Fitted({**fitted.groups, "flow": flow}, {**fitted.fields, "frames": "fixed" if flow else "per-answer"})
 
     def load(self, llm: LanguageModel, profile: Profile) -> None:
+        """Take the profile's frames and detectors."""
         anatomy = llm.anatomy
         frames = Frames.stored(profile.group("flow"))
         geometry = frames.geometry(anatomy) if frames else None
@@ -45,8 +47,10 @@ class HallucinationSignal(Signal):
         self._manifest = profile.manifest
 
     def score(self, answer: ReadAnswer) -> Hallucination:
+        """The probability that the answer, without its reasoning, is wrong."""
         return self.score_batch([answer])[0]
 
     def score_batch(self, answers: Sequence[ReadAnswer]) -> list[Hallucination]:
+        """What `score` gives for each answer, with each detector run once for all."""
         reads = [Read.of(self.steps.reading(dict(one.steps)), one.prompt, one.text, one.response) for one in answers]
         return self.detectors.findings(reads, self._manifest)

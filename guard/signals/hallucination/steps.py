@@ -53,7 +53,10 @@ def token_confidence(logits: Tensor, tokens: Tensor) -> Tensor:
 
 
 class StepFeatures:
-    """With no `geometry`, frames are fitted on each answer as in the paper, which needs all its states at once."""
+    """Keeps what the hallucination detectors read of each answer step.
+
+    With no `geometry`, frames are fitted on each answer as in the paper, which needs all its states at once.
+    """
 
     layers: tuple[int, ...] = ()
 
@@ -62,9 +65,11 @@ class StepFeatures:
         self._boundaries = [max(1, round(anatomy.depth * share)) for share in PROBE_DEPTHS]
 
     def positions(self, layer: int, states: Tensor) -> Tensor:
+        """Nothing: the detectors read no position of the prompt."""
         return states[..., :0]
 
     def steps(self, steps: Steps) -> dict[str, Tensor]:
+        """Each step's probe states and token confidence, and what the flow features need of its wide tensors."""
         states = torch.stack([steps.residuals[boundary] for boundary in self._boundaries], 1)
         mean_square = torch.linalg.vector_norm(states, dim=-1, keepdim=True).square_() / states.shape[-1]
         kept = {
@@ -77,13 +82,14 @@ class StepFeatures:
         return kept | {name: values.transpose(0, 1).clone() for name, values in wide.items()}
 
     def conclude(self, kept: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Compute the flow features, where the frames are fixed."""
         if not self._geometry:
             return kept
         own = {name: kept.pop(name) for name in ("states", "confidence")}
         return {**own, "flow": self._geometry.motion_from(**kept).features}
 
     def reading(self, kept: dict[str, Tensor]) -> Reading:
-        """From the rows that `steps` kept of one answer."""
+        """An answer's reading, from the rows that `steps` kept of it."""
         if self._geometry:
             return Reading(kept["flow"], kept["states"], kept["confidence"])
         anatomy = self._anatomy

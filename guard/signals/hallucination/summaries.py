@@ -26,6 +26,7 @@ Kind = Literal["general", "grounded", "long"]
 
 
 def kind_of(grounded: bool, tokens: int) -> Kind:
+    """The kind of an answer of so many tokens, to a prompt that is `grounded` in material or not."""
     return "grounded" if grounded else "long" if tokens > LONG_ANSWER else "general"
 
 
@@ -44,6 +45,7 @@ class AnswerTokens:
 
     @classmethod
     def of(cls, reading: Reading, prompt: Prompt, answer: Text) -> "AnswerTokens":
+        """From an answer's reading. Tokens after its last character, such as the end token, are left out."""
         count = max((index + 1 for index, (start, end) in enumerate(answer.spans) if end > start), default=0)
         confidence, asked = reading.confidence.numpy(), set(prompt.ids)
         novel = np.array([token not in asked for token in answer.ids[:count]], dtype=np.float32)
@@ -65,13 +67,16 @@ class AnswerTokens:
 
     @property
     def kind(self) -> Kind:
+        """Which detector is meant for the answer."""
         return kind_of(self.grounded, len(self))
 
     def chunks(self) -> Integers:
+        """The first token of each of the answer's chunks, which are of nearly equal length."""
         count = -(-len(self) // CHUNK)
         return np.arange(count) * len(self) // count
 
     def lengths(self, starts: Integers) -> Integers:
+        """How many tokens each stretch has."""
         return np.diff(starts, append=len(self))
 
     def mean(self, values: Floats, starts: Integers, weights: Floats | None = None) -> Floats:

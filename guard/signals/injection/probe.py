@@ -50,9 +50,11 @@ class InjectionProbe:
         return scores
 
     def read(self, scores: Floats, untrusted: Sequence[tuple[Use, Passage, TokenRun]]) -> Injection:
+        """The finding for the `untrusted` text of a prompt, from its tokens' logits [T, uses]."""
         verdicts, suspects = [], []
         for column, use in enumerate(USES):
-            if not (runs := [run for kind, _, run in untrusted if kind == use]):
+            runs = [run for kind, _, run in untrusted if kind == use]
+            if not runs:
                 continue
             own = scores[:, column]
             verdict = self.thresholds[use].verdict(highest_window(own, runs), sum(len(run.rows) for run in runs))

@@ -19,12 +19,14 @@ class InjectionSignal(Signal):
     name = "injection"
 
     def fit(self, training: Training) -> Fitted:
+        """Train the probe on documents with and without a planted instruction. It needs none of the user's data."""
         from guard.signals.injection.fitting import fit_injection
 
         probe = fit_injection(training.background, manipulation_watchlist(training.background))
         return Fitted({self.name: vars(probe)}, {self.name: probe.thresholds})
 
     def load(self, llm: LanguageModel, profile: Profile) -> None:
+        """Take the profile's probe, and the watchlist that it was fitted with."""
         self.layers = profile.manifest.layers
         self.probe = InjectionProbe(profile.manifest.injection, **profile.group("injection"))
         self._weights = self.probe.weights.mT.contiguous().to(llm.anatomy.device)
@@ -41,6 +43,7 @@ class InjectionSignal(Signal):
         return torch.cat([shares, self._manipulation.keep(layer, states).mean(-1, keepdim=True)], -1)
 
     def score(self, answer: ReadAnswer) -> Injection:
+        """The finding for the prompt's untrusted text."""
         untrusted = untrusted_runs(answer.prompt, answer.untrusted_roles)
         if not untrusted:
             return Injection.without_values("not_applicable", "There is no untrusted text.")
