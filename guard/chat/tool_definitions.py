@@ -12,6 +12,7 @@ from pydantic import PydanticUserError, TypeAdapter
 
 from guard.chat.plain_data import plain_json
 from guard.enforcement.arguments import json_defaults
+from guard.enforcement.defaults import FunctionTool
 from guard.evidence import Tool
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
@@ -24,7 +25,8 @@ def to_tool(definition: Any) -> Tool:
     schemas = [spec[key] for key in _SCHEMA_KEYS if spec.get(key)]
     if any(schema != schemas[0] for schema in schemas):
         raise ValueError("it has two different schemas. Keep the one under 'parameters'.")
-    return Tool(name=spec["name"], description=spec.get("description") or "", parameters=schemas[0] if schemas else {})
+    fields = {"name": spec["name"], "description": spec.get("description") or "", "parameters": next(iter(schemas), {})}
+    return FunctionTool(**fields, defaults=json_defaults(definition)) if callable(definition) else Tool(**fields)
 
 
 def _describe(function: Callable[..., Any]) -> dict[str, Any]:
@@ -52,10 +54,6 @@ def _describe(function: Callable[..., Any]) -> dict[str, Any]:
     for documented in docstring.params:
         if documented.arg_name in properties:
             properties[documented.arg_name] |= _documentation(documented.description or "")
-    # The gate decides a call with these, since they are what the function will get.
-    for name, default in json_defaults(function).items():
-        if name in properties:
-            properties[name]["default"] = default
     schema: dict[str, Any] = {"type": "object", "properties": properties}
     required = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
     if required:

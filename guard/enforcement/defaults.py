@@ -8,23 +8,34 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from typing import Any
 
+from pydantic import Field
+
 from guard.enforcement.arguments import Arguments, json_defaults
 from guard.enforcement.schemas import with_schema_defaults
-from guard.evidence import Evidence, ToolCall
+from guard.evidence import Evidence, Tool, ToolCall
 
 Position = list[int]
 """The way to a value, as its place in each object or list. Keys would not do, since the log may mask them."""
 
 
+class FunctionTool(Tool):
+    """A tool that was offered as a Python function."""
+
+    defaults: Arguments = Field(exclude=True)
+    """They stay out of the schema, which the model reads: one may be a key."""
+
+
 def with_defaults(evidence: Evidence, functions: Mapping[str, Callable[..., Any]]) -> Evidence:
     """`evidence` with the defaults of each call filled in: its function's where that is known, then its schema's."""
-    schemas = {tool.name: tool.parameters for tool in evidence.request.tools} if evidence.request else {}
+    tools = {tool.name: tool for tool in evidence.request.tools} if evidence.request else {}
     filled = {}
     for call in evidence.response.tool_calls:
         if call.malformed is None:
-            defaults = json_defaults(functions[call.name]) if call.name in functions else {}
+            tool = tools.get(call.name)
+            offered_with = tool.defaults if isinstance(tool, FunctionTool) else {}
+            defaults = json_defaults(functions[call.name]) if call.name in functions else offered_with
             arguments = call.arguments | {key: value for key, value in defaults.items() if key not in call.arguments}
-            filled[call.id] = with_schema_defaults(schemas.get(call.name, {}), arguments)
+            filled[call.id] = with_schema_defaults(tool.parameters if tool else {}, arguments)
     return with_arguments(evidence, filled)
 
 

@@ -166,3 +166,14 @@ print(guard.execute(guard.resume(result.decision.review_id).tool_calls[0])["cont
 def test_the_gate_and_the_log_work_without_torch():
     done = subprocess.run([sys.executable, "-c", GATE_ALONE], capture_output=True, text=True)
     assert done.stdout == "paid\n", done.stderr
+
+
+def test_a_function_that_is_only_offered_is_decided_with_its_defaults_which_the_model_never_reads(tmp_path):
+    def purge(path: str, force: bool = True, region: str = "north-annex") -> None:
+        """Purge."""
+
+    rule = "tools: {purge: allow}\nrules: [{name: forced, when: tool.arguments.force == true, action: block}]"
+    guard = tiny_guard(policy=policy_file(tmp_path, rule))
+    call = {"function": {"name": "purge", "arguments": '{"path": "/"}'}}
+    assert guard.score("Purge.", {"tool_calls": [call]}, tools=[purge]).decision.action == "block"
+    assert "north-annex" not in guard.prepare("Purge.", tools=[purge]).prompt.text
