@@ -32,7 +32,8 @@ class Webhook:
         self._url = http_url(url, "The webhook must be an HTTP URL, such as https://example.com/hook.")
         # No connection is kept, so a forked child shares none with its parent.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        self._client = httpx.Client(timeout=TIMEOUT_SECONDS, limits=limits, trust_env=False)
+        # With a transport of its own, the client takes certificates from the environment, and no proxy.
+        self._client = httpx.Client(timeout=TIMEOUT_SECONDS, transport=httpx.HTTPTransport(limits=limits))
         self._lock = Lock()
         self._announced: LRUCache[str, bool] = LRUCache(10_000)
         self._deliveries: list[Thread] = []

@@ -37,12 +37,13 @@ class Prefix:
 
 
 class Prefixes:
-    """The latest turns of recent conversations, within `limit` bytes."""
+    """The latest turns of recent conversations, within `limit` bytes, and at most one beside them that is larger."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self._lock = Lock()
         self._kept: list[tuple[list[int], Prefix]] = []
+        self._oversized: list[tuple[list[int], Prefix]] = []
 
     def find(self, prompt: list[int]) -> Prefix | None:
         """The cached start of a prompt that continues an earlier prompt.
@@ -51,17 +52,30 @@ class Prefixes:
         another had asked, and its rounding would depend on unrelated traffic.
         """
         with self._lock:
-            earlier = [kept for asked, kept in self._kept if len(asked) < len(prompt) and _starts(prompt, asked)]
+            pairs = [*self._kept, *self._oversized]
+        earlier = [kept for asked, kept in pairs if len(asked) < len(prompt) and _starts(prompt, asked)]
         shared = [(len(commonprefix([prefix.ids, prompt[:-1]])), prefix) for prefix in earlier]  # noqa: RUF071
         count, prefix = max(shared, key=lambda pair: pair[0], default=(0, None))
         return prefix.first(count) if prefix else None
 
-    def keep(self, prompt: list[int], prefix: Prefix) -> None:
-        """Keep `prefix` for the prompts that continue `prompt`, in place of its conversation's earlier turn."""
-        if prefix.size > self.limit:
+    def known_length(self, prompt: list[int]) -> int:
+        """The number of tokens that `find` gives."""
+        start = self.find(prompt)
+        return len(start.ids) if start else 0
+
+    def keep(self, prompt: list[int], prefix: Prefix, *, any_size: bool = False) -> None:
+        """Keep `prefix` for the prompts that continue `prompt`, in place of its conversation's earlier turn.
+
+        With `any_size`, one that is over the limit is kept too, until the next such one comes.
+        """
+        if prefix.size > self.limit and not any_size:
             return
         with self._lock:
-            self._kept = [*(pair for pair in self._kept if not _starts(prompt, pair[0])), (prompt, prefix)]
+            self._kept = [pair for pair in self._kept if not _starts(prompt, pair[0])]
+            if prefix.size > self.limit:
+                self._oversized = [(prompt, prefix)]
+                return
+            self._kept.append((prompt, prefix))
             while sum(kept.size for _, kept in self._kept) > self.limit:
                 del self._kept[0]
 
@@ -106,11 +120,16 @@ def batch_cache(config: Any, prefixes: Sequence[Prefix | None], columns: int) ->
         stacked = []
         for side, like in enumerate(pair):
             rows = [prefix.layers[index][side] if prefix else like[:, :0] for prefix in prefixes]
-            stacked.append(
-                torch.stack([torch.nn.functional.pad(row, (0, 0, columns - row.shape[1], 0)) for row in rows])
-            )
+            stacked.append(_padded(rows, columns))
         cache.update(*stacked, index)
     return cache
+
+
+def _padded(rows: Sequence[Tensor], columns: int) -> Tensor:
+    """[rows, heads, columns, head width]. One row that needs no padding is not copied, since the cache copies it."""
+    if len(rows) == 1 and rows[0].shape[1] == columns:
+        return rows[0][None]
+    return torch.stack([torch.nn.functional.pad(row, (0, 0, columns - row.shape[1], 0)) for row in rows])
 
 
 def row_layers(cache: Any, row: int, columns: slice) -> list[tuple[Tensor, Tensor]]:

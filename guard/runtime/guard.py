@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from pathlib import Path
 from queue import SimpleQueue
@@ -14,7 +14,7 @@ from guard.audit.store import Store
 from guard.chat.messages import Messages, Tools, to_request
 from guard.enforcement.checks import Verifier
 from guard.enforcement.enforcer import Enforcer
-from guard.engines.engine import Engine, Listener, Query, Task
+from guard.engines.engine import Answer, Engine, Listener, Task
 from guard.errors import InputError
 from guard.evidence import Result
 from guard.policy import Policy
@@ -23,6 +23,7 @@ from guard.runtime.models import PREFIX_CACHE_BYTES, Models, ReaderSource
 from guard.runtime.pipeline import run_pipeline
 from guard.runtime.queries import to_query
 from guard.runtime.requirements import PolicySource, usable_policy
+from guard.runtime.spans import AnswerSpan
 from guard.runtime.streams import AnswerStream
 
 if TYPE_CHECKING:
@@ -101,7 +102,10 @@ class Guard:
 
     @classmethod
     def from_endpoint(cls, url: str, *, model: str, api_key: str | None = None, **settings: Any) -> Self:
-        """Guard the `model` behind an OpenAI-compatible base URL. `settings` are `Guard`'s."""
+        """Guard the `model` behind an OpenAI-compatible base URL, such as that of vLLM, llama.cpp or Ollama.
+
+        `api_key` is sent to it as a bearer token. `settings` are `Guard`'s.
+        """
         from guard.engines.endpoint import EndpointEngine
 
         engine = EndpointEngine(url, model, api_key)
@@ -180,7 +184,7 @@ class Guard:
         conversation_id: object = None,
     ) -> Result:
         """Decide and record an answer from elsewhere: a string, or an OpenAI-style assistant message."""
-        request = to_request(messages, tools, metadata, conversation_id)
+        request = to_request(messages, tools, metadata, conversation_id, keep_unread=True)
         given = given_answer(request, answer, self.policy.untrusted, self._models.writer, self.reader)
         return run_pipeline([given], self.reader, self.enforcer)[0]
 
@@ -197,15 +201,9 @@ class Guard:
 
     def prepare(self, messages: Messages, listener: Listener | None = None, /, **options: Any) -> Task:
         """Check the arguments of `chat`, and have the engine make them ready."""
-        task: Task = self._writer.prepare(to_query(messages, self.policy.untrusted, **options), listener)
+        query = to_query(messages, self.policy.untrusted, keep_unread=self.model is None, **options)
+        task: Task = self._writer.prepare(query, listener)
         return task
-
-    def read_ahead(self, query: Query) -> None:
-        """Have the reader take in a conversation while an endpoint answers it."""
-        # Reading the answer meets the same error if it lasts, and records it.
-        with suppress(Exception):
-            if self.reader:
-                self.reader.read_ahead(query.request, query.untrusted_roles)
 
     @property
     def _writer(self) -> Engine[Any]:
@@ -214,14 +212,35 @@ class Guard:
         return self.engine
 
     def _answer(self, tasks: Sequence[Task], stream: AnswerStream | None = None) -> list[Result]:
-        answers = self._writer.write(tasks, self.read_ahead)
-        error = next((answer.error for answer in answers if answer.error), None)
-        if error is None:
-            return run_pipeline(answers, self.reader, self.enforcer, stream)
-        if stream:
-            # A stream has shown text already, so even a failed one gets its record.
-            run_pipeline(answers, self.reader, self.enforcer, stream)
-        raise error
+        spans = [AnswerSpan(task.query, self.model_name, remote=self.model is None) for task in tasks]
+        failure = None
+        try:
+            with spans[0].current() if len(spans) == 1 else nullcontext():
+                answers, results = self._write_and_record(tasks, stream)
+            for span, result in zip(spans, results, strict=True):
+                span.describe(result)
+            for answer in answers:
+                if answer.error:
+                    raise answer.error
+            return results
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            for span in spans:
+                span.end(failure)
+
+    def _write_and_record(
+        self, tasks: Sequence[Task], stream: AnswerStream | None
+    ) -> tuple[list[Answer], list[Result]]:
+        reader = self.reader
+        ahead = {id(task.query): reader.read_ahead(task.query) for task in tasks} if reader else {}
+        answers = self._writer.write(tasks, (lambda query: ahead[id(query)].step()) if reader else None)
+        errors = [answer.error for answer in answers if answer.error]
+        # A stream has shown text, and an endpoint has been sent the conversation, so their failures get a record.
+        if errors and not stream and self.model is not None:
+            raise errors[0]
+        return answers, run_pipeline(answers, self.reader, self.enforcer, stream)
 
     def _stream(self, task: Task, stream: AnswerStream, news: SimpleQueue[bool]) -> Generator[str | Result, None, None]:
         """`news` gets true when there is more text, and false at the end."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from functools import partial
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from guard.engines.capacity import Capacity
 from guard.engines.engine import Answer, Engine, Query, Task
@@ -14,7 +15,11 @@ from guard.errors import EndpointError, GuardError, InputError, ModelError
 from guard.evidence import Response, Result
 from guard.runtime.guard import Guard
 from guard.runtime.pipeline import run_pipeline
+from guard.runtime.spans import AnswerSpan
 from guard.runtime.streams import AnswerStream
+
+if TYPE_CHECKING:
+    from guard.runtime.reader import ReadAhead
 
 
 class Busy(GuardError):
@@ -33,6 +38,16 @@ class Recorded:
     result: Result
 
 
+@dataclass(frozen=True)
+class _Accepted:
+    """A task on its way to its record."""
+
+    task: Task
+    span: AnswerSpan
+    ahead: "ReadAhead | None"
+    recorded: Future[Recorded] = field(default_factory=Future)
+
+
 class Scheduler:
     """Every accepted task gets one record, whether it is answered, cancelled or fails.
 
@@ -47,6 +62,7 @@ class Scheduler:
         self._lock = Lock()
         self._open: set[Task] = set()
         self._closed = False
+        self._out_of_time = False
         self._writing = ThreadPoolExecutor(capacity.batch, "guard-write")
         self._recording = ThreadPoolExecutor(capacity.batch, "guard-record")
 
@@ -83,6 +99,7 @@ class Scheduler:
 
     def cancel_all(self) -> None:
         """Cut short every answer that is accepted."""
+        self._out_of_time = True
         with self._lock:
             listeners = [task.listener for task in self._open if task.listener]
         for listener in listeners:
@@ -98,48 +115,71 @@ class Scheduler:
             return self._closed and not self._open
 
     def _start(self, task: Task) -> Future[Recorded]:
-        recorded: Future[Recorded] = Future()
-        written = self._writing.submit(self._write, task)
-        written.add_done_callback(lambda _: self._recording.submit(self._record, task, recorded, written))
+        reader = self.guard.reader
+        span = AnswerSpan(task.query, self.engine.name, remote=self.guard.model is None)
+        accepted = _Accepted(task, span, reader.read_ahead(task.query) if reader else None)
+        written = self._writing.submit(self._write, accepted)
+        written.add_done_callback(partial(self._recording.submit, self._finish, accepted))
         if task.listener:
             # This frees a place in the queue at once. An answer that has begun is ended by its engine.
             task.listener.on_cancel(written.cancel)
-        return recorded
+        return accepted.recorded
 
-    def _write(self, task: Task) -> Answer:
+    def _write(self, accepted: _Accepted) -> Answer:
+        task = accepted.task
         if task.listener and task.listener.cancelled:
             return self._unanswered(task)
-        return self.engine.write([task], self._read_ahead)[0]
+        with accepted.span.current():
+            return self.engine.write([task], partial(self._read_a_step, accepted))[0]
 
-    def _read_ahead(self, query: Query) -> None:
-        if self.guard.reader:
-            self.model_thread.submit(partial(self.guard.read_ahead, query))
+    def _read_a_step(self, accepted: _Accepted, _query: Query) -> bool:
+        """Conversations take turns in the model's thread, so a long one keeps nobody waiting for more than a step."""
+        ahead = accepted.ahead
+        if ahead is None:
+            return False
+
+        def step() -> bool:
+            ahead.abandoned = self._out_of_time
+            return not ahead.abandoned and ahead.step()
+
+        return self.model_thread.call(step)
 
     def _unanswered(self, task: Task, error: Exception | None = None) -> Answer:
         response = Response(finish_reason="error" if error else "cancelled")
         return Answer(task.query.request, response, self.engine.name, error=error)
 
-    def _record(self, task: Task, recorded: Future[Recorded], written: Future[Answer]) -> None:
+    def _finish(self, accepted: _Accepted, written: Future[Answer]) -> None:
+        try:
+            with accepted.span.current():
+                recorded = self._record(accepted, written)
+        except BaseException as failure:  # Even a callback's SystemExit must not leave the client waiting.
+            accepted.span.end(failure)
+            self._forget(accepted.task)
+            is_ordinary = isinstance(failure, Exception)
+            accepted.recorded.set_exception(failure if is_ordinary else RuntimeError(type(failure).__name__))
+        else:
+            accepted.span.end()
+            self._forget(accepted.task)
+            accepted.recorded.set_result(recorded)
+
+    def _record(self, accepted: _Accepted, written: Future[Answer]) -> Recorded:
+        task = accepted.task
         try:
             answer = self._unanswered(task) if written.cancelled() else written.result()
         except Exception as error:
             answer = self._unanswered(task, error)
         stream = task.listener if isinstance(task.listener, AnswerStream) else None
-        try:
-            (result,) = run_pipeline([answer], self.guard.reader, self.guard.enforcer, stream, self.model_thread.call)
-            if answer.error:
-                raise _reported(answer.error, result.id) from answer.error
-        except Exception as failure:
-            self._forget(task)
-            recorded.set_exception(failure)
-        else:
-            self._forget(task)
-            recorded.set_result(Recorded(answer, result))
+        (result,) = run_pipeline([answer], self.guard.reader, self.guard.enforcer, stream, self.model_thread.call)
+        accepted.span.describe(result)
+        if answer.error:
+            raise _reported(answer.error, result.id) from answer.error
+        return Recorded(answer, result)
 
     def _forget(self, *tasks: Task) -> None:
         with self._lock:
             self._open.difference_update(tasks)
-        self.model_thread.wake()
+        if self._closed:
+            self.model_thread.wake()
 
 
 def _serving_engine(guard: Guard, capacity: Capacity, thread: ModelThread) -> Engine[Any]:
@@ -158,5 +198,6 @@ def _serving_engine(guard: Guard, capacity: Capacity, thread: ModelThread) -> En
 def _reported(error: Exception, record_id: str) -> ModelError:
     """Another library's message could quote the answer."""
     cause = str(error) if isinstance(error, GuardError) else f"Generation failed with {type(error).__name__}."
-    message = f"{cause} Its record is {record_id}."
-    return EndpointError(message, error.status) if isinstance(error, EndpointError) else ModelError(message)
+    reported = copy(error) if isinstance(error, EndpointError) else ModelError()
+    reported.args = (f"{cause} Its record is {record_id}.",)
+    return reported
