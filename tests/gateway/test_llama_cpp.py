@@ -53,12 +53,12 @@ def test_the_answer_is_the_engines_own(url, gateway, results, ask):
 
 @pytest.mark.parametrize("ask", [whole, streamed])
 def test_a_call_is_parsed_by_the_engine_and_its_result_is_read(gateway, results, ask):
-    # So small a model must be pushed to the first token of a call.
     options = {"tools": [WEATHER], "temperature": 0, "max_tokens": 40, "parallel_tool_calls": False}
-    message = ask(gateway, QUESTION, tool_choice="required", logit_bias={"44": 100}, **options).choices[0].message
+    question = [{"role": "user", "content": "Weather in Paris?"}]
+    message = ask(gateway, question, tool_choice="required", **options).choices[0].message
     (call,) = message.tool_calls
     assert (call.id, results[-1].tool_calls[0].arguments) == (results[-1].tool_calls[0].id, {"city": "Paris"})
-    history = [*QUESTION, *results[-1].messages, {"role": "tool", "tool_call_id": call.id, "content": "Rain."}]
+    history = [*question, *results[-1].messages, {"role": "tool", "tool_call_id": call.id, "content": "Rain."}]
     ask(gateway, history, **options | {"max_tokens": 2})
     assert results[-1].evidence.signals.injection.status == "ok"
 
