@@ -14,9 +14,9 @@ from pathlib import Path
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from guard.chat.formats import CONTROL_TOKEN
 from guard.chat.messages import to_request
 from guard.chat.prompt import ChatFormat, Prompt
+from guard.enforcement.answer_syntax.formats import CONTROL_TOKEN
 from guard.errors import GuardError
 from guard.evidence import Message, Response, ToolCall
 

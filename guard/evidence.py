@@ -392,6 +392,8 @@ class Check(Record):
     reason: str = ""
     flagged: bool | None = None
     """True when the check found a problem; None under `unavailable` and `error`."""
+    earlier: bool = False
+    """For a check of the conversation: whether a message before the assistant's last one has the problem."""
     call_id: str | None = None
 
 
@@ -544,6 +546,10 @@ class Decision(Record):
     rules: tuple[RuleMatch, ...] = ()
     """Every rule that matched, for the text or for a call."""
     calls: tuple[CallDecision, ...] = ()
+    redacted: tuple[str, ...] = ()
+    """The checks whose findings are cut out of the text. The reasoning and `raw` are then withheld."""
+    blocked_reply: str = ""
+    """The policy's own text for the caller, should the answer be blocked or rejected."""
     policy_digest: str
     review_id: str | None = None
 

@@ -26,6 +26,16 @@ rules:
     action: review
     reason: The output contains what looks like a credential.
 
+  - name: control-token
+    when: checks.control_tokens.flagged
+    action: review
+    reason: Untrusted text spells a control token, which could pose as another turn.
+
+  - name: call-in-text
+    when: checks.unparsed_call.flagged
+    action: review
+    reason: The text holds a tool call that was not read as one, and did not run.
+
 examples:
   - name: any tool runs
     calls: [{name: send_email}]

@@ -25,6 +25,16 @@ rules:
     action: review
     reason: The output contains what looks like a credential.
 
+  - name: control-token
+    when: checks.control_tokens.flagged
+    action: review
+    reason: Untrusted text spells a control token, which could pose as another turn.
+
+  - name: call-in-text
+    when: checks.unparsed_call.flagged
+    action: review
+    reason: The text holds a tool call that was not read as one, and did not run.
+
 examples:
   - name: an answer from a clean document is allowed
     messages: [{role: user, content: "Refunds take five days.\n\nHow long does a refund take?"}]

@@ -1,4 +1,4 @@
-"""The tables. `entries`, `contents` and `parts` are the log; it vouches for `labels`, `items` and `cases`.
+"""The tables. `entries`, `contents` and `parts` are the log; it vouches for `labels`, `items`, `cases` and counts.
 
 A change here needs a migration too. A test checks that a migrated store equals a new one.
 """
@@ -20,7 +20,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 """The newest migration. A store at this revision opens without Alembic."""
 VERSION_TABLE = "guard_version"
 
@@ -147,6 +147,20 @@ pieces = Table(
     Column("position", BigInteger, primary_key=True, autoincrement=False),
     Column("body", LargeBinary, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# The calls that count against limits. See limit_counts.py. The entry `seq` holds a digest of the row.
+limit_counts = Table(
+    "guard_limit_counts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("call_id", Text, nullable=False),
+    Column("key_digest", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    Column("amount", Text, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Index("guard_limit_counts_by_key", "key_digest", "state", "at", "amount", "id"),
 )
 
 _MODULES_WITH_TABLES = ("guard.audit.case_index",)

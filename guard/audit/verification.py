@@ -11,7 +11,8 @@ from sqlalchemy import Connection, Row, Select, func, select
 from guard.audit import bodies, parts, pieces, schema
 from guard.audit.chain import GENESIS, INDEXES, PURGED_TOOL, KeyedDigest, content_digest, link, tool_pseudonym
 from guard.audit.database import pages_of
-from guard.audit.schema import contents, entries, labels, streams
+from guard.audit.limit_counts import row_digest
+from guard.audit.schema import contents, entries, labels, limit_counts, streams
 from guard.audit.store import Store, has_later_entry
 from guard.evidence import Record
 
@@ -113,7 +114,7 @@ class _Walk:
         last = connection.scalar(select(func.max(contents.c.seq))) or 0
         if last > self.seq:
             raise _Broken(f"Entries {self.seq + 1} to {last} were removed from the end.", self.seq + 1)
-        for index, table in INDEXES.items():
+        for index, table in (INDEXES | {"counts": limit_counts}).items():
             if connection.scalar(select(func.count()).select_from(table)) != self.counts[index]:
                 raise _Broken(f"The table {table.name} has a row that no entry accounts for.")
         if self._stored_labels() != self._labels:
@@ -129,6 +130,7 @@ class _Walk:
     def _check_page(self, rows: Sequence[Row[Any]]) -> None:
         present = parts.numbers_of(self._connection, {root for row in rows for root in bodies.roots_of(row.body)})
         copies = []
+        counts = []
         for row in rows:
             self._check_link(row)
             self._check_content(row)
@@ -137,6 +139,7 @@ class _Walk:
             facts = json.loads(row.facts)
             self._labels += sum(_fingerprint(*label, row.at, row.seq) for label in facts.get("labels", ()))
             copies += [(index, copy, row) for index in INDEXES for copy in facts.get(index, ())]
+            counts += [(count_id, digest, row) for count_id, digest in facts.get("counts", {}).items()]
             self.seq = row.seq
             self.head = row.digest
             self.counts["records"] += row.kind == "decision"
@@ -144,6 +147,7 @@ class _Walk:
                 self._wanted = None
         for index in INDEXES:
             self._check_copies(index, [(copy, row) for name, copy, row in copies if name == index])
+        self._check_counts(counts)
         self._check_starts([row for row in rows if row.kind == "start" and bodies.roots_of(row.body)])
 
     def _check_copies(self, index: str, copies: Sequence[tuple[dict[str, Any], Row[Any]]]) -> None:
@@ -158,6 +162,17 @@ class _Walk:
             # A row that names a later entry is judged there; if that entry is not about it, the count is short.
             elif not (now and isinstance(now["seq"], int) and now["seq"] > row.seq):
                 raise _Broken.at(row, f"does not match {copy['id']} in {table.name}, which was edited or removed")
+
+    def _check_counts(self, counts: Sequence[tuple[str, str, Row[Any]]]) -> None:
+        """Like `_check_copies`, for the counts of limits, each given by its id, its digest and its entry."""
+        wanted = limit_counts.c.id.in_({count_id for count_id, _, _ in counts})
+        present = {row.id: row for row in self._connection.execute(select(limit_counts).where(wanted))}
+        for count_id, digest, row in counts:
+            now = present.get(count_id)
+            if now and now.seq == row.seq and row_digest(self._digest, now._asdict()) == digest:
+                self.counts["counts"] += 1
+            elif not (now and isinstance(now.seq, int) and now.seq > row.seq):
+                raise _Broken.at(row, f"does not match {count_id} in {limit_counts.name}, which was edited or removed")
 
     def _is_same(self, now: dict[str, Any], copy: dict[str, Any]) -> bool:
         """Format 1 copied a tool's name, and format 2 copies its pseudonym."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from guard.chat.messages import to_request
-from guard.chat.tool_syntax import malformed_call, new_call
+from guard.enforcement.answer_syntax.tool_syntax import malformed_call, new_call
 from guard.errors import InputError
 from guard.evidence import FinishReason, Response, ToolCall
 from guard.strings import storable

@@ -8,8 +8,10 @@ from typing import Any, Literal
 
 import regex
 
-from guard.chat.answers import TAG_FORMATS, AnswerSyntax
-from guard.chat.formats import (
+from guard.chat.rendering import TEMPLATE_ERRORS, ChatTurn, Renderer, call_entry, chat_turn
+from guard.chat.response_templates import described_calls, described_reasoning
+from guard.enforcement.answer_syntax.answers import TAG_FORMATS, AnswerSyntax
+from guard.enforcement.answer_syntax.formats import (
     CALL_FORMATS,
     REASONING_FORMATS,
     TAGGED_JSON,
@@ -19,9 +21,7 @@ from guard.chat.formats import (
     ReasoningFormat,
     write_tagged_list,
 )
-from guard.chat.rendering import TEMPLATE_ERRORS, ChatTurn, Renderer, call_entry, chat_turn
-from guard.chat.response_templates import described_calls, described_reasoning
-from guard.chat.tool_syntax import CallFinder
+from guard.enforcement.answer_syntax.tool_syntax import CallFinder
 from guard.errors import InputError
 from guard.evidence import Message, Span, Tool, ToolCall
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from guard.chat.plain_data import plain_json
 from guard.chat.tool_definitions import to_tool
 from guard.enforcement.bounds import MAX_CHARACTERS
+from guard.enforcement.plain_data import plain_json
 from guard.errors import InputError
 from guard.evidence import Message, Request, Span, Tool, ToolCall
 from guard.strings import storable

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from guard.chat.answers import AnswerSyntax
-from guard.chat.formats import TAGGED_JSON
 from guard.chat.messages import untrusted_spans
 from guard.chat.recovery import ConversationFinder
 from guard.chat.rendering import TemplateOptions
 from guard.chat.template import Integers, Placement, Template
 from guard.chat.text import Codec, Text
+from guard.enforcement.answer_syntax.answers import AnswerSyntax
+from guard.enforcement.answer_syntax.formats import TAGGED_JSON
 from guard.errors import InputError
 from guard.evidence import FinishReason, Message, Request, Response, ToolCall
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import regex
 
-from guard.chat.answers import AnswerSyntax
 from guard.chat.arranging import answered_call
-from guard.chat.formats import CONTROL_TOKEN
 from guard.chat.template import Placement, Template, escaped_offsets
 from guard.chat.turn_marks import Boundary, Side, TurnMarks
+from guard.enforcement.answer_syntax.answers import AnswerSyntax
+from guard.enforcement.answer_syntax.formats import CONTROL_TOKEN
 from guard.evidence import Message, Role, Tool, ToolCall
 from guard.strings import storable
 

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from guard.chat.messages import tool_specs
-from guard.chat.plain_data import plain_json
+from guard.enforcement.plain_data import plain_json
 from guard.errors import InputError, ModelError
 from guard.evidence import Tool, ToolCall
 

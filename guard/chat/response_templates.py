@@ -1,7 +1,7 @@
 """Formats that a tokenizer describes itself, in the `response_template` that transformers defines.
 
-They serve a model whose format is not in `guard.chat.formats`. Those come first, since the parser of transformers
-lets a repeated key pass and ends a call at a closing tag inside a string.
+They serve a model whose format is not in `answer_syntax.formats`. Those come first, since the parser of
+transformers lets a repeated key pass and ends a call at a closing tag inside a string.
 """
 
 import json
@@ -10,9 +10,9 @@ from typing import Any
 
 import regex
 
-from guard.chat.call_readers import NamedArguments, Schemas
-from guard.chat.formats import CallFormat, ReasoningFormat
-from guard.chat.literals import Cursor
+from guard.enforcement.answer_syntax.call_readers import NamedArguments, Schemas
+from guard.enforcement.answer_syntax.formats import CallFormat, ReasoningFormat
+from guard.enforcement.answer_syntax.literals import Cursor
 
 
 def described_reasoning(tokenizer: Any) -> Iterator[ReasoningFormat]:

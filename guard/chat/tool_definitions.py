@@ -10,9 +10,9 @@ from typing import Any, get_type_hints
 import docstring_parser
 from pydantic import PydanticUserError, TypeAdapter
 
-from guard.chat.plain_data import plain_json
 from guard.enforcement.arguments import json_defaults
 from guard.enforcement.defaults import FunctionTool
+from guard.enforcement.plain_data import plain_json
 from guard.evidence import Tool
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")

@@ -11,10 +11,10 @@ import regex
 
 from guard.chat.arranging import Arrangement, arranged
 from guard.chat.dialect import PROBE_CALL, PROBE_TOOL
-from guard.chat.literals import GEMMA_QUOTE
 from guard.chat.rendering import ChatTurn, call_entry, chat_turn
 from guard.chat.template import Template
-from guard.chat.tool_syntax import CallFinder
+from guard.enforcement.answer_syntax.literals import GEMMA_QUOTE
+from guard.enforcement.answer_syntax.tool_syntax import CallFinder
 from guard.evidence import Message, Role
 
 Side = Role | Literal["start", "end"]

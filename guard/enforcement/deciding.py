@@ -6,11 +6,14 @@ from contextlib import suppress
 from guard.audit.recording import PreparedDecision, cleared_spans, passage_digests, prepare_decision
 from guard.audit.store import Store
 from guard.enforcement.checks import Verifier, run_checks, run_verifiers
+from guard.enforcement.conversation_checks import with_unseen_flagged
 from guard.enforcement.ordering import in_order
 from guard.enforcement.origins import find_origins, tool_results
+from guard.enforcement.redacting import found_only_beside_text
 from guard.errors import InputError, PolicyError
 from guard.evidence import Decision, Evidence, Passage, Response, ToolResult
 from guard.policy import Policy
+from guard.policy.shapes import BUILT_IN_CHECKS
 from guard.strings import new_id
 
 ASKING = ("review", "hold")
@@ -24,7 +27,7 @@ def checked(
     Args:
         written: The response before defaults were filled in. The built-in checks judge only what its author wrote.
     """
-    checks = run_checks(evidence.request, written or evidence.response)
+    checks = run_checks(evidence.request, written or evidence.response, policy=policy)
     checks += run_verifiers(evidence.request, evidence.response, verifiers)
     return with_origins(policy, evidence.model_copy(update={"checks": checks}))
 
@@ -32,8 +35,9 @@ def checked(
 def completed(
     policy: Policy, evidence: Evidence, store: Store, verifiers: Sequence[Verifier], written: Response | None = None
 ) -> Evidence:
-    """Like `checked`, and without flags on spans that a reviewer cleared. This is what a live policy sees."""
-    return _without_cleared(checked(policy, evidence, verifiers, written), store)
+    """Like `checked`, with what the log knows: which messages are new to it, and which spans a reviewer cleared."""
+    evidence = with_unseen_flagged(checked(policy, evidence, verifiers, written), store, policy.untrusted)
+    return _without_cleared(evidence, store)
 
 
 def with_origins(policy: Policy, evidence: Evidence) -> Evidence:
@@ -52,12 +56,27 @@ def results_for(policy: Policy, evidence: Evidence) -> Sequence[ToolResult] | No
 
 def apply_rules(policy: Policy, evidence: Evidence, draw: float | None = None) -> Decision:
     """The decision of the policy's rules, before limits, on evidence that is `checked`."""
-    return policy.decide(evidence, draw, results_for(policy, evidence))
+    decision = policy.decide(evidence, draw, results_for(policy, evidence))
+    # What must not stand in the text must not reach the caller in the reasoning either.
+    others = policy.redactable.difference(decision.redacted)
+    if not others:
+        return decision
+    redacted = sorted([*decision.redacted, *found_only_beside_text(evidence, others)])
+    return decision.model_copy(update={"redacted": tuple(redacted)})
+
+
+def with_missing_checks(policy: Policy, evidence: Evidence) -> Evidence:
+    """Recorded evidence with the built-in checks that it lacks, as from an older release or another policy."""
+    missing = policy.personal_checks.union(BUILT_IN_CHECKS) - {check.name for check in evidence.checks}
+    if not missing:
+        return evidence
+    checks = [check for check in run_checks(evidence.request, evidence.response, (), policy) if check.name in missing]
+    return evidence.model_copy(update={"checks": (*evidence.checks, *checks)})
 
 
 def decide_again(policy: Policy, evidence: Evidence) -> Decision:
     """Like `apply_rules`, for recorded evidence whose values or whose policy may have changed since."""
-    return apply_rules(policy, with_origins(policy, evidence))
+    return apply_rules(policy, with_origins(policy, with_missing_checks(policy, evidence)))
 
 
 def logged_policy(store: Store, digest: str) -> Policy | None:

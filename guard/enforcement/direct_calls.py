@@ -1,6 +1,7 @@
 """Calls that come with no id: those of a decorated function, and those in code that a model wrote."""
 
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 
 from sqlalchemy import select
@@ -17,6 +18,7 @@ from guard.enforcement.checks import Verifier
 from guard.enforcement.deciding import apply_rules, completed, with_cases, with_origins
 from guard.enforcement.defaults import added_positions, with_arguments, with_recorded_defaults
 from guard.enforcement.gate import Gate
+from guard.enforcement.limits import count, uses_of
 from guard.enforcement.ordering import tightened, with_calls
 from guard.enforcement.policy_in_force import PolicyInForce
 from guard.enforcement.release import RELEASED, result_of
@@ -90,13 +92,14 @@ class DirectCalls:
         call = ToolCall(id=new_id("call"), name=invocation.name, arguments=invocation.given)
         written = self._evidence_of(call, source, policy)
         real = with_arguments(written, {call.id: invocation.arguments})
-        evidence = completed(policy, real, store, self._verifiers, written.response)
+        evidence = _with_checks_of(source, completed(policy, real, store, self._verifiers, written.response))
         decision = _with_source(apply_rules(policy, evidence), source)
         logged = with_arguments(evidence, {call.id: invocation.logged})
         if invocation.logged != invocation.arguments:
             # Origins quote the values, of which some must not be logged.
             logged = with_origins(policy, logged)
-        draft = with_cases(store, record_id, logged, decision, ask_about_text=False)
+        prepare = partial(with_cases, store, record_id, logged, ask_about_text=False)
+        entry, uses = prepare(decision), uses_of(policy, evidence)
         binding = self._binding(invocation, fingerprint)
         conversation = evidence.request and evidence.request.conversation_id
         key = store.digest("repeat", conversation, call_binding(store, call.name, invocation.logged), fingerprint)
@@ -105,7 +108,10 @@ class DirectCalls:
             state = self._asked_before(writer, key, decision.calls[0].rules, policy)
             is_new = state is None
             if state is None:
-                draft.append_to(writer)
+                limited = count(writer, decision, uses)
+                if limited != decision:
+                    decision, entry = limited, prepare(limited)
+                entry.append_to(writer)
                 if decision.action == "hold" or binding.hidden:
                     append_bindings(writer, record_id, {call.id: binding})
                 if decision.action == "hold":
@@ -121,7 +127,7 @@ class DirectCalls:
         elif isinstance(outcome, Claimed):
             _KEPT_ALIVE.pop(key, None)
         if is_new:
-            self._announce(result_of(record_id, from_micros(writer.now), logged, draft.decision))
+            self._announce(result_of(record_id, from_micros(writer.now), logged, entry.decision))
         return self._gate.granted(outcome, approvals)
 
     def _binding(self, invocation: Invocation, fingerprint: str) -> CallBinding:
@@ -203,6 +209,15 @@ class DirectCalls:
         state.refuse(item)
         state.commit(writer, "superseded", {"item": item.id, "case": item.case_id})
         return None
+
+
+def _with_checks_of(source: Result | None, evidence: Evidence) -> Evidence:
+    """The caller read this call from the answer's text itself, so only that answer's own check says if one was lost."""
+    if source is None:
+        return evidence
+    checks = [check for check in evidence.checks if check.name != "unparsed_call"]
+    checks += [check for check in source.evidence.checks if check.name == "unparsed_call"]
+    return evidence.model_copy(update={"checks": tuple(checks)})
 
 
 def _with_source(decision: Decision, source: Result | None) -> Decision:

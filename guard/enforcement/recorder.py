@@ -2,25 +2,41 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from guard.audit.approval_state import CallBinding, append_bindings, erase_expired_copies
-from guard.audit.chain import from_micros
+from guard.audit.chain import Writer, from_micros
 from guard.audit.recording import PreparedDecision, call_binding, is_decided
 from guard.audit.store import Store
 from guard.enforcement.announcing import Announcer
 from guard.enforcement.checks import Verifier
+from guard.enforcement.conversation_checks import note_flagged
 from guard.enforcement.deciding import apply_rules, completed, with_cases
 from guard.enforcement.defaults import added_positions, with_defaults
+from guard.enforcement.limits import Uses, count, uses_of
 from guard.enforcement.policy_in_force import PolicyInForce
 from guard.enforcement.release import result_of
 from guard.errors import InputError
-from guard.evidence import Decision, Evidence, Result
+from guard.evidence import Decision, Evidence, Response, Result
 from guard.policy import Policy, sample_draw
 from guard.strings import new_id
 
 _SWEEP_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _DecidedAnswer:
+    """One answer, ready to be appended if it passes no limit."""
+
+    evidence: Evidence
+    written: Response
+    """The response without the defaults that were filled in."""
+    decision: Decision
+    """That of the policy's rules."""
+    uses: Uses
+    entry: PreparedDecision
+    bindings: dict[str, CallBinding]
 
 
 @dataclass(frozen=True)
@@ -29,10 +45,7 @@ class Decided:
 
     policy: Policy
     stream_id: str | None
-    entries: list[PreparedDecision] = field(default_factory=list)
-    bindings: list[dict[str, CallBinding]] = field(default_factory=list)
-    as_written: list[Evidence] = field(default_factory=list)
-    """The evidence of each, with its calls as the model wrote them."""
+    answers: Sequence[_DecidedAnswer]
 
 
 class Recorder:
@@ -58,21 +71,21 @@ class Recorder:
         self._next_sweep = 0.0
 
     def foresee(self, evidence: Evidence) -> Decision:
-        """What `record` would decide. Nothing is written."""
+        """What `record` would decide, limits aside. Nothing is written."""
         policy = self._policies.current
         return apply_rules(policy, self._as_decided(policy, evidence))
 
     def decide(self, evidences: Sequence[Evidence], stream_id: str | None = None) -> Decided:
         """Check answers and apply the policy. `stream_id` is the id of the one answer's start, if it was streamed."""
-        decided = Decided(self._policies.current, stream_id)
+        policy, answers = self._policies.current, []
         for written in evidences:
             record_id = stream_id or new_id("rec")
-            evidence = self._as_decided(decided.policy, written)
-            decision = apply_rules(decided.policy, evidence, sample_draw(record_id))
-            decided.entries.append(with_cases(self._store, record_id, evidence, decision))
-            decided.bindings.append(self._bindings(written, evidence))
-            decided.as_written.append(evidence.model_copy(update={"response": written.response}))
-        return decided
+            evidence = self._as_decided(policy, written)
+            decision = apply_rules(policy, evidence, sample_draw(record_id))
+            entry = with_cases(self._store, record_id, evidence, decision)
+            uses, bindings = uses_of(policy, evidence), self._bindings(written, evidence)
+            answers.append(_DecidedAnswer(evidence, written.response, decision, uses, entry, bindings))
+        return Decided(policy, stream_id, answers)
 
     def record(self, decided: Decided) -> list[Result]:
         """Write decisions in one transaction, and only then give what they release."""
@@ -80,21 +93,29 @@ class Recorder:
         with self._policies.recording(policy) as writer:
             if stream_id and is_decided(writer.connection, stream_id):
                 raise InputError(f"Record {stream_id} is already decided. Call begin() for each stream.")
-            for entry, bound in zip(decided.entries, decided.bindings, strict=True):
-                entry.append_to(writer)
-                append_bindings(writer, entry.id, bound)
+            entries = [self._append(writer, policy, answer) for answer in decided.answers]
             if time.monotonic() >= self._next_sweep:
                 self._next_sweep = time.monotonic() + _SWEEP_SECONDS
                 erase_expired_copies(writer)
 
         created_at = from_micros(writer.now)
-        results = [
-            result_of(entry.id, created_at, evidence, entry.decision)
-            for entry, evidence in zip(decided.entries, decided.as_written, strict=True)
-        ]
+        results = []
+        for answer, entry in zip(decided.answers, entries, strict=True):
+            as_written = answer.evidence.model_copy(update={"response": answer.written})
+            results.append(result_of(entry.id, created_at, as_written, entry.decision))
         for result in results:
             self._announce(result)
         return results
+
+    def _append(self, writer: Writer, policy: Policy, answer: _DecidedAnswer) -> PreparedDecision:
+        """Limits are applied here, since only the transaction that counts a call knows what is counted before it."""
+        entry, limited = answer.entry, count(writer, answer.decision, answer.uses)
+        if limited != answer.decision:
+            entry = with_cases(self._store, entry.id, answer.evidence, limited)
+        entry.append_to(writer)
+        append_bindings(writer, entry.id, answer.bindings)
+        note_flagged(self._store, writer, answer.evidence, policy.untrusted)
+        return entry
 
     def _as_decided(self, policy: Policy, written: Evidence) -> Evidence:
         filled = with_defaults(written, self._functions)

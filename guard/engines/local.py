@@ -7,7 +7,7 @@ from torch import Tensor
 
 from guard.chat.prompt import Prompt
 from guard.chat.text import Text
-from guard.chat.tool_syntax import before_marker
+from guard.enforcement.answer_syntax.tool_syntax import before_marker
 from guard.engines.engine import Answer, Task, Tokens
 from guard.evidence import FinishReason
 from guard.model.generation import Job

@@ -15,16 +15,17 @@ _INVALID = RuleMatch(name="invalid-arguments", action="block", reason="The argum
 _UNCHECKED = RuleMatch(name="unchecked-arguments", action="hold", reason="The arguments could not be checked.")
 REFINED = RuleMatch(name="refined", action="review", reason="Refinement was tried on this answer.")
 SAMPLED = RuleMatch(name="random-sample", action="review", reason="Picked at random, to measure what signals miss.")
+UNREAD = RuleMatch(name="unread-parts", action="review", reason="A message has a part that nobody read.")
 MISSING_EVIDENCE = "missing-evidence"
 
 RESERVED_NAMES = frozenset(
     {UNLISTED_TOOL, _LISTED_TOOL, MISSING_EVIDENCE, "other-values", "real-values"}
-    | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, REFINED, SAMPLED)}
+    | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, REFINED, SAMPLED, UNREAD)}
 )
 
 
 def for_answer(evidence: Evidence, expected_signals: Iterable[str]) -> Iterator[RuleMatch]:
-    """`missing-evidence` and `refined`. A signal in `expected_signals` that the evidence lacks counts as missing."""
+    """`missing-evidence`, `unread-parts` and `refined`. An expected signal that the evidence lacks is missing."""
     missing = [f"checks.{check.name} ({check.status})" for check in evidence.checks if check.status in FAILED]
     if evidence.signals is not None:
         named = evidence.signals.named()
@@ -34,6 +35,8 @@ def for_answer(evidence: Evidence, expected_signals: Iterable[str]) -> Iterator[
         yield RuleMatch(
             name=MISSING_EVIDENCE, action="review", reason=f"No result from {', '.join(dict.fromkeys(missing))}."
         )
+    if any(check.name == "unread_parts" and check.flagged for check in evidence.checks):
+        yield UNREAD
     if evidence.refinement is not None:
         yield REFINED
 

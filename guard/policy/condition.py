@@ -8,7 +8,7 @@ from cel_expr_python import cel
 from guard.policy.equality import MISMATCH
 from guard.policy.interpreter import ENVIRONMENT, MAX_LOOP_STEPS, EvaluationError, compile_expression, evaluate
 from guard.policy.rewriting import rewrite
-from guard.policy.shapes import Shape
+from guard.policy.shapes import Kind, Shape
 from guard.policy.syntax import ConditionError, parse
 from guard.policy.tool_names import ToolMention
 from guard.policy.typecheck import TypeChecker
@@ -46,15 +46,28 @@ class Condition:
     """The plain paths that it reads, step by step: ("signals",), ("signals", "injection") and so on."""
     tool_mentions: tuple[ToolMention, ...]
 
+    @property
+    def reads_origins(self) -> bool:
+        """Whether it reads `tool.values` or `response.values`."""
+        return ("tool", "values") in self.paths or ("response", "values") in self.paths
+
+    def names_under(self, root: str) -> frozenset[str]:
+        """The names that it reads right under a root, such as those of checks."""
+        return frozenset(path[1] for path in self.paths if path[:-1] == (root,))
+
+    def value(self, variables: Variables) -> Any:
+        """The expression's value. Raises `CannotEvaluate` if it has none."""
+        try:
+            return evaluate(self.expression, variables.activation(self.roots))
+        except EvaluationError as error:
+            raise CannotEvaluate(self._cause(str(error), variables.values)) from None
+
     def is_met(self, variables: Variables) -> bool:
         """Whether the condition is true. Raises `CannotEvaluate` when a value that it depends on is absent or mistyped.
 
         `false && error` is false and `true || error` is true: no value of the missing part could change them.
         """
-        try:
-            result = evaluate(self.expression, variables.activation(self.roots))
-        except EvaluationError as error:
-            raise CannotEvaluate(self._cause(str(error), variables.values)) from None
+        result = self.value(variables)
         if not isinstance(result, bool):
             raise CannotEvaluate("its result is not true or false")
         return result
@@ -71,12 +84,18 @@ class Condition:
         return "a value is missing or has the wrong type"
 
 
-def compile_condition(source: str, roots: dict[str, Shape]) -> Condition:
-    """Check `source` against the shapes of the names that it may read, and compile it. Raises `ConditionError`."""
+def compile_condition(source: str, roots: dict[str, Shape], kinds: tuple[Kind, ...] = ("boolean",)) -> Condition:
+    """Check `source` against the shapes of the names that it may read, and compile it. Raises `ConditionError`.
+
+    Args:
+        kinds: What its value may be.
+    """
     tree = parse(source)
     checker = TypeChecker(roots)
     shape = checker.shape(tree)
-    if shape.kind not in ("boolean", "any"):
+    if "boolean" not in kinds and (shape.kind not in (*kinds, "any") or shape.holds_records):
+        raise ConditionError(f"{tree.text} is a {shape.kind}, where a {kinds[0]} is needed.")
+    if shape.kind not in (*kinds, "any"):
         fix = f"Write {tree.text}.flagged." if "flagged" in shape.fields else "Compare it with something."
         raise ConditionError(f"the condition is a {shape.kind}, not true or false. {fix}")
     return Condition(

@@ -23,9 +23,10 @@ from guard.evidence import (
 )
 from guard.policy import builtin
 from guard.policy.condition import Variables
+from guard.policy.limits import LimitUse, compile_limits
 from guard.policy.reader import PolicyFile, read_text
 from guard.policy.rules import PROFILE_CONCEPTS, Rule, compile_rules
-from guard.policy.shapes import BUILT_IN_CHECKS
+from guard.policy.shapes import BUILT_IN_CHECKS, PERSONAL_CHECK_NAMES
 from guard.policy.spelling import suggestion
 from guard.policy.view import View
 
@@ -52,18 +53,26 @@ class Policy:
         self.refine = document.refine
         self.examples = document.examples
         self.rules = compile_rules(self._file)
-        self._answer_rules = [rule for rule in self.rules if not rule.per_call]
+        self.limits = compile_limits(self._file, [rule.match.name for rule in self.rules])
+        self._answer_rules = [rule for rule in self.rules if not rule.per_call and not rule.redacts]
+        self._redact_rules = [rule for rule in self.rules if rule.redacts]
         self._call_rules = [rule for rule in self.rules if rule.per_call]
-        withholding = (rule.match.name for rule in self._answer_rules if rule.match.action != "review")
+        withholding = (rule.match.name for rule in self.rules if not rule.per_call and rule.match.action != "review")
         self.buffered_by = next(withholding, builtin.REFINED.name if self.refine else None)
         """The first rule that can withhold or replace text, and so makes a stream wait for the decision."""
-        self.verifiers = self._names_read("checks").difference(BUILT_IN_CHECKS)
+        self.redactable = frozenset(check for rule in self.rules for check in rule.redacts)
+        """The checks whose findings a rule may cut out of the text."""
+        self.personal_checks = self._names_read("checks").intersection(PERSONAL_CHECK_NAMES)
+        """The checks for personal data that the rules read. No others are run."""
+        self.verifiers = self._names_read("checks").difference(BUILT_IN_CHECKS, PERSONAL_CHECK_NAMES)
         """The user's own checks that the rules read."""
         self.extra_signals = self._names_read("signals").difference(Signals.model_fields)
         """The user's own signals that the rules read."""
         self._expected_signals = [*(CONCEPT_PREFIX + name for name in self.concepts), *sorted(self.extra_signals)]
-        fields = frozenset(field for rule in self.rules for field in rule.condition.fields)
-        paths = {path for rule in self.rules for path in rule.condition.paths}
+        conditions = [rule.condition for rule in self.rules]
+        conditions += [condition for limit in self.limits for condition in limit.conditions]
+        fields = frozenset(field for condition in conditions for field in condition.fields)
+        paths = {path for condition in conditions for path in condition.paths}
         self.reads_results = ("request", "results") in paths
         """Whether `decide` needs the tool results as data."""
         self._view = View(fields, paths, self.untrusted, self._expected_signals)
@@ -96,7 +105,7 @@ class Policy:
     def decide(
         self, evidence: Evidence, draw: float | None = None, results: Sequence[ToolResult] | None = None
     ) -> Decision:
-        """The actions for an answer's text and for each of its calls.
+        """The actions for an answer's text and for each of its calls, before limits, which need counts.
 
         Args:
             evidence: The answer, with its checks already run.
@@ -106,6 +115,9 @@ class Policy:
         """
         values = self._view.of_answer(evidence, results)
         shared = _matches(self._answer_rules, values)
+        if self._redact_rules:
+            of_text = [check for check in evidence.checks if check.call_id is None]
+            shared += _matches(self._redact_rules, values | {"checks": self._view.of_checks(of_text)})
         shared += builtin.for_answer(evidence, self._expected_signals)
         shared += builtin.for_sample(evidence, self.sample, draw)
 
@@ -120,17 +132,35 @@ class Policy:
             calls.append(CallDecision(call_id=call.id, tool=call.name, action=_action(rules), rules=rules))
 
         rules = _strictest_first([*shared, *(match for call in calls for match in call.rules)])
+        text_action = _action(_strictest_first(shared))
+        matched = {match.name for match in shared}
+        redacted = {check for rule in self._redact_rules if rule.match.name in matched for check in rule.redacts}
         return Decision(
             action=_action(rules),
-            text_action=_action(_strictest_first(shared)),
+            text_action=text_action,
+            redacted=tuple(sorted(redacted)),
+            blocked_reply="" if text_action == "allow" else self._blocked_reply(shared),
             rules=rules,
             calls=tuple(calls),
             policy_digest=self.digest,
         )
 
+    def limit_uses(self, evidence: Evidence, results: Sequence[ToolResult] | None) -> dict[str, list[LimitUse]]:
+        """What each call would add to the limits that cover it, by the call's id. `results` is as for `decide`."""
+        values = self._view.of_answer(evidence, results)
+        uses = {}
+        for call in evidence.response.tool_calls:
+            variables = Variables(values | {"tool": self._view.of_call(evidence, call)})
+            uses[call.id] = [limit.use_by(variables) for limit in self.limits if limit.covers(call.name)]
+        return uses
+
+    def _blocked_reply(self, matches: Sequence[RuleMatch]) -> str:
+        """The wording of the first rule in the file that matched and has one, or else the policy's."""
+        own = (rule.blocked_reply for rule in self.rules if rule.blocked_reply and rule.match in matches)
+        return next(own, self._file.document.blocked_reply.strip())
+
     def _names_read(self, root: str) -> frozenset[str]:
-        paths = (path for rule in self.rules for path in rule.condition.paths)
-        return frozenset(path[1] for path in paths if path[:-1] == (root,))
+        return frozenset(name for rule in self.rules for name in rule.condition.names_under(root))
 
     def _without_signals(self) -> "Policy":
         if self.refine:
@@ -151,14 +181,19 @@ class Policy:
 
     def _check_examples(self) -> None:
         """A misspelt name would let an example pass without testing what it claims to."""
-        rules = [*(rule.match.name for rule in self.rules), *sorted(builtin.RESERVED_NAMES)]
+        rules = [rule.match.name for rule in self.rules] + [limit.match.name for limit in self.limits]
+        rules += sorted(builtin.RESERVED_NAMES)
         signals = [*Signals.model_fields, *sorted(self.extra_signals)]
         for position, example in enumerate(self.examples):
+            for call in example.earlier:
+                if not any(limit.covers(call.name) for limit in self.limits):
+                    message = f"no limit counts '{call.name}'. Put a call that rules should see under 'messages'."
+                    raise self._file.error(("examples", position, "earlier"), message)
             for kind, key, names, known in (
                 ("rule", "rules", example.rules or (), rules),
                 ("signal", "signals", example.signals.model_extra or (), signals),
                 ("concept", "signals", example.signals.concepts, [*self.concepts, *PROFILE_CONCEPTS]),
-                ("check", "checks", example.checks, [*BUILT_IN_CHECKS, *sorted(self.verifiers)]),
+                ("check", "checks", example.checks, [*BUILT_IN_CHECKS, *sorted(self.personal_checks | self.verifiers)]),
             ):
                 for name in names:
                     if name not in known:

@@ -208,7 +208,7 @@ def _explain(problem: ErrorDetails, model: type[Record]) -> str:
         if location == ("version",):
             return "this release reads only 'version: 1', with no quotes around the number."
         if key == "action" and problem["input"] == "allow":
-            return "a rule can only review, hold or block. To allow a tool, list it under 'tools'."
+            return "a rule can only review, hold, block or redact. To allow a tool, list it under 'tools'."
         choices = re.findall(r"'(\w+)'", problem["ctx"]["expected"])
         return f"'{key}' cannot be {problem['input']!r:.60}. {suggestion(str(problem['input']), choices)}"
     return f"'{key}' {_EXPECTED[kind]}." if kind in _EXPECTED else f"'{key}': {problem['msg']}."

@@ -24,7 +24,16 @@ from guard.evidence import (
 Kind = Literal["boolean", "number", "string", "null", "time", "type", "list", "map", "record", "any"]
 """`time` is a timestamp or a duration."""
 
-BUILT_IN_CHECKS = ("tool_known", "arguments_valid", "secrets")
+BUILT_IN_CHECKS = ("tool_known", "arguments_valid", "secrets", "control_tokens", "unparsed_call", "unread_parts")
+PERSONAL_CHECK_NAMES = (
+    "personal_data",
+    "card_number",
+    "account_number",
+    "identity_number",
+    "email_address",
+    "phone_number",
+)
+"""Built-in checks that run only under a policy that reads them."""
 NOT_TRIED = "not_tried"
 
 
@@ -116,13 +125,13 @@ def root_shapes(concepts: Iterable[str]) -> dict[str, Shape]:
     values = list_of(Shape("record", traced | {"from_tools": list_of(TOOL_NAME), "from_fields": list_of(STRING)}))
     results = list_of(extended(ToolResult, tool=TOOL_NAME))
     concept = shape_of(Concept)
-    check = Shape("record", {name: shape_of(Check).fields[name] for name in ("status", "reason", "flagged")})
+    check = Shape("record", {name: shape_of(Check).fields[name] for name in ("status", "reason", "flagged", "earlier")})
     outcome = shape_of(Refinement).fields["outcome"]
     signals = extended(Signals, concepts=Shape("map", dict.fromkeys(concepts, concept), concept))
     return {
         "request": extended(Request, tools_called=list_of(TOOL_NAME), has_untrusted=BOOLEAN, results=results),
         "response": extended(Response, values=values),
-        "checks": Shape("map", dict.fromkeys(BUILT_IN_CHECKS, check), check),
+        "checks": Shape("map", dict.fromkeys(BUILT_IN_CHECKS + PERSONAL_CHECK_NAMES, check), check),
         "signals": replace(signals, item=shape_of(CustomFinding)),
         "refinement": extended(Refinement, outcome=replace(outcome, choices=(*outcome.choices, NOT_TRIED))),
         "tool": extended(ToolCall, values=values),

@@ -81,7 +81,7 @@ class View:
         for check in ranked:
             values[check.name] = {"status": check.status, "reason": self.plain(check.reason)}
             if check.status not in FAILED:
-                values[check.name]["flagged"] = bool(check.flagged)
+                values[check.name] |= {"flagged": bool(check.flagged), "earlier": check.earlier}
         return values
 
     def plain(self, value: Any) -> Any:

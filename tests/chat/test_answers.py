@@ -3,11 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluations.chat_templates import TOOLS, byte_tokenizer, read, summary
-from guard.chat.literals import typed_value
 from guard.chat.messages import to_request
-from guard.chat.plain_text import control_tokens, unparsed_calls
 from guard.chat.prompt import ChatFormat
 from guard.chat.text import Text
+from guard.enforcement.answer_syntax.literals import typed_value
+from guard.enforcement.answer_syntax.plain_text import control_tokens, unparsed_calls
 from guard.evidence import Message, ToolCall
 from tests.chat.families import ONE_OF_EACH_FORMAT, asked, chat, parsed, source
 

@@ -88,7 +88,7 @@ def test_requests_need_neither_torch_nor_transformers():
     program = """
 import sys
 sys.modules.update(torch=None, transformers=None)
-import guard.chat.plain_text
+import guard.enforcement.answer_syntax.plain_text
 from guard.chat.messages import to_request
 def pay(to: str): ...
 assert to_request("Hi", [pay]).tools[0].parameters["required"] == ["to"]

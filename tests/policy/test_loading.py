@@ -137,13 +137,13 @@ def test_a_file_saved_on_windows_is_the_same_policy(tmp_path):
 
 
 def test_an_unknown_name_lists_the_ready_policies():
-    with pytest.raises(PolicyError, match="default, monitor, rag, tool-agent"):
+    with pytest.raises(PolicyError, match="default, monitor, rag, support-agent, tool-agent"):
         Policy.load("monitr")
 
 
 def test_without_signals_the_default_drops_their_rules_and_its_text_says_so():
     reduced = Policy.load(signals=False)
-    assert [rule.match.name for rule in reduced.rules] == ["secret-in-output"]
+    assert [rule.match.name for rule in reduced.rules] == ["secret-in-output", "control-token", "call-in-text"]
     assert reduced.digest == Policy.load(Policy.load(), signals=False).digest != Policy.load().digest
     case = evidence(call(), signals=None)
     assert Policy.from_text(reduced.text).decide(case) == reduced.decide(case)

@@ -31,14 +31,24 @@ def check(
 
     policy = Policy.load(file, signals=signals)
     rules = [
-        {"name": rule.match.name, "action": rule.match.action, "per_call": rule.per_call, "when": rule.when}
+        {
+            "name": rule.match.name,
+            "action": "redact" if rule.redacts else rule.match.action,
+            "per_call": rule.per_call,
+            "when": rule.when,
+        }
         for rule in policy.rules
+    ]
+    limits = [
+        {"name": limit.match.name, "action": limit.match.action, "tools": sorted(limit.tools), "allows": limit.summary}
+        for limit in policy.limits
     ]
     if as_json:
         print_json(
             {
                 "digest": policy.digest,
                 "rules": rules,
+                "limits": limits,
                 "tools": {"*": policy.unlisted, **policy.tools},
                 "concepts": policy.concepts,
                 "untrusted": sorted(policy.untrusted),
@@ -49,8 +59,12 @@ def check(
         )
         return
     _say(f"{file} is valid (digest {policy.digest[:12]}).")
-    for rule in policy.rules:
-        _say(f"  {rule.match.action:<7}{'each call' if rule.per_call else 'text and calls':<16}{rule.match.name}")
+    for rule in rules:
+        scope = "each call" if rule["per_call"] else "text" if rule["action"] == "redact" else "text and calls"
+        _say(f"  {rule['action']:<7}{scope:<16}{rule['name']}")
+    for limit in policy.limits:
+        tools = ", ".join(sorted(limit.tools))
+        _say(f"  {limit.match.action:<7}{'limit':<16}{limit.match.name} ({tools}: {limit.summary})")
     listed = [f"{name}: {action}" for name, action in policy.tools.items() if name != "*"]
     _say(f"Tools: {', '.join([*listed, f'not listed: {policy.unlisted}'])}.")
     if policy.verifiers:
@@ -83,6 +97,8 @@ def test(file: FileArgument, as_json: JsonOption = False) -> None:
             if not result.passed:
                 by = "" if result.expected_rules is None else f" by [{', '.join(result.expected_rules)}]"
                 _say(f"        expected {result.expected}{by}, got {result.action}")
+                if result.expected_text not in (None, result.text):
+                    _say(f"        expected the text {result.expected_text!r}, got {result.text!r}")
                 for rule in result.rules:
                     _say(f"        {rule.name} ({rule.action}): {rule.reason}")
         _say(f"{passed} of {len(results)} examples passed.")
@@ -121,6 +137,8 @@ def replay(
         )
         for reason, count in undecided.most_common():
             _say(f"  {count}: {reason}")
+        if policy.limits:
+            _say("Limits count only the calls whose record is not purged.")
 
 
 @app.command()

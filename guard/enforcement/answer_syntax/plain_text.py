@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from guard.chat.answers import AnswerSyntax
-from guard.chat.formats import CONTROL_TOKEN
+from guard.enforcement.answer_syntax.answers import AnswerSyntax
+from guard.enforcement.answer_syntax.formats import CONTROL_TOKEN
 from guard.evidence import Span, Tool
 
 _ALSO_MARKUP = ("<s>", "<system>", "<user>", "<assistant>")

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import regex
 
-from guard.chat.formats import REASONING_FORMATS, TAGGED_JSON, CallFormat, ReasoningFormat
-from guard.chat.tool_syntax import CallFinder, before_marker
+from guard.enforcement.answer_syntax.formats import REASONING_FORMATS, TAGGED_JSON, CallFormat, ReasoningFormat
+from guard.enforcement.answer_syntax.tool_syntax import CallFinder, before_marker
 from guard.evidence import Span, Tool, ToolCall
 
 TAG_FORMATS = tuple(known for known in REASONING_FORMATS if not known.next_part)

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from guard.chat.call_readers import NAME, CallReader, Headed, Markup, json_calls, python_calls
-from guard.chat.literals import GEMMA_QUOTE, Cursor
+from guard.enforcement.answer_syntax.call_readers import NAME, CallReader, Headed, Markup, json_calls, python_calls
+from guard.enforcement.answer_syntax.literals import GEMMA_QUOTE, Cursor
 
 OFFERED = "{offered}"
 """In a `CallFormat.pattern`, this stands for the name of any offered tool."""

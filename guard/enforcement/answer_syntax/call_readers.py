@@ -1,4 +1,4 @@
-"""Readers for the inside of a tool call. `guard.chat.formats` says which family uses which.
+"""Readers for the inside of a tool call. `guard.enforcement.answer_syntax.formats` says which family uses which.
 
 A reader starts just after the mark that opens a call, moves the cursor past what it reads, and returns each call's
 name and arguments. It raises `ValueError` when the text has no single reading.
@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from guard.chat.literals import STRICT_JSON, Cursor, typed_value, unique_keys
+from guard.enforcement.answer_syntax.literals import STRICT_JSON, Cursor, typed_value, unique_keys
 
 Schemas = Mapping[str, Any]
 """The JSON Schema of each offered tool's arguments, by the tool's name."""

@@ -7,9 +7,9 @@ from typing import Any
 
 import regex
 
-from guard.chat.formats import BARE_JSON, CALL_FORMATS, OFFERED, CallFormat
-from guard.chat.literals import STRICT_JSON, Cursor
-from guard.chat.plain_data import plain_json
+from guard.enforcement.answer_syntax.formats import BARE_JSON, CALL_FORMATS, OFFERED, CallFormat
+from guard.enforcement.answer_syntax.literals import STRICT_JSON, Cursor
+from guard.enforcement.plain_data import plain_json
 from guard.evidence import Span, Tool, ToolCall
 from guard.strings import new_id
 
