@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from guard.chat.answers import AnswerSyntax
 from guard.chat.assistant_message import response_of
 from guard.chat.messages import to_request
+from guard.enforcement.answer_syntax.answers import AnswerSyntax
 from guard.engines.engine import TokenChoice
 from guard.errors import EndpointError
 from guard.evidence import FinishReason, Response
