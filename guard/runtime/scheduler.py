@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
+from guard.audit.masking import Masker
 from guard.engines.capacity import Capacity
 from guard.engines.engine import Answer, Engine, Query, Task
 from guard.engines.model_thread import ModelThread
 from guard.errors import EndpointError, GuardError, InputError, ModelError
 from guard.evidence import Response, Result
+from guard.forks import no_fork
 from guard.runtime.guard import Guard
 from guard.runtime.pipeline import run_pipeline
 from guard.runtime.spans import AnswerSpan
@@ -38,7 +41,7 @@ class Recorded:
     result: Result
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Accepted:
     """A task on its way to its record."""
 
@@ -46,6 +49,7 @@ class _Accepted:
     span: AnswerSpan
     ahead: "ReadAhead | None"
     recorded: Future[Recorded] = field(default_factory=Future)
+    masked: bool = False
 
 
 class Scheduler:
@@ -130,13 +134,19 @@ class Scheduler:
         if task.listener and task.listener.cancelled:
             return self._unanswered(task)
         with accepted.span.current():
-            return self.engine.write([task], partial(self._read_a_step, accepted))[0]
+            return self.engine.write([task], partial(self._meanwhile, accepted))[0]
 
-    def _read_a_step(self, accepted: _Accepted, _query: Query) -> bool:
+    def _meanwhile(self, accepted: _Accepted, query: Query) -> bool:
+        """Do some of the work on a conversation while an endpoint answers it, and say whether there is more."""
+        if not accepted.masked:
+            accepted.masked = True
+            # What it finds in each message is remembered for the record. If it fails here, it fails there too.
+            with no_fork(), suppress(Exception):
+                Masker(query.request, redact=self.guard.store.redact)
+        return accepted.ahead is not None and self._read_a_step(accepted.ahead)
+
+    def _read_a_step(self, ahead: "ReadAhead") -> bool:
         """Conversations take turns in the model's thread, so a long one keeps nobody waiting for more than a step."""
-        ahead = accepted.ahead
-        if ahead is None:
-            return False
 
         def step() -> bool:
             ahead.abandoned = self._out_of_time

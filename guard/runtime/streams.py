@@ -32,7 +32,7 @@ class AnswerStream(Listener):
         self._enforcer, self._wake, self._with_reasoning = enforcer, wake, with_reasoning
         self._certain = self._released = StreamPiece()
         self._taking = Lock()
-        self._closed = False
+        self._begun = self._closed = False
 
     def open(self, request: Request) -> None:
         """Record the stream's start."""
@@ -42,12 +42,15 @@ class AnswerStream(Listener):
         self._with_reasoning &= not request.tools
 
     def hear(self, reasoning: str, text: str) -> None:
-        """Note what may be released now."""
+        """Note what may be released now. The caller is also woken the first time, to know that the answer has begun."""
         certain = StreamPiece(reasoning if self._with_reasoning else "", text)
         # The policy is asked each time, since it may be replaced while the stream runs.
         if certain != self._certain and not self._enforcer.policy.buffered_by:
             self._certain = certain
             self._wake()
+        elif not self._begun:
+            self._wake()
+        self._begun = True
 
     def take(self) -> StreamPiece:
         """Record and give what has been written since the last piece. If the store fails, the answer is cancelled."""

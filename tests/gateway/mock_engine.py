@@ -41,13 +41,12 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append({"path": self.path, "headers": self.headers, "body": body})
-        try:
-            script = json.loads(body["messages"][-1]["content"])
-        except (ValueError, TypeError, KeyError):
+        last = body["messages"][-1].get("content")
+        if not str(last).startswith('{"tag"'):
             steps = [chunk(content="Fine."), chunk("stop"), DONE] if body.get("stream") else [completion("Fine.")]
-            script = json.loads(scripted(*steps))
+            last = scripted(*steps)
         with suppress(ConnectionError):
-            self.play(script)
+            self.play(json.loads(last))
 
     def play(self, script):
         for position, step in enumerate(script["steps"]):
