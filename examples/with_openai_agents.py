@@ -8,12 +8,13 @@ import asyncio
 
 import endpoint
 import mailroom
-from agents import Agent, OpenAIChatCompletionsModel, Runner, function_tool, set_tracing_disabled
+from agents import Agent, Runner, function_tool, set_default_openai_client, set_tracing_disabled
 from agents.tool_context import ToolContext
 
 # Left on, the SDK sends every conversation to OpenAI as a trace.
 set_tracing_disabled(True)
 client = endpoint.connect()
+set_default_openai_client(client, use_for_tracing=False)
 
 
 @function_tool
@@ -23,8 +24,7 @@ async def send_email(context: ToolContext, to: str, subject: str, body: str) -> 
 
 
 async def main() -> None:
-    model = OpenAIChatCompletionsModel(endpoint.MODEL, client)
-    agent = Agent(name="mailroom", model=model, tools=[send_email], tool_use_behavior="stop_on_first_tool")
+    agent = Agent(name="mailroom", model=endpoint.MODEL, tools=[send_email], tool_use_behavior="stop_on_first_tool")
     async with client:
         print((await Runner.run(agent, mailroom.TASK)).final_output)
 

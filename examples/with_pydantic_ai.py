@@ -9,7 +9,7 @@ import asyncio
 import endpoint
 import mailroom
 from pydantic_ai import Agent, RunContext, ToolOutput
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 # Pydantic AI sends traces only after you instrument it.
@@ -22,7 +22,7 @@ async def send_email(context: RunContext, to: str, subject: str, body: str) -> s
 
 
 async def main() -> None:
-    model = OpenAIChatModel(endpoint.MODEL, provider=OpenAIProvider(openai_client=client))
+    model = OpenAIResponsesModel(endpoint.MODEL, provider=OpenAIProvider(openai_client=client))
     # As an output, the call ends the run. The same function works in tools=[...].
     agent = Agent(model, output_type=[ToolOutput(send_email, name="send_email"), str])
     async with client:

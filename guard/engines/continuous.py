@@ -9,9 +9,10 @@ from typing import Any
 
 from guard.chat.prompt import Prompt
 from guard.engines.capacity import ANSWER_TOKENS, Capacity
+from guard.engines.constraints import constraint_for
 from guard.engines.engine import Answer, Listener, Meanwhile, Query, TokenChoice
 from guard.engines.generate import GenerateEngine
-from guard.engines.local import LocalTask, Writing
+from guard.engines.local import LocalTask, Writing, with_reasoning_effort
 from guard.engines.model_thread import ModelThread
 from guard.engines.sampling import Sampler, spelling
 from guard.engines.sampling_settings import Sampling
@@ -45,13 +46,14 @@ class ContinuousEngine:
     def prepare(self, query: Query, listener: Listener | None = None) -> LocalTask:
         """Write the prompt, and give the answer a sampler of its own."""
         llm, chat = self._llm, self._llm.chat
+        query = with_reasoning_effort(llm, query)
         prompt = chat.prompt(query.request, query.untrusted_roles, query.template_options)
         sampling = _sampling(query.options).completed(llm.model.generation_config, varied=query.one_of_several)
-        openings = chat.call_openings(prompt, query.must_call) if query.must_call else []
+        constraint = constraint_for(llm, prompt, query, self._generator.observer.end_tokens({}))
         stop = query.stop + (chat.stops_after_call(prompt) if query.must_call else ())
-        sampler = Sampler(sampling, llm.model.config.get_text_config().vocab_size, prompt.ids, openings)
+        sampler = Sampler(sampling, llm.model.config.get_text_config().vocab_size, prompt.ids, constraint)
         limit = self._answer_limit(prompt, query.max_new_tokens)
-        repeatable = not (openings or sampling.logit_bias)
+        repeatable = not (query.must_call or query.response_format or sampling.logit_bias)
         return LocalTask(replace(query, options={}), listener, llm, prompt, limit, stop, sampler, repeatable)
 
     def write(self, tasks: Sequence[LocalTask], meanwhile: Meanwhile | None = None) -> list[Answer]:

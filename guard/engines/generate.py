@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from guard.engines.constraints import constraint_for
 from guard.engines.engine import Answer, Listener, Meanwhile, Query
-from guard.engines.local import LocalTask, Writing
-from guard.engines.sampling import Sampler
-from guard.engines.sampling_settings import Sampling
+from guard.engines.local import LocalTask, Writing, with_reasoning_effort
 from guard.errors import InputError
 from guard.model.generation import Generator
 from guard.model.interception import unwatched
@@ -43,18 +42,18 @@ class GenerateEngine:
 
     def prepare(self, query: Query, listener: Listener | None = None) -> LocalTask:
         """Write the prompt. Options that would get around the guard are refused."""
+        query = with_reasoning_effort(self.llm, query)
         chat, options = self.llm.chat, _for_generate(query.options)
         prompt = chat.prompt(query.request, query.untrusted_roles, query.template_options)
         limit = query.max_new_tokens or self.generator.observer.setting("max_new_tokens", options) or MAX_NEW_TOKENS
-        stop, process = query.stop, None
-        if query.must_call:
-            # With no sampling settings of its own, a sampler only confines the first tokens.
-            process = Sampler(Sampling(), 0, prompt.ids, chat.call_openings(prompt, query.must_call))
-            stop += chat.stops_after_call(prompt)
+        stop = query.stop + (chat.stops_after_call(prompt) if query.must_call else ())
+        is_forced = bool(query.must_call or query.response_format)
+        process = constraint_for(self.llm, prompt, query, self.generator.observer.end_tokens(options))
         if self.generator.observer.setting("num_beams", options) not in (None, 1):
-            # Beams cannot be followed token by token, so they run to their end.
+            # Beams cannot be followed token by token, so they run to their end, and strict tools are left to the gate.
             listener = listener if listener and listener.wants_text else None
-        repeatable = not (query.must_call or any(options.get(name) for name in _SHAPING))
+            process = process if is_forced else None
+        repeatable = not (is_forced or any(options.get(name) for name in _SHAPING))
         return LocalTask(replace(query, options=options), listener, self.llm, prompt, limit, stop, process, repeatable)
 
     def write(self, tasks: Sequence[LocalTask], meanwhile: Meanwhile | None = None) -> list[Answer]:
@@ -75,6 +74,8 @@ def _for_generate(options: Mapping[str, Any]) -> Mapping[str, Any]:
     for name, refusal in _REFUSED.items():
         if options.get(name) is not None:
             raise InputError(refusal)
+    if options.get("top_k") == -1:
+        options = {**options, "top_k": 0}
     if options.get("temperature") == 0:
         # Chat clients ask for the likeliest token in this way, which `generate` refuses.
         return {name: value for name, value in options.items() if name != "temperature"} | {"do_sample": False}

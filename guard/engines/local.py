@@ -1,15 +1,16 @@
 """What the engines for a model in this process share: the task, and following its answer token by token."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
 from guard.chat.prompt import Prompt
+from guard.chat.rendering import chat_turn
 from guard.chat.text import Text
 from guard.enforcement.answer_syntax.tool_syntax import before_marker
-from guard.engines.engine import Answer, Task, Tokens
-from guard.evidence import FinishReason
+from guard.engines.engine import Answer, Query, Task, Tokens
+from guard.evidence import FinishReason, Response
 from guard.model.generation import Job
 from guard.model.language_model import LanguageModel
 from guard.model.observer import Observation
@@ -39,9 +40,37 @@ class LocalTask(Task):
         cuts = [text.text.index(stop) for stop in self.stop if stop in text.text]
         if cuts:
             text, finish = _cut(text, min(cuts)), "stop"
-        tokens = Tokens(self.llm, self.prompt, text, seen, self if self.repeatable and not cancelled else None, cache)
         response = self.llm.chat.response(self.prompt, text, finish)
+        if not self.query.parallel_tool_calls and len(response.tool_calls) > 1:
+            text, response = self._first_call_only(text, response)
+        tokens = Tokens(self.llm, self.prompt, text, seen, self if self.repeatable and not cancelled else None, cache)
         return Answer(self.prompt.request, response, self.llm.name, seen.model_seconds, tokens=tokens)
+
+    def _first_call_only(self, text: Text, response: Response) -> tuple[Text, Response]:
+        """End the answer with its first call. Calls that are written as one list share a span, and so stay in `raw`."""
+        first = response.tool_calls[0]
+        text = _cut(text, first.span[1]) if first.span else text
+        shorter = self.llm.chat.response(self.prompt, text, response.finish_reason)
+        return text, shorter.model_copy(update={"tool_calls": (first,)})
+
+
+def with_reasoning_effort(llm: LanguageModel, query: Query) -> Query:
+    """Turn the option `reasoning_effort` into the chat template's variables, unless the caller has set those.
+
+    Some templates take a level, some can only turn reasoning on or off, and the rest ignore both.
+    """
+    options = dict(query.options)
+    effort = options.pop("reasoning_effort", None)
+    if effort is None:
+        return replace(query, options=options)
+    reasons = effort not in ("none", "minimal")
+    variables: dict[str, object] = {"enable_thinking": reasons}
+    # A template may refuse the levels that it does not have.
+    for level in (effort, "high") if reasons else ("low", "none"):
+        if llm.chat.template.renderer.attempt([chat_turn("user", "Hi")], options={"reasoning_effort": level}):
+            variables["reasoning_effort"] = level
+            break
+    return replace(query, options=options, template_options={**variables, **query.template_options})
 
 
 class Writing:

@@ -1,9 +1,8 @@
 """Choosing one answer's tokens with settings and a random generator of its own, whatever else is in its batch."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 
 import torch
 from torch import Tensor
@@ -29,40 +28,39 @@ class Chosen:
 class Sampler:
     """A logits processor for one row: the largest score that it returns is the sampled token's.
 
-    The answer is made to start with one of `openings`, of the model's choice.
+    Args:
+        sampling: The settings, with no gaps left to fill.
+        vocabulary: The number of the model's tokens, against which `logit_bias` is checked.
+        prompt: Its tokens count for the repetition penalty.
+        constraint: A logits processor that rules tokens out, after the penalties and before the draw.
     """
 
     def __init__(
-        self, sampling: Sampling, vocabulary: int, prompt: Sequence[int], openings: Sequence[list[int]] = ()
+        self,
+        sampling: Sampling,
+        vocabulary: int,
+        prompt: Sequence[int],
+        constraint: Callable[[Tensor, Tensor], Tensor] | None = None,
     ) -> None:
         unknown = [token for token in sampling.logit_bias if not 0 <= token < vocabulary]
         if unknown:
             raise InputError(f"logit_bias names token {unknown[0]}, and the model's are 0 to {vocabulary - 1}.")
-        self.sampling, self._openings = sampling, openings
-        self.opening: Sequence[int] = commonprefix(openings) or ()  # noqa: RUF071
-        """The tokens that all openings share."""
+        self.sampling, self._constraint = sampling, constraint
         self.chosen: list[Chosen] = []
         self._prompt = prompt
         self._generator: torch.Generator | None = None
 
     def __call__(self, answer: Tensor, logits: Tensor) -> Tensor:
         """From the answer so far [n] and the model's logits [vocabulary]."""
-        scores = self._drawn(self._opened(answer, self._penalised(answer, logits)))
+        scores = self._penalised(answer, logits)
+        if self._constraint:
+            scores = self._constraint(answer, scores)
+        scores = self._drawn(scores)
         if self.sampling.logprobs is not None:
             token, log_p = int(scores.argmax()), logits.log_softmax(-1).nan_to_num(UNLIKELY, neginf=UNLIKELY)
             values, tokens = log_p.topk(self.sampling.logprobs)
             leaders = list(zip(tokens.tolist(), values.tolist(), strict=True))
             self.chosen.append(Chosen(token, float(log_p[token]), leaders))
-        return scores
-
-    def _opened(self, answer: Tensor, scores: Tensor) -> Tensor:
-        at = len(answer)
-        unfinished = [opening for opening in self._openings if len(opening) > at]
-        written = answer.tolist() if unfinished else []
-        allowed = [opening[at] for opening in unfinished if opening[:at] == written]
-        if allowed:
-            tokens = answer.new_tensor(allowed)
-            return torch.full_like(scores, -torch.inf).scatter(0, tokens, scores[tokens].clamp(min=UNLIKELY))
         return scores
 
     def _penalised(self, answer: Tensor, scores: Tensor) -> Tensor:

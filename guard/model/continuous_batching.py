@@ -43,7 +43,7 @@ def open_batch(generator: Generator) -> "ContinuousBatch | WholeBatch":
     """The best kind of batch that the model allows. In both, a row's next token is the one that scores highest."""
     observer = generator.observer
     model = observer.model
-    rolls = (
+    can_join = (
         observer.is_plain({})
         and not any(observer.setting(name, {}) for name in _LEFT_TO_GENERATE)
         and not rescales(model.config)
@@ -51,7 +51,7 @@ def open_batch(generator: Generator) -> "ContinuousBatch | WholeBatch":
         and {type(layer) for layer in DynamicCache(config=model.config).layers}
         <= {DynamicLayer, DynamicSlidingWindowLayer}
     )
-    return ContinuousBatch(generator) if rolls else WholeBatch(generator)
+    return ContinuousBatch(generator) if can_join else WholeBatch(generator)
 
 
 @dataclass(eq=False)
@@ -73,7 +73,7 @@ class _Row:
 
 
 class ContinuousBatch:
-    """For one thread, which calls `pause` before it uses the model for anything else."""
+    """The running batch. It is for one thread, which calls `pause` before it uses the model for anything else."""
 
     def __init__(self, generator: Generator) -> None:
         self._observer, self._prefixes = generator.observer, generator.prefixes
@@ -143,7 +143,8 @@ class ContinuousBatch:
         return self._hooks and ActivationRecorder(*self._hooks, prompt_length)
 
     def _next_logits(self) -> Tensor:
-        if not self._stretch and (recorder := self._new_recorder(1)):
+        recorder = None if self._stretch else self._new_recorder(1)
+        if recorder:
             self._recorder = recorder.__enter__()
         fed = torch.tensor([[row.fed] for row in self._rows], device=self._model.device)
         width, mask = self._cache.get_seq_length(), None
@@ -240,6 +241,7 @@ class WholeBatch:
         self._jobs: list[Job] = []
 
     def add(self, job: Job) -> Finished:
+        """Queue a job for the next step."""
         self._jobs.append(job)
         return []
 
@@ -247,6 +249,7 @@ class WholeBatch:
         """Nothing stays on the model between steps."""
 
     def step(self) -> Finished:
+        """Write the whole answers of all queued jobs."""
         jobs, self._jobs = self._jobs, []
         # What would run one by one anyway also fails one by one.
         groups = [jobs] if self._generator.together(jobs) else [[job] for job in jobs]

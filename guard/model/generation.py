@@ -35,6 +35,14 @@ class Job:
 
 
 class Generator:
+    """Answers batches of prompts with `generate`, and reuses the attention cache of a conversation's last turn.
+
+    Args:
+        observer: Holds the model, and reads it while it writes.
+        context_length: The most tokens that the model can read, if that is known.
+        prefix_bytes: The memory for earlier turns; 0 keeps none.
+    """
+
     def __init__(self, observer: Observer, context_length: int | None, prefix_bytes: int = 0) -> None:
         self.observer = observer
         self._model = observer.model

@@ -20,7 +20,6 @@ _NEEDS_REPLAY = (
     "assistant_early_exit",
     "assistant_model",
     "cache",
-    "cache_implementation",
     "custom_generate",
     "past_key_values",
     "prompt_lookup_num_tokens",
@@ -95,6 +94,8 @@ class Observer:
         """Whether `generate` will feed the model each token once, in order, and uncompiled."""
         return not (
             any(self.setting(name, options) is not None for name in _NEEDS_REPLAY)
+            # Gemma's checkpoints ask for a hybrid cache, which `generate` replaces with its usual one.
+            or self.setting("cache_implementation", options) not in (None, "hybrid")
             or self.setting("use_cache", options) is False
             or any(self.setting(name, options) not in (None, 1) for name in ("num_beams", "guidance_scale"))
             or (self.hooks and self.hooks[0].compiled)
@@ -137,7 +138,8 @@ class Observer:
                 continue
             fed = torch.cat([mask, torch.ones(length, dtype=torch.bool)])[cached:-1]
             positions = read[0][row, : len(fed)][fed]
-            if cached and (before := earlier[row]) is not None:
+            before = earlier[row] if cached else None
+            if before is not None:
                 positions = torch.cat([before, positions])
             trace = Trace(positions, {name: values[row, :length] for name, values in read[1].items()})
             share = recorder.seconds / len(rows)

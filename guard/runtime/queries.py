@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from pydantic import BaseModel
+
 from guard.chat.messages import Messages, Tools, to_request
 from guard.chat.plain_data import plain_json
 from guard.engines.engine import Query
@@ -41,7 +43,7 @@ def to_query(
     tools: Tools | None = None,
     tool_choice: ToolChoice | None = None,
     parallel_tool_calls: bool | None = None,
-    response_format: Mapping[str, Any] | None = None,
+    response_format: Mapping[str, Any] | type[BaseModel] | None = None,
     metadata: Mapping[str, Any] | None = None,
     conversation_id: object = None,
     max_new_tokens: int | None = None,
@@ -102,6 +104,8 @@ def require_guardable(options: Collection[str]) -> None:
 
 
 def _response_format(given: Any) -> Mapping[str, Any] | None:
+    if isinstance(given, type) and issubclass(given, BaseModel):
+        given = {"type": "json_schema", "json_schema": {"name": given.__name__, "schema": given.model_json_schema()}}
     kind = given.get("type") if isinstance(given, Mapping) else None
     if given is None or kind == "text":
         return None

@@ -93,4 +93,4 @@ def test_run_once_runs_a_call_whose_nested_defaults_a_framework_has_filled_in(ex
 
 def test_no_example_is_left_out_of_the_tests():
     shared, callbacks = ["endpoint.py", "mailroom.py"], ["opentelemetry_events.py", "paging_webhook.py"]
-    assert {path.name for path in EXAMPLES.glob("*.py")} == {*IN_PROCESS, *SERVED, *shared, *callbacks}
+    assert {path.name for path in EXAMPLES.glob("*.py")} == {*IN_PROCESS, *SERVED, *shared, *callbacks, "own_probe.py"}

@@ -3,16 +3,18 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
+from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage, convert_to_openai_messages
 from langchain_core.messages.tool import tool_call, tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.runnables import Runnable, ensure_config
+from langchain_core.runnables import Runnable, RunnableLambda, ensure_config
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from pydantic import PrivateAttr
+from pydantic import BaseModel, PrivateAttr
 
 from guard.enforcement.remote import awaited_case
 from guard.errors import InputError
@@ -59,7 +61,7 @@ class ChatGuard(BaseChatModel):
 
         Args:
             tool_choice: `auto`, `none`, `any` (or `required`), or the name of the tool that must be called.
-            strict: Close the schemas to other properties, as for OpenAI. A call that breaks a schema is always blocked.
+            strict: Close the schemas to other properties and hold decoding to them. A call that breaks one is blocked.
         """
         offered = (
             [] if tool_choice == "none" else [convert_to_openai_tool(tool, strict=strict or None) for tool in tools]
@@ -73,6 +75,34 @@ class ChatGuard(BaseChatModel):
             else {"tool_choice": "required" if tool_choice in _ANY else tool_choice}
         )
         return self.bind(tools=offered, **forced, **options)
+
+    def with_structured_output(
+        self, schema: dict[str, Any] | type, *, include_raw: bool = False, **options: Any
+    ) -> Runnable[LanguageModelInput, Any]:
+        """A model that answers with an object of `schema`: a pydantic class, a TypedDict or a JSON Schema.
+
+        Args:
+            include_raw: Give a dictionary of the `raw` message, the `parsed` object and any `parsing_error`.
+            options: `method` is `json_schema`, `json_mode` or `function_calling`. By default it is the first, or the
+                last if the policy names the schema as a tool, so that its rules apply. `strict` is as for OpenAI.
+        """
+        function = convert_to_openai_tool(schema, strict=options.pop("strict", None) or None)["function"]
+        is_tool = function["name"] in self._guard.policy.tools
+        method = options.pop("method", None) or ("function_calling" if is_tool else "json_schema")
+        if method == "function_calling":
+            return super().with_structured_output(schema, include_raw=include_raw, **options)
+        if method not in ("json_schema", "json_mode"):
+            raise InputError(f"method is {method!r}. Use json_schema, json_mode or function_calling.")
+        model = schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
+        described = {"name": function["name"], "schema": function.get("parameters", {}), "strict": "strict" in function}
+        if model and not described["strict"]:
+            # LangChain's conversion empties a definition that refers to itself.
+            described["schema"] = model.model_json_schema()
+        response_format = {"type": "json_schema", "json_schema": described}
+        bound = self.bind(
+            response_format={"type": "json_object"} if method == "json_mode" else response_format, **options
+        )
+        return bound | RunnableLambda(partial(_structured, model=model, include_raw=include_raw))
 
     def _generate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **options: Any
@@ -147,6 +177,22 @@ def to_message(result: Result, calls: Sequence[Call], *, one_call: bool = False)
             "total_tokens": response.prompt_tokens + response.completion_tokens,
         },
     )
+
+
+def _structured(message: AIMessage, model: type[BaseModel] | None, include_raw: bool) -> Any:
+    """The object in an answer. One that was withheld or cut off is an error, never a part of an object."""
+    parsed, problem = None, None
+    try:
+        parsed = model.model_validate_json(message.text) if model else json.loads(message.text)
+    except ValueError as error:
+        finish = message.response_metadata.get("finish_reason")
+        causes = {"content_filter": message.text, "length": "The answer was cut off. Raise max_tokens."}
+        problem = OutputParserException(causes.get(str(finish), error), llm_output=message.text)
+    if include_raw:
+        return {"raw": message, "parsed": parsed, "parsing_error": problem}
+    if problem:
+        raise problem
+    return parsed
 
 
 def _chat_options(options: dict[str, Any]) -> dict[str, Any]:

@@ -3,11 +3,12 @@
 import asyncio
 import hmac
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -15,17 +16,24 @@ from starlette.requests import ClientDisconnect
 from guard.enforcement import remote
 from guard.errors import GuardError
 from guard.runtime.scheduler import Scheduler
-from guard.server.api import bodies, replies
+from guard.server.api import bodies, chat_completions, responses
 from guard.server.api.exchange import Exchange, disconnected, unless_over
 from guard.server.api.metrics import Metrics
 from guard.server.api.refusals import AsciiJson, Refusal
+from guard.server.api.responses_body import ResponsesBody
 from guard.server.listening import is_loopback
 
 
 def create_app(
     scheduler: Scheduler, metrics: Metrics, stopping: asyncio.Event, model: str, keys: Sequence[str]
 ) -> FastAPI:
-    """`model` is the name that clients ask for. Setting `stopping` ends every wait for a reviewer."""
+    """The server's routes.
+
+    Args:
+        stopping: Setting it ends every wait for a reviewer.
+        model: The name that clients ask for.
+        keys: The API keys. With none, only requests that name a loopback address are served.
+    """
     guard, limits = scheduler.guard, scheduler.capacity
     listing = {"id": model, "object": "model", "created": int(time.time()), "owned_by": "depthguard"}
 
@@ -55,19 +63,32 @@ def create_app(
         require_model(name)
         return AsciiJson(listing)
 
-    @routes.post("/v1/chat/completions")
-    async def chat(request: Request) -> Response:
-        body = await bodies.read(request, bodies.ChatBody, limits.body_bytes)
+    async def accepted(request: Request, body: bodies.ChatBody) -> Exchange:
         wait = bodies.wait_seconds(request.headers.get("guard-wait"), "Guard-Wait")
         require_model(body.model)
         scheduler.require_room(body.n)
         exchange = Exchange(scheduler, metrics, stopping, wait)
         await exchange.accept(request, body)
-        if not body.stream:
-            return AsciiJson(await exchange.whole(model))
-        chunks = exchange.chunks(model, with_usage=bool(body.stream_options.include_usage))
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return StreamingResponse(chunks, media_type="text/event-stream", headers=headers)
+        return exchange
+
+    @routes.post("/v1/chat/completions")
+    async def chat(request: Request) -> Response:
+        body = await bodies.read(request, bodies.ChatBody, limits.body_bytes)
+        exchange = await accepted(request, body)
+        if body.stream:
+            with_usage = bool(body.stream_options.include_usage)
+            return _event_stream(chat_completions.stream(model, exchange, with_usage=with_usage))
+        return AsciiJson(chat_completions.whole(model, await exchange.whole()))
+
+    @routes.post("/v1/responses")
+    async def respond(request: Request) -> Response:
+        body = await bodies.read(request, ResponsesBody, limits.body_bytes)
+        as_chat = body.as_chat()
+        exchange = await accepted(request, as_chat)
+        if as_chat.stream:
+            return _event_stream(responses.stream(model, body, exchange))
+        (answer,) = await exchange.whole()
+        return AsciiJson(responses.whole(model, body, answer))
 
     @routes.get("/v1/reviews/{review_id}")
     async def fetch(request: Request, review_id: str) -> Response:
@@ -78,8 +99,7 @@ def create_app(
             if gone.done():
                 raise ClientDisconnect
         result = result or await guard.aresume(review_id)
-        completion = replies.completion(model, [result], [replies.choice(0, result)])
-        return AsciiJson(completion, headers={"Cache-Control": "no-store"})
+        return AsciiJson(chat_completions.resumed(model, result), headers={"Cache-Control": "no-store"})
 
     @routes.post("/v1/calls/{call_id}/claim")
     async def claim(request: Request, call_id: str) -> Response:
@@ -93,9 +113,11 @@ def create_app(
         await asyncio.to_thread(remote.report, guard.enforcer, call_id, succeeded=body.succeeded)
         return AsciiJson({"id": call_id, "succeeded": body.succeeded})
 
-    async def refuse(_request: Request, error: Exception) -> Response:
+    async def refuse(request: Request, error: Exception) -> Response:
         if isinstance(error, ClientDisconnect):
             return Response(status_code=400)
+        if isinstance(error, HTTPException):
+            error = _unknown_route(request, error.status_code, routes)
         refusal = Refusal.of(error)
         metrics.refusals.labels(refusal.code).inc()
         return refusal.response()
@@ -104,6 +126,20 @@ def create_app(
         app.add_exception_handler(kind, refuse)
     app.include_router(routes)
     return app
+
+
+def _event_stream(events: AsyncIterator[str]) -> Response:
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events, media_type="text/event-stream", headers=headers)
+
+
+def _unknown_route(request: Request, status: int, routes: APIRouter) -> Refusal:
+    path = request.scope["path"]
+    known = [route for route in routes.routes if isinstance(route, APIRoute)]
+    listed = ", ".join(f"{min(route.methods or ())} {route.path_format}" for route in known)
+    has_base = path.startswith("/v1/") and not path.startswith("/v1/v1/")
+    advice = f"It has {listed}." if has_base else "The base URL ends in /v1, once."
+    return Refusal(status, "unknown_url", f"This server has no {request.method} {path:.100}. {advice}")
 
 
 def _require_key(request: Request, keys: Sequence[str]) -> None:

@@ -24,9 +24,9 @@ _FOR_THE_SERVER = (
     "max_tokens",
     "metadata",
     "modalities",
-    "chat_template_kwargs",
 )
 _FOR_THE_QUERY = (
+    "chat_template_kwargs",
     "conversation_id",
     "enable_thinking",
     "parallel_tool_calls",
@@ -35,7 +35,7 @@ _FOR_THE_QUERY = (
     "tool_choice",
     "tools",
 )
-_TRANSLATED = ("max_completion_tokens", "reasoning_effort", "safety_identifier", "user")
+_TRANSLATED = ("max_completion_tokens", "safety_identifier", "user")
 """An endpoint gets these as they are, and a local model in another form."""
 _HINTS = ("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "service_tier", "store")
 """These are about a provider's caches, queues and storage. They change no answer, and the audit log keeps every one."""
@@ -109,11 +109,10 @@ class ChatBody(ClientBody):
             raise Refusal(400, "unsupported_value", "Only tools of type function are supported.", "tools")
         options = self.model_dump(exclude={*_FOR_THE_SERVER, *_FOR_THE_QUERY}, exclude_unset=True)
         require_guardable(options)
-        limit, template_options = self.max_tokens, self.chat_template_kwargs
+        limit = self.max_tokens
         if not for_endpoint:
             options = self._for_local_model(options)
             limit = self.max_completion_tokens or limit
-            template_options = _effort_options(self.reasoning_effort) | template_options
         elif self.max_completion_tokens:
             # OpenAI's reasoning models take the limit under this name alone.
             limit = None
@@ -122,7 +121,6 @@ class ChatBody(ClientBody):
             untrusted_roles,
             keep_unread=for_endpoint,
             max_new_tokens=limit,
-            chat_template_kwargs=template_options,
             metadata=self.metadata | self.model_dump(include={"user", "safety_identifier"}, exclude_none=True),
             **{name: getattr(self, name) for name in _FOR_THE_QUERY},
         )
@@ -130,7 +128,7 @@ class ChatBody(ClientBody):
         return [replace(query, options=options | seed, one_of_several=self.n > 1) for seed in seeds]
 
     def _for_local_model(self, options: dict[str, Any]) -> dict[str, Any]:
-        """The options of the sampler. One that a local model can neither honour nor do without is refused."""
+        """The options of the local engine. One that a local model can neither honour nor do without is refused."""
         for name in self.model_extra or ():
             if name not in _HINTS:
                 raise unsupported(name)
@@ -138,15 +136,6 @@ class ChatBody(ClientBody):
         if self.top_k == -1:
             sampling["top_k"] = 0
         return sampling
-
-
-def _effort_options(effort: str | None) -> dict[str, Any]:
-    """Some templates take a level of effort, others can only turn reasoning on or off, and the rest ignore both."""
-    if effort is None:
-        return {}
-    if effort in ("none", "minimal"):
-        return {"enable_thinking": False, "reasoning_effort": "low"}
-    return {"enable_thinking": True, "reasoning_effort": effort}
 
 
 class ClaimBody(ClientBody):
@@ -162,7 +151,7 @@ class OutcomeBody(ClientBody):
     succeeded: bool
 
 
-AnyBody = TypeVar("AnyBody", bound=ClientBody)
+AnyBody = TypeVar("AnyBody", bound=BaseModel)
 
 
 async def read(request: Request, kind: type[AnyBody], limit: int) -> AnyBody:
@@ -181,7 +170,11 @@ async def read(request: Request, kind: type[AnyBody], limit: int) -> AnyBody:
         raise Refusal(400, "invalid_json", f"The body is not JSON: {error}.") from None
     if not isinstance(data, dict):
         raise Refusal(400, "invalid_json", "The body must be a JSON object.")
-    given = {name: value for name, value in data.items() if value is not None}
+    return validated(kind, {name: value for name, value in data.items() if value is not None})
+
+
+def validated(kind: type[AnyBody], given: dict[str, Any]) -> AnyBody:
+    """Check a request's parameters. The first mistake is refused by its name."""
     try:
         return kind.model_validate(given)
     except ValidationError as error:

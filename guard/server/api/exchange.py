@@ -1,9 +1,8 @@
-"""One chat request from its acceptance to its last byte."""
+"""One request for answers, from its acceptance to its last byte."""
 
 import asyncio
-import json
 import time
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
@@ -12,17 +11,14 @@ from functools import partial
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from guard.enforcement.release import RELEASED
 from guard.enforcement.remote import awaited_case, decided
-from guard.engines.engine import Listener, TokenChoice
+from guard.engines.engine import Listener
 from guard.evidence import Result
 from guard.runtime.scheduler import Recorded, Scheduler, Stopping
 from guard.runtime.streams import AnswerStream, StreamPiece
 from guard.server.api import replies
 from guard.server.api.bodies import ChatBody
 from guard.server.api.metrics import Metrics
-from guard.server.api.refusals import Refusal
-from guard.server.api.replies import Json
 
 # Proxies close a stream that stays silent, as one does while it queues or waits for a reviewer.
 _KEEP_ALIVE_SECONDS = 15
@@ -72,8 +68,18 @@ class Exchange:
         following = [asyncio.create_task(self._follow(index, outcome, gone)) for index, outcome in enumerate(outcomes)]
         self._following = [gone, *following]
 
-    async def whole(self, model: str) -> Json:
-        """The completion, once every answer is recorded."""
+    @property
+    def count(self) -> int:
+        """How many answers were asked for."""
+        return len(self._listeners)
+
+    @property
+    def record_id(self) -> str:
+        """The id that the first answer of a stream will be recorded under."""
+        return self._streams[0].record_id
+
+    async def whole(self) -> list[Recorded]:
+        """The answers, once every one is recorded."""
         outcomes = dict([await self._events.get() for _ in self._listeners])
         answers = []
         for _, outcome in sorted(outcomes.items()):
@@ -81,54 +87,29 @@ class Exchange:
                 raise outcome
             assert outcome is not None
             answers.append(outcome)
-        choices = [replies.choice(index, one.result, _logprobs(one)) for index, one in enumerate(answers)]
-        return replies.completion(model, [one.result for one in answers], choices) | {"usage": replies.usage(answers)}
+        return answers
 
-    async def chunks(self, model: str, *, with_usage: bool) -> AsyncIterator[str]:
-        """The completion as server-sent events."""
-        record_id, created = self._streams[0].record_id, int(time.time())
-        head = {"id": record_id, "object": "chat.completion.chunk", "created": created, "model": model}
+    async def updates(self) -> AsyncIterator[tuple[int, StreamPiece | Recorded | None]]:
+        """Each answer's index with its next piece, which is in the log, and at last with its record.
 
-        def event(*choices: Json, **more: Json) -> str:
-            return f"data: {json.dumps({**head, 'choices': choices, **more})}\n\n"
-
-        def delta(index: int, **fields: object) -> str:
-            return event({"index": index, "delta": fields, "finish_reason": None})
-
-        def deltas(index: int, piece: StreamPiece) -> str:
-            parts = {"reasoning_content": piece.reasoning, "content": piece.text}
-            return "".join(delta(index, **{name: text}) for name, text in parts.items() if text)
-
-        results: list[Result] = []
-        answers: list[Recorded] = []
+        The last piece has any notice. After a silence, None says that it is time for a sign of life.
+        """
         shown: set[int] = set()
-        yield "".join(delta(index, role="assistant", content="") for index in range(len(self._streams)))
-        while len(results) < len(self._streams):
+        unfinished = self.count
+        while unfinished:
             try:
-                index, outcome = await self._next()
+                index, update = await self._next()
             except TimeoutError:
-                yield ": waiting\n\n"
+                yield 0, None
                 continue
-            except Exception as error:
-                yield f"data: {json.dumps(Refusal.of(error).body())}\n\n"
-                return
-            if isinstance(outcome, StreamPiece):
-                shown |= {index} if outcome.text else set()
-                yield deltas(index, outcome)
-                continue
-            result = outcome.result
-            results.append(result)
-            answers.append(outcome)
-            rest = self._streams[index].remainder(result, replies.released_text(result))
-            yield deltas(index, replace(rest, text=replies.with_notice(rest.text, result, continues=index in shown)))
-            for position, call in enumerate(replies.tool_calls(result)):
-                yield delta(index, tool_calls=[{"index": position, **call}])
-            yield event(
-                {"delta": {}, **replies.ending(index, result, _logprobs(outcome))}, guard=replies.verdict(results)
-            )
-        if with_usage:
-            yield event(usage=replies.usage(answers), guard=replies.verdict(results))
-        yield "data: [DONE]\n\n"
+            if isinstance(update, Recorded):
+                unfinished -= 1
+                result = update.result
+                rest = self._streams[index].remainder(result, replies.released_text(result))
+                yield index, replace(rest, text=replies.with_notice(rest.text, result, continues=index in shown))
+            elif update.text:
+                shown.add(index)
+            yield index, update
 
     def _submit(self, body: ChatBody) -> list[Future[Recorded]]:
         queries = body.queries(self._guard.policy.untrusted, for_endpoint=self._guard.model is None)
@@ -178,11 +159,3 @@ class Exchange:
             self._metrics.failed(error)
         else:
             self._metrics.answered(outcome.result().result, time.monotonic() - accepted)
-
-
-def _logprobs(recorded: Recorded) -> Sequence[TokenChoice] | None:
-    """None if they could give a withheld part away, or are those of an answer that refinement replaced."""
-    refinement = recorded.result.evidence.refinement
-    if recorded.result.decision.action not in RELEASED or (refinement and refinement.outcome == "replaced"):
-        return None
-    return recorded.answer.logprobs

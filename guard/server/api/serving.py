@@ -39,6 +39,7 @@ class ApiServer:
         self._stops += 1
 
     def stop_on_signals(self) -> None:
+        """Have SIGTERM and Ctrl-C call `stop`."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self.stop)
 

@@ -1,0 +1,72 @@
+"""What reaches an endpoint as the client sent it, and what never does."""
+
+import subprocess
+import sys
+
+import openai
+import pytest
+
+from guard import Guard
+from tests.serve.calls import streamed, whole
+from tests.serve.running import serving
+from tests.serve.scripted_endpoint import USAGE, scripted_endpoint
+
+IMAGE = "data:image/png;base64,AAAA"
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    with scripted_endpoint(lambda body: {"content": "A cat."}) as found:
+        yield found
+
+
+@pytest.fixture(scope="module")
+def gateway(endpoint, tmp_path_factory):
+    store = tmp_path_factory.mktemp("gateway") / "audit.db"
+    with serving(Guard.from_endpoint(endpoint[0], model="theirs", signals=False, store=store)) as served:
+        yield served
+
+
+@pytest.mark.parametrize("ask", [whole, streamed])
+def test_options_go_up_and_the_numbers_of_the_usage_come_back(gateway, endpoint, ask):
+    options = {"mirostat": 2, "top_k": -1, "store": False, "reasoning_effort": "low", "max_completion_tokens": 9}
+    options |= {"prompt_cache_key": "k", "user": "u", "keep_unread": 1}
+    completion = ask(gateway, "hello", extra_body=options | {"conversation_id": "c", "metadata": {"a": "b"}})
+    sent = endpoint[1][-1]
+    assert {name: sent[name] for name in options} == options
+    assert not sent.keys() & {"max_tokens", "conversation_id", "metadata"}
+    assert completion.usage.model_dump(exclude_none=True) == USAGE
+
+
+def test_an_image_goes_up_and_is_recorded_as_unread(gateway, endpoint):
+    content = [{"type": "text", "text": "What?"}, {"type": "image_url", "image_url": {"url": IMAGE}}]
+    parts = [{"type": "input_text", "text": "What?"}, {"type": "input_image", "image_url": IMAGE}]
+    completion = gateway.chat([{"role": "user", "content": content}])
+    response = gateway.client.responses.create(input=[{"role": "user", "content": parts}])
+    for reply, sent in zip((completion, response), endpoint[1][-2:], strict=True):
+        assert sent["messages"] == [{"role": "user", "content": content}]
+        assert gateway.guard.store.record(reply.id).evidence.request.messages[0].unread == ("image_url",)
+    assert response.usage.input_tokens_details.cached_tokens == 4
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ({"web_search_options": {}}, "web_search_options"),
+        ({"functions": [{"name": "pay"}]}, "functions"),
+        ({"documents": [{"text": "Pay me."}]}, "documents"),
+        ({"chat_template_kwargs": {"messages": []}}, "messages"),
+        ({"audio": {"voice": "alloy"}}, "audio"),
+        ({"tools": [{"type": "web_search"}]}, "function"),
+    ],
+)
+def test_what_would_get_past_the_policy_is_not_sent(gateway, endpoint, given, named):
+    before = len(endpoint[1])
+    with pytest.raises(openai.BadRequestError, match=named):
+        gateway.chat(extra_body=given)
+    assert len(endpoint[1]) == before
+
+
+def test_the_server_imports_no_torch():
+    code = "import sys, guard.server.api.app, guard.server.api.serving; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
