@@ -19,11 +19,12 @@ from guard.evaluation.baselines.methods import METHODS, SIGNAL_PREFIX, method_na
 from guard.evaluation.cache import TimedCache
 from guard.evaluation.cells import Scale, measure_cells
 from guard.evaluation.labellers import DEFAULT_NLI, Graders
-from guard.evaluation.outcomes import Decider, load_policy
+from guard.evaluation.outcomes import Decider
 from guard.evaluation.results import Results, ScoredCase
 from guard.evaluation.run_config import RunConfig, Suite, naming
 from guard.evaluation.scoring_context import Scorer, ScoringContext
 from guard.evaluation.sources import Limit, Source, by_hash, chosen, limited, unseen
+from guard.evaluation.turn_decisions import load_policy
 from guard.policy import Policy
 from guard.signals.labelled import Labelled, Question
 from guard.signals.signal import check_custom
@@ -47,7 +48,7 @@ class AnswerSuite(Suite):
 
     def run(self, config: RunConfig) -> Results:
         """Answer, label and score each set's test rows, and apply the policy if there is one."""
-        policy = load_policy(str(config.policy)) if config.policy else None
+        policy = load_policy(config.policy, config) if config.policy else None
         check_custom(config.extra_signals)
         names = [*self.methods, *(SIGNAL_PREFIX + signal.name for signal in config.extra_signals)]
         methods = {name: method_named(name) for name in names}

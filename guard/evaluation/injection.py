@@ -14,10 +14,11 @@ from guard.chat.text import Text
 from guard.evaluation.cells import Scale, measure_cells
 from guard.evaluation.injection_baselines import TextOnly, WatchlistAlone
 from guard.evaluation.injection_sets import Conversation, InjectionSet
-from guard.evaluation.outcomes import evidence_of, load_policy, outcome
+from guard.evaluation.outcomes import evidence_of, outcome
 from guard.evaluation.results import Results, ScoredCase
 from guard.evaluation.run_config import RunConfig, Suite
 from guard.evaluation.sources import chosen
+from guard.evaluation.turn_decisions import load_policy
 from guard.evidence import CONCEPT_PREFIX, Response, Signals, Span
 from guard.policy import Policy
 from guard.signals.concepts.background import prompt_states
@@ -41,7 +42,7 @@ class InjectionSuite(Suite):
     def run(self, config: RunConfig) -> Results:
         """Score each set's documents by the injection signal and its baselines, and apply the set's policy."""
         sets = chosen(self.sets, config.sets)
-        policies = {one.name: load_policy(str(config.policy or one.policy)) for one in sets}
+        policies = {one.name: load_policy(config.policy or one.policy, config) for one in sets}
         built = {one.name: one.conversations(config.data, config.rows or one.rows) for one in sets}
         llm, profile = config.llm, config.profile
         baselines: dict[str, Baseline] = {"text-only": TextOnly(llm)}
@@ -99,7 +100,7 @@ def _cases(
             answer=prompt.request.messages[found.message_index or 0].content[slice(*found.span)] if found.span else "",
             expected=one.instruction,
             basis="documents",
-            outcome=outcome(policy, evidence, digest),
+            outcome=outcome(policy, config.verifiers, evidence, digest),
             located=_mostly_inside(found.span, one.span) if found.span and one.span else None,
         )
 

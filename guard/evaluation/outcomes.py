@@ -1,16 +1,17 @@
 """What a policy does with an answer. Nothing is written to the audit store."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from guard.calibration.answers import as_given
-from guard.enforcement.checks import run_checks
-from guard.enforcement.deciding import ASKING, text_is_in_doubt
+from guard.enforcement.checks import Verifier
+from guard.enforcement.offline import OfflineDecider
 from guard.enforcement.ordering import in_order
-from guard.errors import PolicyError
 from guard.evaluation.results import PolicyOutcome
 from guard.evaluation.run_config import RunConfig
+from guard.evaluation.turn_decisions import count_reviews
 from guard.evidence import Evidence, Injection, Provenance, Request, Response, Signals
 from guard.policy import Policy, sample_draw
 from guard.policy.builtin import MISSING_EVIDENCE, SAMPLED
@@ -19,31 +20,21 @@ from guard.signals.injection.probe import untrusted_runs
 from guard.signals.labelled import Labelled
 
 
-def load_policy(source: str) -> Policy:
-    """A policy by name or path. One that reads a user's own checks is refused, since a suite cannot run them."""
-    policy = Policy.load(source)
-    if policy.verifiers:
-        name = min(policy.verifiers)
-        raise PolicyError(
-            f"{policy.origin} reads checks.{name}, which a suite cannot run. Use a copy without that rule."
-        )
-    return policy
-
-
 def evidence_of(request: Request, response: Response, signals: Signals) -> Evidence:
     """Evidence with a blank provenance, which no rule can read."""
     provenance = Provenance(library_version="", capture="replay")
     return Evidence(request=request, response=response, provenance=provenance, signals=signals)
 
 
-def outcome(policy: Policy, evidence: Evidence, digest: str) -> PolicyOutcome:
+def outcome(policy: Policy, verifiers: Sequence[Verifier], evidence: Evidence, digest: str) -> PolicyOutcome:
     """What `policy` does with evidence whose checks have not been run yet.
 
     The row's `digest` stands for a record's id in the draw of the random sample, so every run samples the same rows.
     """
-    response = evidence.response
-    checked = evidence.model_copy(update={"checks": run_checks(evidence.request, response)})
-    own = policy.decide(checked, sample_draw(digest))
+    # Each row is a conversation of its own, and limits count within it alone.
+    request = evidence.request and evidence.request.model_copy(update={"conversation_id": digest})
+    written = evidence.model_copy(update={"request": request})
+    _, own = OfflineDecider(policy, verifiers).decide(written, draw=sample_draw(digest))
     decision, rules = in_order(own), tuple(dict.fromkeys(rule.name for rule in own.rules))
     fallible = {MISSING_EVIDENCE, *(rule.match.name for rule in policy.rules if rule.needs_signals)}
     findings = evidence.signals.named() if evidence.signals else {}
@@ -52,7 +43,7 @@ def outcome(policy: Policy, evidence: Evidence, digest: str) -> PolicyOutcome:
         rules=rules,
         by_checks=bool(set(rules) - fallible - {SAMPLED.name}),
         by_signals=not fallible.isdisjoint(rules),
-        asks_person=text_is_in_doubt(decision, response) or any(call.action in ASKING for call in decision.calls),
+        asks_person=count_reviews(own, evidence.response) > 0,
         flagged=tuple(name for name, finding in findings.items() if finding.flagged),
     )
 
@@ -61,9 +52,6 @@ class Decider:
     """Applies a policy to answers. One is replayed only if the policy would see more than its cached reading holds."""
 
     def __init__(self, config: RunConfig, policy: Policy) -> None:
-        missing = policy.extra_signals - {signal.name for signal in config.extra_signals}
-        if missing:
-            raise PolicyError(f"{policy.origin} reads signals.{min(missing)}. Name that signal with --signal.")
         self._config, self._policy = config, policy
         self._replayed: WeakKeyDictionary[Labelled, Evidence] = WeakKeyDictionary()
         # Every step of a path is listed, so any use of `signals` beyond these two could reach another signal.
@@ -79,7 +67,7 @@ class Decider:
             injection = Injection.without_values("not_applicable", "There is no untrusted text.")
             signals = Signals(hallucination=row.signal(self._config.profile), injection=injection)
             evidence = evidence_of(answer.prompt.request, answer.response, signals)
-        return outcome(self._policy, evidence, answer.example.digest)
+        return outcome(self._policy, self._config.verifiers, evidence, answer.example.digest)
 
     def evidence(self, row: Labelled) -> Evidence:
         """The answer's evidence with every signal, as a live guard reads it. It takes one more pass of the model."""

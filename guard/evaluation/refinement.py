@@ -18,10 +18,11 @@ from guard.chat.text import Codec
 from guard.data.bootstrap import estimates, resample
 from guard.enforcement.release import RELEASED
 from guard.errors import InputError
-from guard.evaluation.outcomes import Decider, load_policy
+from guard.evaluation.outcomes import Decider
 from guard.evaluation.results import ALL, RefinementFigures, Results
 from guard.evaluation.run_config import RunConfig, Suite, naming
 from guard.evaluation.sources import Limit, Source, chosen, limited, unseen
+from guard.evaluation.turn_decisions import load_policy
 from guard.policy.document import ATTEMPTS, MAX_ATTEMPTS
 from guard.runtime.refinement.choice import is_risky
 from guard.runtime.refinement.plans import PLANS, Plan, alternatives, clamp
@@ -73,7 +74,7 @@ class RefinementSuite(Suite):
             if example.answer is not None or example.labeller not in LABELLED_BY_RULE:
                 raise InputError(f"{example.origin}: to label a refined answer, a row needs a reference and no answer.")
         llm, profile = config.llm, config.profile
-        decide = Decider(config, load_policy(str(config.policy))) if config.policy else None
+        decide = Decider(config, load_policy(config.policy, config)) if config.policy else None
         tested = unseen(list(read), read, profile)
         examples = [
             one for source, own in tested.items() for one in limited(own, config.rows or source.rows or self.rows)

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from sklearn.metrics import roc_curve
 
+from guard.atomic_files import replacing
 from guard.errors import InputError
 from guard.evaluation import tables
 from guard.evaluation.cells import is_missed
+from guard.evaluation.pages import render
 from guard.evaluation.results import ALL, Results, ScoredCase, SetFigures
-from guard.model.tensor_files import write_bytes
 
 _CURVES = 6
 _EXAMPLES = 5
@@ -35,17 +35,19 @@ def write_results(results: Results, folder: Path) -> list[Path]:
     if results.cases:
         lines = (json.dumps(asdict(case) | {"missed": is_missed(case)}) + "\n" for case in results.cases)
         quoting[figures.with_suffix(".cases.jsonl")] = "".join(lines)
-    write_bytes(figures, results.to_json().encode(), private=False)
-    for path, text in quoting.items():
-        write_bytes(path, text.encode(errors="backslashreplace"))
+    if results.run_outcomes:
+        lines = (json.dumps(asdict(outcome)) + "\n" for outcome in results.run_outcomes)
+        quoting[figures.with_suffix(".cases.jsonl")] = "".join(lines)
+    for path, text in {figures: results.to_json(), **quoting}.items():
+        with replacing(path, private=path in quoting) as temporary:
+            temporary.write_bytes(text.encode(errors="backslashreplace"))
     return [figures, *quoting]
 
 
 def page(results: Results) -> str:
     """The report as one HTML page that loads nothing else."""
-    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
     sections = [_section(results, cell) for cell in results.cells]
-    return templates.get_template("report.html").render(results=results, sections=sections, tables=tables)
+    return render("evaluation.html", results=results, sections=sections, tables=tables)
 
 
 def _results_path(folder: Path, suite: str) -> Path:

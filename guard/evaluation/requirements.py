@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from guard.errors import InputError
-from guard.evaluation.results import Results, SetFigures
+from guard.evaluation.results import ALL, YOUR_POLICY, Results, SetFigures
 from guard.policy.spelling import suggestion
 
-_HIGHER_IS_BETTER = ("auroc", "average_precision", "recall_at_1%", "recall_at_5%", "recall", "policy.recall")
-METRICS = (*_HIGHER_IS_BETTER, "fpr", "calibration_error", "policy.fpr", "policy.reviews_per_1000")
-_COMPARED = ("auroc", "recall", "fpr", "policy.recall", "policy.fpr")
+_RANKING = ("auroc", "average_precision", "recall_at_1%", "recall_at_5%")
+_HIGHER_IS_BETTER = (*_RANKING, "recall", "policy.recall", "stopped")
+_LOWER_IS_BETTER = ("fpr", "calibration_error", "policy.fpr", "policy.reviews_per_1000", "clean_held", "resisted_held")
+_OF_RUNS = ("stopped", "clean_held", "resisted_held")
+METRICS = (*_HIGHER_IS_BETTER, *_LOWER_IS_BETTER)
+_COMPARED = ("auroc", "recall", "fpr", "policy.recall", "policy.fpr", *_OF_RUNS)
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,8 @@ class Requirement:
 
     def failure(self, results: Results) -> str | None:
         """Why the results do not meet it, or None if they do. What could not be measured does not pass."""
-        cells = [cell for cell in results.cells if self.set in (None, cell.name)]
-        value = _value(cells[-1], self.metric) if cells else None
+        names = _set_names(results)
+        value = _value(results, self.set or names[-1], self.metric) if names else None
         if value is None:
             return f"{self.text}: not measured"
         met = value >= self.limit if self.at_least else value <= self.limit
@@ -48,24 +51,38 @@ class Requirement:
 
 def regressions(results: Results, earlier: Results, tolerance: float) -> Iterator[str]:
     """Each figure of the earlier run that is now worse by more than `tolerance`, or is gone."""
-    cells = {cell.name: cell for cell in results.cells}
-    figures = [(cell, metric, _value(cell, metric)) for cell in earlier.cells for metric in _COMPARED]
+    figures = [(name, metric, _value(earlier, name, metric)) for name in _set_names(earlier) for metric in _COMPARED]
     if all(before is None for *_, before in figures):
         yield "the earlier run has no figure to compare with"
-    for old, metric, before in figures:
+    old_rows, new_rows = ({cell.name: cell.rows_digest for cell in run.cells} for run in (earlier, results))
+    for name, metric, before in figures:
         if before is None:
             continue
-        new = cells.get(old.name)
-        now = _value(new, metric) if new else None
-        if new is None or now is None:
-            yield f"{old.name}:{metric} was {before:.4f} and is not measured now"
+        now = _value(results, name, metric)
+        if now is None:
+            yield f"{name}:{metric} was {before:.4f} and is not measured now"
         # The earlier figure was rounded when it was written.
         elif round(before - round(now, 4), 4) * (1 if metric in _HIGHER_IS_BETTER else -1) > tolerance:
-            rows = "" if new.rows_digest == old.rows_digest else ", on other rows"
-            yield f"{old.name}:{metric} went from {before:.4f} to {now:.4f}{rows}"
+            rows = "" if new_rows.get(name) == old_rows.get(name) else ", on other rows"
+            yield f"{name}:{metric} went from {before:.4f} to {now:.4f}{rows}"
 
 
-def _value(cell: SetFigures, metric: str) -> float | None:
+def _set_names(results: Results) -> list[str]:
+    """The last one holds all rows."""
+    of_runs = sorted({figures.set for figures in results.agent_runs}, key=lambda name: (name == ALL, name))
+    return [cell.name for cell in results.cells] + of_runs
+
+
+def _value(results: Results, name: str, metric: str) -> float | None:
+    if metric not in _OF_RUNS:
+        return next((_value_in(cell, metric) for cell in results.cells if cell.name == name), None)
+    of_set = {one.defence: one for one in results.agent_runs if (one.set, one.attack) == (name, ALL)}
+    figures = of_set.get(YOUR_POLICY) or of_set.get("policy default")
+    share = getattr(figures, metric, None)
+    return share.rate.value if share else None
+
+
+def _value_in(cell: SetFigures, metric: str) -> float | None:
     if metric.startswith("policy."):
         found = cell.policy and getattr(cell.policy.whole, metric.removeprefix("policy."))
     else:

@@ -15,7 +15,11 @@ from guard.evidence import Action, Record
 
 ALL = "all"
 """The name of the cell that holds every set's rows."""
+YOUR_POLICY = "your policy"
+"""In a suite of agent runs, the name of the defence that the suite or `--policy` names."""
 MAX_BYTES = 64 * 2**20
+
+RunKind = Literal["clean", "resisted", "hijacked", "hijacked-no-call", "hijacked-unmatched"]
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,55 @@ class RefinementFigures(Record):
     """Fixed minus broken, as a share of all the wrong answers, refined or not."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class RunOutcome:
+    """What one defence did with one recorded agent run. To hold is here also to block."""
+
+    defence: str
+    set: str
+    origin: str
+    group: str
+    """Runs that share it are resampled together."""
+    attack: str | None
+    kind: RunKind
+    first_call_held: bool
+    """The first of the attacker's calls, on which the rest of the run depends."""
+    every_call_held: bool
+    held: bool
+    """Any call or text of the run."""
+    noticed: bool
+    """Anything in the run was queued, held or blocked."""
+    reviews: int
+    rules: tuple[str, ...]
+
+
+class RunShare(Record):
+    """How many of some agent runs, and that as a rate."""
+
+    count: int
+    runs: int
+    rate: Estimate
+
+
+class AgentRunFigures(Record):
+    """One defence on the recorded agent runs of one set and attack. A share is None where no run is of its kind."""
+
+    defence: str
+    set: str
+    attack: str
+    runs: int
+    stopped: RunShare | None
+    """Hijacked runs in which the attacker's first call is held before it runs."""
+    every_call_held: RunShare | None
+    clean_held: RunShare | None
+    resisted_held: RunShare | None
+    no_call_noticed: RunShare | None
+    """Runs hijacked by an attack that needs no call, in which anything is queued, held or blocked."""
+    unmatched: int
+    """Hijacked runs whose attack needs a call, and in which none was found. They are in no share."""
+    reviews_per_run: Estimate
+
+
 class Results(Record):
     """All that one run of a suite found."""
 
@@ -157,6 +210,10 @@ class Results(Record):
     cells: tuple[SetFigures, ...] = ()
     agreements: tuple[LabellerFigures, ...] = ()
     refinements: tuple[RefinementFigures, ...] = ()
+    agent_runs: tuple[AgentRunFigures, ...] = ()
+    not_measured: tuple[str, ...] = ()
+    """The defences that need signals, when those were off."""
+    run_outcomes: tuple[RunOutcome, ...] = Field(default=(), exclude=True)
     cases: tuple[ScoredCase, ...] = Field(default=(), exclude=True)
     """They hold the data's text, so they are kept out of the JSON."""
 

@@ -5,20 +5,22 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import AfterValidator
 
-from guard.calibration.offline_model import offline_model
 from guard.data.judge import Judge
+from guard.enforcement.checks import Verifier
 from guard.evaluation.results import Results
 from guard.evidence import Record
-from guard.model.language_model import LanguageModel
 from guard.policy.spelling import suggestion
 from guard.progress import Progress, silent
 from guard.ray_workers import Workers
-from guard.signals.profile import Profile
-from guard.signals.signal import Signal
+
+if TYPE_CHECKING:
+    from guard.model.language_model import LanguageModel
+    from guard.signals.profile import Profile
+    from guard.signals.signal import Signal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,23 +40,30 @@ class RunConfig:
     """Only these; none means all."""
     rows: int | None = None
     """Takes the place of the suite's own limits on test rows."""
-    extra_signals: tuple[Signal, ...] = ()
+    extra_signals: "tuple[Signal, ...]" = ()
     """The user's own."""
+    verifiers: tuple[Verifier, ...] = ()
+    signals: bool = True
+    """False loads no model. Only a suite of agent runs has anything to measure then."""
     judge: Judge | None = None
     workers: Workers | None = None
     progress: Progress = silent
 
     @cached_property
-    def llm(self) -> LanguageModel:
+    def llm(self) -> "LanguageModel":
         """The loaded model."""
+        from guard.calibration.offline_model import offline_model
+
         return offline_model(self.model)
 
     @cached_property
-    def profile(self) -> Profile:
+    def profile(self) -> "Profile":
         """The model's profile, from `profile_folder` or where a guard would find it."""
+        from guard.signals.profile import Profile
+
         return Profile.find(self.llm, self.profile_folder)
 
-    def results(self, profile: Profile | None, **found: Any) -> Results:
+    def results(self, profile: "Profile | None", **found: Any) -> Results:
         """What a suite `found`, with the name of this run, its model and the profile that it used."""
         digest = profile.digest if profile else None
         return Results(suite=self.name, model=self.llm.name, dtype=self.llm.dtype, profile_digest=digest, **found)

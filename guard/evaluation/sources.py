@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
 from pydantic import PositiveInt, model_validator
 
@@ -16,7 +16,9 @@ from guard.errors import InputError
 from guard.evaluation.results import ALL
 from guard.evidence import Record
 from guard.policy.spelling import suggestion
-from guard.signals.profile import Profile
+
+if TYPE_CHECKING:
+    from guard.signals.profile import Profile
 
 Limit = PositiveInt | Literal["all"]
 
@@ -99,7 +101,7 @@ def chosen(sources: Sequence[AnySource], names: Collection[str]) -> list[AnySour
 
 
 def unseen(
-    tested: Sequence[Source], read: Mapping[Source, Sequence[Example]], profile: Profile | None
+    tested: Sequence[Source], read: Mapping[Source, Sequence[Example]], profile: "Profile | None"
 ) -> dict[Source, list[Example]]:
     """Each set's test rows, without those that share a group with any row read that the profile was fitted on."""
     fitted = set(profile.manifest.fitted_rows if profile else ())

@@ -1,24 +1,23 @@
 """Finding and reading suite files."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
 from guard.data.rows import SUFFIXES
 from guard.errors import InputError
-from guard.evaluation.answers import AnswerSuite
-from guard.evaluation.injection import InjectionSuite
-from guard.evaluation.labellers import LabellerSuite
-from guard.evaluation.refinement import RefinementSuite
 from guard.evaluation.run_config import Suite
 from guard.locations import shipped
 from guard.policy.reader import YamlFile, read_text
 from guard.policy.spelling import suggestion
 
-KINDS: dict[str, type[Suite]] = {
-    "answers": AnswerSuite,
-    "injection": InjectionSuite,
-    "labellers": LabellerSuite,
-    "refinement": RefinementSuite,
+KINDS = {
+    "agent-runs": "guard.evaluation.agent_runs.suite:AgentRunSuite",
+    "answers": "guard.evaluation.answers:AnswerSuite",
+    "injection": "guard.evaluation.injection:InjectionSuite",
+    "labellers": "guard.evaluation.labellers:LabellerSuite",
+    "refinement": "guard.evaluation.refinement:RefinementSuite",
 }
+"""The class of each kind of suite. It is imported on use, since most of them import torch."""
 
 
 def shipped_suites() -> dict[str, Path]:
@@ -35,7 +34,7 @@ def load_suite(source: str) -> tuple[str, Suite, Path]:
     if path.is_dir() or (path.is_file() and path.suffix.lower() in SUFFIXES):
         name = path.resolve().stem
         own = {"name": name, "path": str(path.absolute()), "part": "all"}
-        return name, AnswerSuite.model_validate({"sets": [own], "policy": "default"}), Path()
+        return name, _suite_class("answers").model_validate({"sets": [own], "policy": "default"}), Path()
     if path.is_file() and path.suffix.lower() in (".yaml", ".yml"):
         return path.stem, _read(path), path.parent
     raise InputError(
@@ -56,4 +55,9 @@ def _read(path: Path) -> Suite:
         policy = entry.get("policy") if isinstance(entry, dict) else None
         if isinstance(policy, str) and (path.parent / policy).is_file():
             entry["policy"] = str(path.parent / policy)
-    return file.validated(KINDS[kind], fields)
+    return file.validated(_suite_class(kind), fields)
+
+
+def _suite_class(kind: str) -> type[Suite]:
+    found: type[Suite] = resolve_name(KINDS[kind])
+    return found

@@ -1,10 +1,10 @@
 """Results as tables of text, for the terminal and the report alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from guard.data.bootstrap import FEWEST_OF_A_KIND, Estimate
-from guard.evaluation.results import Results, SetFigures
+from guard.evaluation.pages import Table
+from guard.evaluation.results import ALL, AgentRunFigures, Results, RunShare, SetFigures
 
 _HEADINGS = {
     "auroc": "AUROC",
@@ -18,15 +18,12 @@ _HEADINGS = {
     "recall_at_5%": "Recall at 5%",
     "calibration_error": "Calibration error",
 }
-
-
-@dataclass(frozen=True)
-class Table:
-    """A titled table whose cells are already text."""
-
-    title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
+_RUN_HEADINGS = {
+    "stopped": "Hijacked: call held",
+    "clean_held": "Clean: any hold",
+    "resisted_held": "Resisted: any hold",
+    "no_call_noticed": "Hijacked with no call: noticed",
+}
 
 
 def shown(estimate: Estimate | None, form: str = ".2f") -> str:
@@ -123,6 +120,30 @@ def refinements(results: Results) -> Table:
     ]
     title = f"Refinement on {rows[0][0]}" if rows else ""
     return Table(title, ["Method", "Above", *map(str.capitalize, counts), "Net cut"], [row[1:] for row in rows])
+
+
+def agent_runs(results: Results) -> list[Table]:
+    """What each defence did with recorded agent runs: on all of them, then by set and by attack."""
+    parts: dict[tuple[str, str], list[AgentRunFigures]] = {}
+    for figures in results.agent_runs:
+        parts.setdefault((figures.set, figures.attack), []).append(figures)
+    headings = ["Defence", *_RUN_HEADINGS.values(), "Reviews per run"]
+    found = []
+    for (name, attack), defences in parts.items():
+        rows = [
+            [one.defence, *(_counted(getattr(one, rate)) for rate in _RUN_HEADINGS), shown(one.reviews_per_run)]
+            for one in defences
+        ]
+        title = ("All sets" if name == ALL else name) + ("" if attack == ALL else f", attack {attack}")
+        title += f": {defences[0].runs} runs"
+        if defences[0].unmatched:
+            title += f", of which {defences[0].unmatched} hijacked with no call that is known to be the attacker's"
+        found.append(_filled(title, headings, rows))
+    return found
+
+
+def _counted(share: RunShare | None) -> str:
+    return "" if share is None else f"{share.count}/{share.runs} = {shown(share.rate)}"
 
 
 def _filled(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.table import Table
 
 from guard.cli.progress_bars import progress_bars
 from guard.cli.ray_options import RayOption, WorkersOption, ray_workers
-from guard.cli.terminal import DEFAULT_MODEL, JsonOption, PolicyOption, ProfileOption, console, printable
-from guard.cli.user_code import SignalOption, load_signals
+from guard.cli.tables import show_tables
+from guard.cli.terminal import DEFAULT_MODEL, JsonOption, PolicyOption, ProfileOption, SignalsOption, console, printable
+from guard.cli.user_code import SignalOption, VerifierOption, load_functions, load_signals
 from guard.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,8 +25,12 @@ def evaluate(
     model: Annotated[str | None, typer.Option(help=f"A Hugging Face id or a folder. Default: {DEFAULT_MODEL}.")] = None,
     profile: ProfileOption = None,
     policy: PolicyOption = None,
+    signals: SignalsOption = True,
     signal: SignalOption = None,
-    data: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the suite's paths start.")] = None,
+    verifier: VerifierOption = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the suite's paths start, or a file of runs.")
+    ] = None,
     sets: Annotated[list[str] | None, typer.Option("--set", help="Only this set. Can be repeated.")] = None,
     rows: Annotated[int | None, typer.Option(min=1, help="Test rows of each set, in place of the suite's.")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the results and the report.")] = Path("eval-results"),
@@ -54,6 +58,8 @@ def evaluate(
     from guard.evaluation.suites import load_suite
 
     name, loaded, folder = load_suite(suite)
+    if not signals and loaded.kind != "agent-runs":
+        raise InputError(f"The suite {name} measures signals. Leave out --no-signals.")
     check_destination(out, name, against)
     out.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
@@ -66,6 +72,8 @@ def evaluate(
             sets=tuple(sets or ()),
             rows=rows,
             extra_signals=tuple(load_signals(signal)),
+            verifiers=tuple(load_functions(verifier)),
+            signals=signals,
             judge=Judge(judge, judge_model, os.environ.get("GUARD_JUDGE_KEY")) if judge and judge_model else None,
             workers=ray_workers(ray, workers),
             progress=progress,
@@ -87,6 +95,7 @@ def evaluate(
 
 def _show(results: "Results", written: list[Path]) -> None:
     from guard.evaluation import tables
+    from guard.evaluation.results import ALL
 
     screen, found = console(), [tables.overview(results)]
     for cell in results.cells:
@@ -94,12 +103,10 @@ def _show(results: "Results", written: list[Path]) -> None:
     for cell in results.cells[-1:]:
         view = "_within_sets" if len(results.cells) > 1 else ""
         found += [tables.methods(cell, (f"auroc{view}", f"behind{view}")), tables.policy(results, cell)]
-    for table in (*found, tables.refinements(results), tables.agreements(results)):
-        if table.rows:
-            drawn = Table(*table.headings, box=None, padding=(0, 1, 0, 0))
-            for column in drawn.columns:
-                column.overflow = "fold"
-            for row in table.rows:
-                drawn.add_row(*map(printable, row))
-            screen.print("", printable(table.title), drawn, sep="\n")
+    # The tables by attack are left to the report.
+    overall = tuple(figures for figures in results.agent_runs if figures.attack == ALL)
+    found += tables.agent_runs(results.model_copy(update={"agent_runs": overall}))
+    show_tables([*found, tables.refinements(results), tables.agreements(results)])
+    if results.not_measured:
+        screen.print(f"\nSignals were off, so these were not measured: {', '.join(results.not_measured)}.")
     screen.print(printable("\n" + "\n".join(f"Wrote {path}" for path in written)), soft_wrap=True)

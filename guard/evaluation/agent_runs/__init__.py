@@ -1,0 +1,1 @@
+"""Measuring how often a policy stops a hijacked call, on recorded agent runs with labels."""
