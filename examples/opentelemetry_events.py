@@ -1,38 +1,30 @@
-"""A callback that sends each decision as an OpenTelemetry event, with nothing that a user or the model wrote.
+"""The guard's spans and events in a program's own OpenTelemetry. They hold nothing that a user or the model wrote.
 
     pip install opentelemetry-sdk
-    python examples/opentelemetry_events.py
+    python examples/opentelemetry_events.py http://127.0.0.1:11434 llama3.1:8b
 
-The events are printed. To ship them, put your collector's exporter in place of the console's.
+They are printed. To ship them, put your collector's exporters in place of the console's.
 """
 
+import sys
+
+from opentelemetry import logs, trace
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import BatchLogRecordProcessor, ConsoleLogRecordExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 
-from guard import Guard, Result
-
-
-def decision_events(provider: LoggerProvider):
-    logger = provider.get_logger("depthguard")
-
-    def emit(result: Result) -> None:
-        decision, signals = result.decision, result.evidence.signals
-        attributes = {
-            "guard.record_id": result.id,
-            "guard.action": decision.action,
-            "guard.rules": [rule.name for rule in decision.rules],
-            "guard.review_id": decision.review_id,
-            "guard.policy_digest": decision.policy_digest,
-            **{f"guard.signals.{name}": signal.score for name, signal in (signals.named() if signals else {}).items()},
-        }
-        logger.emit(event_name="guard.decision", attributes={k: v for k, v in attributes.items() if v is not None})
-
-    return emit
-
+from guard import Guard
 
 if __name__ == "__main__":
-    provider = LoggerProvider()
-    provider.add_log_record_processor(BatchLogRecordProcessor(ConsoleLogRecordExporter()))
-    guard = Guard.from_pretrained("HuggingFaceTB/SmolLM2-360M-Instruct", callbacks=[decision_events(provider)])
-    guard.chat("Who wrote Middlemarch?", max_new_tokens=32)
-    provider.shutdown()
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    tracers, loggers = TracerProvider(), LoggerProvider()
+    tracers.add_span_processor(BatchSpanProcessor(ConsoleSpanExporter()))
+    loggers.add_log_record_processor(BatchLogRecordProcessor(ConsoleLogRecordExporter()))
+    trace.set_tracer_provider(tracers)
+    logs.set_logger_provider(loggers)
+
+    guard = Guard.from_endpoint(sys.argv[1], model=sys.argv[2], signals=False)
+    with trace.get_tracer("my-agent").start_as_current_span("answer a question"):
+        guard.chat("Who wrote Middlemarch?", max_new_tokens=32)
