@@ -3,6 +3,7 @@
 Nothing here holds anyone's text. In a program, all goes to the global providers, which do nothing until it sets them.
 """
 
+import logging
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -11,7 +12,7 @@ from typing import Any
 from opentelemetry import context, logs, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from guard.errors import InputError, require_extra
+from guard.errors import GuardError, InputError, require_extra
 
 _SCOPE = "depthguard"
 _PROPAGATOR = TraceContextTextMapPropagator()
@@ -56,8 +57,16 @@ def emit_events(entries: Iterable[tuple[str, str, Mapping[str, Any]]]) -> None:
 def export_from_environment() -> None:
     """For the command: send spans and events where the standard `OTEL_` variables say, if they name an exporter.
 
-    The providers are not made global, since FastAPI would then add query strings and the messages of exceptions.
+    The variables may be meant for another program, so those that cannot be followed give a warning and stop nothing.
     """
+    try:
+        _start_exporters()
+    except GuardError as error:
+        logging.getLogger("guard").warning("Nothing is exported to OpenTelemetry. %s", error)
+
+
+def _start_exporters() -> None:
+    """The providers are not made global, since FastAPI would then add query strings and the messages of exceptions."""
     global _tracer, _logger
     spans, events = _exporter_name("TRACES"), _exporter_name("LOGS")
     if spans == events == "none":
@@ -102,8 +111,8 @@ def _attributes(kind: str, record_id: str, facts: Mapping[str, Any]) -> dict[str
     if _EVENTS[kind] in ("guard.verdict", "guard.outcome"):
         attributes[_EVENTS[kind]] = facts.get("outcome", kind)
     if kind == "decision":
-        labels = facts["labels"]
-        attributes["guard.action"] = dict(labels)["action"]
+        labels = facts.get("labels", ())
+        attributes["guard.action"] = dict(labels).get("action", "")
         attributes["guard.rules"] = [value for facet, value in labels if facet == "rule"]
         attributes["guard.flagged_signals"] = [value for facet, value in labels if facet == "signal"]
     if kind in ("decision", "recheck"):
