@@ -10,6 +10,7 @@ from sqlalchemy import Connection, exists, select
 
 from guard.audit import schema
 from guard.audit.chain import TEXT, CaseRow, ItemRow, Label, Writer, from_micros, key_text, to_micros
+from guard.audit.corrections import LoggedCorrection, corrected_evidence, corrections_in
 from guard.audit.stored import ENTRIES, Content, Step, content_of, step_of
 from guard.errors import ReviewError, StoreError
 from guard.evidence import Decision, Evidence, RuleMatch
@@ -30,9 +31,14 @@ class CallBinding:
     written: str
     """A keyed digest of the tool and the arguments without those defaults."""
     fingerprint: str | None = None
-    """For a direct call, a keyed digest of its function, its receiver and its exact values."""
+    """For a direct call, keyed digests of what is called and of its exact values. After a correction, the first."""
     hidden: bool = False
     """Whether a secret was left out of the log altogether, so that only the original caller can run the call."""
+
+
+def callee_of(fingerprint: str | None) -> str | None:
+    """The part of a direct call's fingerprint that stays the same when its plain values are corrected."""
+    return fingerprint and fingerprint.partition(":")[0]
 
 
 def append_bindings(writer: Writer, record_id: str, bindings: Mapping[str, CallBinding]) -> None:
@@ -86,10 +92,22 @@ def item_rules(item_id: str, decision: Decision) -> tuple[RuleMatch, ...]:
     )
 
 
+def _corrected(content: Content, corrections: Sequence[LoggedCorrection]) -> Content:
+    if not corrections:
+        return content
+    masked = content.masked
+    if "response" not in masked and any(correction.is_masked for correction in corrections):
+        masked += ("response",)
+    bindings = content.bindings | {correction.item_id: correction.digests[1] for correction in corrections}
+    evidence = corrected_evidence(content.evidence, corrections)
+    return content.model_copy(update={"evidence": evidence, "masked": masked, "bindings": bindings})
+
+
 class ApprovalState:
     """The items of one record, which are its calls and its text, with their cases and steps.
 
-    It is read in the transaction that changes it, so every step acts on the present state.
+    It is read in the transaction that changes it, so every step acts on the present state. What a reviewer has
+    corrected reads as corrected, so that nothing can release the version before.
     """
 
     def __init__(self, connection: Connection, record_id: str) -> None:
@@ -104,7 +122,9 @@ class ApprovalState:
         self.steps = [step_of(row) for row in rows if row.kind != "decision"]
         self._entry = next(row for row in rows if row.kind == "decision")
         self.decided_at: int = self._entry.at
-        self._content = content_of(connection, self._entry)
+        self.corrections = corrections_in(self.steps)
+        content = content_of(connection, self._entry)
+        self._content = content and _corrected(content, self.corrections)
         self._unmasked: Evidence | None = None
         self._changed: dict[tuple[type, str], ItemRow | CaseRow] = {}
 
@@ -126,7 +146,7 @@ class ApprovalState:
 
     @property
     def content(self) -> Content:
-        """The evidence and the decision as logged. Raises `ReviewError` once they are purged."""
+        """The evidence and the decision as logged, with corrections. Raises `ReviewError` once they are purged."""
         if self._content is None:
             raise ReviewError(f"Record {self.record_id} was purged, so nothing in it can be released or judged.")
         return self._content
@@ -143,11 +163,50 @@ class ApprovalState:
 
     def binding(self, call_id: str) -> CallBinding:
         """What an approval of one of the record's calls binds."""
+        binding = CallBinding(defaults=[], written=self.content.bindings[call_id])
         for step in self.steps:
             if step.kind == "bound" and call_id in step.content:
                 fields: Any = step.content[call_id]
-                return CallBinding(**fields)
-        return CallBinding(defaults=[], written=self.content.bindings[call_id])
+                binding = CallBinding(**fields)
+        correction = self.correction(call_id)
+        if correction is None:
+            return binding
+        return CallBinding(correction.defaults, correction.digests[0], callee_of(binding.fingerprint), binding.hidden)
+
+    def correction(self, item_id: str) -> LoggedCorrection | None:
+        """The latest correction of a call or of the text, if a reviewer made one."""
+        return next((each for each in reversed(self.corrections) if each.item_id == item_id), None)
+
+    def replaced_digests(self, item_id: str) -> set[str]:
+        """The digests of an item's versions that reviewers have replaced."""
+        own = [each for each in self.corrections if each.item_id == item_id]
+        return {digest for each in own for digest in each.replaces if digest not in own[-1].digests}
+
+    def pending_case(self, review_id: str) -> CaseRow:
+        """A case that can still be decided. Raises `ReviewError` for one that is not."""
+        case = self.cases[review_id]
+        if case.state != "pending":
+            by = f" by {case.reviewer}" if case.reviewer and case.state != "cancelled" else ""
+            raise ReviewError(f"Case {review_id} was already {case.state}{by}. Nothing was changed.")
+        return case
+
+    def correctable_item(self, review_id: str) -> ItemRow:
+        """What a pending case holds back. Raises `ReviewError` if it is too late to edit it."""
+        case = self.pending_case(review_id)
+        item = self.items[case.item_id]
+        was_delivered = item.position == TEXT and self.content.decision.text_action != "hold"
+        if not case.held or item.state != "ready" or was_delivered:
+            raise ReviewError(f"Case {review_id} is about something that was already released, so it cannot be edited.")
+        return item
+
+    def rules_shown(self, item: ItemRow) -> list[RuleMatch]:
+        """The rules that were put before the person who is asked about an item, or before those who corrected it."""
+        corrections = [each for each in self.corrections if each.item_id == item.id]
+        shown = [rule for correction in corrections for rule in correction.holds]
+        for case in self.cases.values():
+            if case.held and case.item_id == item.id and (corrections or case.id == item.case_id):
+                shown += rules_of(case, self.content.decision, self.steps)
+        return shown
 
     def case_of(self, item: ItemRow) -> CaseRow | None:
         """An item's present case, if a person was ever asked about it."""

@@ -28,8 +28,7 @@ from sqlalchemy import (
 )
 
 from guard.audit.approval_state import rules_of
-from guard.audit.cases import QueueState
-from guard.audit.chain import CaseRow, Label, key_text, to_micros
+from guard.audit.chain import CaseRow, CaseState, Label, key_text, to_micros
 from guard.audit.outlines import Outline, read_outlines
 from guard.audit.schema import cases, items, metadata
 from guard.audit.store import Store
@@ -56,7 +55,7 @@ _EVERY_CASE: Label = ("all", "")
 _ENTRIES_AT_ONCE = 2000
 _ORDER = (case_labels.c.urgency, case_labels.c.turn, case_labels.c.case_id)
 # Naming every state lets the database find changes through its index by state and entry.
-_ANY_STATE = cases.c.state.in_(get_args(QueueState))
+_ANY_STATE = cases.c.state.in_(get_args(CaseState))
 
 ListPosition = tuple[float, int, str]
 """Sorts a case among the others of its list."""
@@ -105,16 +104,16 @@ class CaseIndex:
             for start in range(first, last + 1, _ENTRIES_AT_ONCE):
                 self._index_changes(start, min(last, start + _ENTRIES_AT_ONCE - 1))
 
-    def ids(self, state: QueueState, where: CaseFilter, after: ListPosition | None = None) -> Select[str]:
+    def ids(self, state: CaseState, where: CaseFilter, after: ListPosition | None = None) -> Select[str]:
         """The query for the ids of one list, in order; with `after`, only those past that position."""
         query = select(case_labels.c.case_id).where(*self._conditions(state, where)).order_by(*_ORDER)
         return query.where(tuple_(*_ORDER) > after) if after else query
 
-    def count(self, state: QueueState, where: CaseFilter) -> Select[int]:
+    def count(self, state: CaseState, where: CaseFilter) -> Select[int]:
         """The query for the length of one list."""
         return select(func.count()).select_from(case_labels).where(*self._conditions(state, where))
 
-    def _conditions(self, state: QueueState, where: CaseFilter) -> list[ColumnElement[bool]]:
+    def _conditions(self, state: CaseState, where: CaseFilter) -> list[ColumnElement[bool]]:
         """The label that is likely to be rarest leads the search, and the others are looked up beside it."""
         wanted = [] if where.conversation is None else [self._store.conversation_label(where.conversation)]
         named = {"tool": where.tool, "rule": where.rule, "signal": where.signal}

@@ -11,13 +11,12 @@ from sqlalchemy import Connection, select
 from guard.audit import schema
 from guard.audit.approval_state import rules_of
 from guard.audit.chain import TEXT, CaseRow, CaseState, ItemRow, from_micros
+from guard.audit.corrections import LoggedCorrection, corrected_response, corrections_in
 from guard.audit.item_status import ItemStatus, RecordRows
 from guard.audit.outlines import Outline, read_outlines, read_prompts
 from guard.audit.stored import Step, StoredRecord, records_of
 from guard.evidence import Record, Response, RuleMatch, Suspect, ToolCall
 
-QueueState = Literal[CaseState, "dismissed"]
-"""The lists that a case can be in. A released case that is closed with no verdict is `dismissed`."""
 VERDICTS = ("approved", "rejected", "revoked", "dismissed")
 """The kinds of step by which a person decides a case."""
 
@@ -30,7 +29,7 @@ class Case(Record):
     """A question to a person about one answer or one call."""
 
     id: str
-    state: Literal[QueueState, "unknown", "succeeded", "failed"]
+    state: Literal[CaseState, "unknown", "succeeded", "failed"]
     """`unknown` is an approved call that was claimed and has no outcome: it is running, or its process died."""
     held: bool
     """False when the item was released and is only looked at afterwards."""
@@ -43,7 +42,7 @@ class Case(Record):
     tool: str | None
     """None for an answer."""
     call: ToolCall | None
-    """As logged; None for an answer, and once purged."""
+    """As logged, with a reviewer's correction; None for an answer, and once purged. `record` has it uncorrected."""
     rules: tuple[RuleMatch, ...]
     reviewer: str | None
     """Who gave the latest verdict, to which `decided_at` and `note` belong too. `history` has every verdict."""
@@ -57,6 +56,16 @@ class Case(Record):
     def history(self) -> list[Step]:
         """The steps about this case or about its answer or call, oldest first."""
         return steps_concerning(self.record.steps, self.item_id, [self.id])
+
+    @property
+    def corrections(self) -> list[LoggedCorrection]:
+        """The versions of its call or answer that reviewers approved, oldest first. The last is the one released."""
+        return corrections_in(self.record.steps, self.item_id)
+
+    @property
+    def response(self) -> Response | None:
+        """The record's answer and calls as logged, with reviewers' corrections. None once purged."""
+        return _present(self.record.evidence.response if self.record.evidence else None, self.record.steps)
 
     @property
     def verdict(self) -> str | None:
@@ -159,6 +168,10 @@ def _case_rows(connection: Connection, ids: Sequence[str]) -> list[CaseRow]:
     return [by_id[case_id] for case_id in ids if case_id in by_id]
 
 
+def _present(response: Response | None, steps: Sequence[Step]) -> Response | None:
+    return response and corrected_response(response, corrections_in(steps))
+
+
 def _logged_call(item: ItemRow, response: Response | None) -> ToolCall | None:
     return None if response is None or item.position == TEXT else response.tool_calls[item.position]
 
@@ -170,20 +183,21 @@ def _verdicts(steps: Sequence[Step], case_id: str) -> list[Step]:
 def _summary(row: CaseRow, rows: RecordRows, record: Outline, prompt: str) -> CaseSummary:
     item = rows.item(row.item_id)
     verdicts = _verdicts(record.steps, row.id)
+    response = _present(record.response, record.steps)
     return CaseSummary(
         row=row,
         status=rows.status(item),
         rules=rules_of(row, record.decision, record.steps) if record.decision else (),
         verdict=verdicts[-1].kind if verdicts else None,
         tool=item.tool,
-        call=_logged_call(item, record.response),
-        text=record.response.text if record.response else None,
+        call=_logged_call(item, response),
+        text=response.text if response else None,
         prompt=prompt,
     )
 
 
 def _claim(item: ItemRow, record: Outline, started_at: datetime) -> Claim:
-    call = _logged_call(item, record.response)
+    call = _logged_call(item, _present(record.response, record.steps))
     return Claim(
         call_id=item.id,
         tool=call.name if call else item.tool,
@@ -196,7 +210,7 @@ def _claim(item: ItemRow, record: Outline, started_at: datetime) -> Claim:
 
 def _case(row: CaseRow, rows: RecordRows, record: StoredRecord) -> Case:
     item = rows.item(row.item_id)
-    call = _logged_call(item, record.evidence.response if record.evidence else None)
+    call = _logged_call(item, _present(record.evidence.response if record.evidence else None, record.steps))
     state: Any = row.state
     if row.held and row.state == "approved" and item.state != "ready":
         state = "unknown" if item.state == "claimed" else item.state

@@ -10,13 +10,14 @@ from sqlalchemy import Connection, null, select
 from guard.audit.approval_state import item_rules
 from guard.audit.cases import rows_of_records, steps_concerning
 from guard.audit.chain import key_text
+from guard.audit.corrections import corrected_response, corrections_in
 from guard.audit.item_status import ItemStatus, RecordRows, Stage, answer_status
 from guard.audit.outlines import MessageJson, Outline, read_messages, read_outlines
 from guard.audit.schema import cases, entries, items, labels
 from guard.audit.store import Filter, Store
 from guard.audit.stored import Step
 from guard.errors import ReviewError
-from guard.evidence import Action, Message, RuleMatch, ToolCall
+from guard.evidence import Action, Message, Response, RuleMatch, ToolCall
 
 TURNS_AT_ONCE = 250
 # Text that is held and has no case of its own belongs to a direct call, and goes to nobody.
@@ -34,7 +35,9 @@ class ItemReport:
     history: Sequence[Step]
     """What people did about it, and later looks by a policy."""
     call: ToolCall | None = None
-    """None for an answer."""
+    """With a reviewer's correction. None for an answer."""
+    uncorrected: ToolCall | None = None
+    """The call as it was first decided, if it was corrected."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class LoggedTurn:
     answer: ItemReport | None
     """None once purged."""
     calls: Sequence[ItemReport]
+    response: Response | None = None
+    """With reviewers' corrections, which `record.response` lacks."""
 
 
 @dataclass(frozen=True)
@@ -149,14 +154,16 @@ def _turn(outline: Outline, rows: RecordRows, messages: dict[int, Message]) -> L
     if decision is None or response is None:
         return LoggedTurn(outline, messages, None, ())
 
-    def report(item_id: str, action: Action, call: ToolCall | None) -> ItemReport:
+    def report(item_id: str, action: Action, call: ToolCall | None, first: ToolCall | None) -> ItemReport:
         case_ids = [case.id for case in rows.cases if case.item_id == item_id]
         rules = () if action == "allow" else item_rules(item_id, decision)
         if call is None and not case_ids:
             return ItemReport(action, rules, answer_status(_STAGES_WITHOUT_CASE.get(action, "delivered")), (), ())
         history = steps_concerning(outline.steps, item_id, case_ids)
-        return ItemReport(action, rules, rows.status(rows.item(item_id)), case_ids, history, call)
+        status = rows.status(rows.item(item_id))
+        return ItemReport(action, rules, status, case_ids, history, call, first if status.corrected_by else None)
 
-    decided = zip(response.tool_calls, decision.calls, strict=True)
-    calls = [report(verdict.call_id, verdict.action, call) for call, verdict in decided]
-    return LoggedTurn(outline, messages, report(outline.id, decision.text_action, None), calls)
+    present = corrected_response(response, corrections_in(outline.steps))
+    decided = zip(decision.calls, present.tool_calls, response.tool_calls, strict=True)
+    calls = [report(verdict.call_id, verdict.action, call, first) for verdict, call, first in decided]
+    return LoggedTurn(outline, messages, report(outline.id, decision.text_action, None, None), calls, present)

@@ -47,6 +47,8 @@ class ItemStatus(Record):
     """The stage in a few words for a person."""
     settled_by: str | None = None
     """The person whose word this is. None when the guard saw it happen."""
+    corrected_by: str | None = None
+    """The reviewer whose version this is about. None when it is the model's, or the caller's own."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,13 @@ class RecordRows:
 
     def status(self, item: ItemRow) -> ItemStatus:
         """Where one of the record's items stands."""
+        status = self._status(item)
+        for step in reversed(self.steps):
+            if step.facts.get("corrected") and step.facts["item"] == item.id:
+                return status.model_copy(update={"corrected_by": step.facts["reviewer"]})
+        return status
+
+    def _status(self, item: ItemRow) -> ItemStatus:
         if item.position == TEXT:
             return answer_status(self._answer_stage(item))
         stage = self._call_stage(item)

@@ -1,26 +1,40 @@
 """The review queue, and the steps that people take in it. Each step is an entry in the chain."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal
 
 from sqlalchemy import func, select
 
 from guard.audit.approval_state import ApprovalState
 from guard.audit.case_index import CaseFilter, CaseIndex, label_values, position_of
-from guard.audit.cases import Case, CaseSummary, Claim, QueueState, read_cases, read_claims, read_summaries
-from guard.audit.chain import TEXT, CaseRow, CaseState, Label, key_text
+from guard.audit.cases import Case, CaseSummary, Claim, read_cases, read_claims, read_summaries
+from guard.audit.chain import TEXT, CaseRow, CaseState, Label, Writer, key_text
+from guard.audit.correcting import append_correction
+from guard.audit.corrections import Correction
 from guard.audit.credentials import mask
 from guard.audit.recording import flags_of
 from guard.audit.schema import cases, items
 from guard.audit.store import Store
 from guard.errors import ReviewError
-from guard.evidence import Passage, Response
+from guard.evidence import Passage, Response, RuleMatch
+from guard.strings import storable
 
-__all__ = ["Case", "CaseFilter", "Claim", "Outcome", "Reviews", "reviewer_name"]
+__all__ = ["Case", "CaseFilter", "Claim", "Outcome", "Reviews", "UnseenHolds", "reviewer_name"]
 
 Outcome = Literal["succeeded", "failed", "retry"]
 
 _DISMISSALS_AT_ONCE = 50
+
+
+class UnseenHolds(ReviewError):
+    """A correction is held by `rules` that the reviewer has not been shown. Approving it again can accept them."""
+
+    def __init__(self, rules: Sequence[RuleMatch]) -> None:
+        reasons = " ".join(f"Rule '{rule.name}': {rule.reason}" for rule in rules)
+        super().__init__(
+            f"The edit is held for a reason that the case did not show, so nothing was approved. {reasons}"
+        )
+        self.rules = rules
 
 
 class Reviews:
@@ -31,7 +45,7 @@ class Reviews:
         self._index = CaseIndex(store)
 
     def queue(
-        self, *, state: QueueState = "pending", where: CaseFilter | None = None, limit: int = 50, offset: int = 0
+        self, *, state: CaseState = "pending", where: CaseFilter | None = None, limit: int = 50, offset: int = 0
     ) -> list[Case]:
         """The cases in one state that match `where`.
 
@@ -42,19 +56,21 @@ class Reviews:
             order = urgency if state == "pending" else [cases.c.seq.desc(), cases.c.id]
             query = select(cases.c.id).where(cases.c.state == state).order_by(*order)
         else:
+            if where.signal is not None:
+                self._store.require_signal(where.signal)
             self._index.catch_up()
             query = self._index.ids(state, where)
         with self._store.database.read() as connection:
             return read_cases(connection, connection.scalars(query.limit(limit).offset(offset)).all())
 
-    def summaries(self, state: QueueState, where: CaseFilter, *, limit: int, offset: int = 0) -> list[CaseSummary]:
+    def summaries(self, state: CaseState, where: CaseFilter, *, limit: int, offset: int = 0) -> list[CaseSummary]:
         """Like `queue`, with only what a list shows of each case."""
         self._index.catch_up()
         query = self._index.ids(state, where).limit(limit).offset(offset)
         with self._store.database.read() as connection:
             return read_summaries(connection, connection.scalars(query).all())
 
-    def count(self, state: QueueState = "pending", where: CaseFilter | None = None) -> int:
+    def count(self, state: CaseState = "pending", where: CaseFilter | None = None) -> int:
         """How many cases in one state match `where`."""
         if where is None:
             query = select(func.count()).where(cases.c.state == state)
@@ -64,7 +80,7 @@ class Reviews:
         with self._store.database.read() as connection:
             return connection.execute(query).scalar_one()
 
-    def case_ids(self, state: QueueState, where: CaseFilter, *, limit: int, after: str | None = None) -> list[str]:
+    def case_ids(self, state: CaseState, where: CaseFilter, *, limit: int, after: str | None = None) -> list[str]:
         """The ids of a list's cases, in order: from its top, or from the place of the case `after` in it."""
         self._index.catch_up()
         with self._store.database.read() as connection:
@@ -87,13 +103,20 @@ class Reviews:
         return found[0]
 
     def unmasked(self, review_id: str) -> Response | None:
-        """A case's answer and calls with their credentials, for as long as something held in them is open."""
+        """A case's answer and calls as corrected and with their credentials, while something held in them is open."""
         with self._store.database.read() as connection:
             evidence = ApprovalState.of_case(connection, review_id).original()
         return evidence.response if evidence else None
 
     def approve(
-        self, review_id: str, reviewer: str, *, note: str = "", marks: Mapping[str, bool] | None = None
+        self,
+        review_id: str,
+        reviewer: str,
+        *,
+        note: str = "",
+        marks: Mapping[str, bool] | None = None,
+        correction: Correction | None = None,
+        accept: Collection[str] = (),
     ) -> Case:
         """Release a held answer, or let a held call run once. Of two verdicts on a case, the second raises.
 
@@ -102,15 +125,45 @@ class Reviews:
             reviewer: The name that the log keeps.
             note: Why. It is for the log, and the agent never sees it.
             marks: Whether each signal, by name, was right.
+            correction: The version to release instead, from `guard.enforcement.corrections.check_correction`.
+            accept: The names of the correction's `holds`, to say that the reviewer has seen them.
         """
-        return self._decide(review_id, "approved", reviewer, note, marks or {})
+        unseen = [rule for rule in correction.holds if rule.name not in accept] if correction else []
+        if unseen:
+            raise UnseenHolds(unseen)
+        with self._store.writing() as writer:
+            approval = ApprovalState.of_case(writer.connection, review_id)
+            if correction and approval.correctable_item(review_id).id != correction.item_id:
+                raise ReviewError(f"This correction was made for another case than {review_id}.")
+            facts, labels = _give_verdict(writer, approval, review_id, "approved", reviewer, marks or {})
+            body = self._store.text_body(note=note)
+            if correction:
+                append_correction(self._store, writer, approval, correction, facts, body, labels)
+            else:
+                approval.commit(writer, "approved", facts, body, labels)
+        return self.case(review_id)
 
-    def reject(self, review_id: str, reviewer: str, *, note: str = "", marks: Mapping[str, bool] | None = None) -> Case:
-        """Refuse an answer or a call; the arguments are those of `approve`.
+    def reject(
+        self,
+        review_id: str,
+        reviewer: str,
+        *,
+        note: str = "",
+        marks: Mapping[str, bool] | None = None,
+        reason: str = "",
+    ) -> Case:
+        """Refuse an answer or a call. An unused call is cancelled with those after it, also when it was not held.
 
-        An unused call is cancelled with those after it, also when it was not held.
+        Args:
+            reason: What the agent is told, with credentials masked. The others are as in `approve`.
         """
-        return self._decide(review_id, "rejected", reviewer, note, marks or {})
+        with self._store.writing() as writer:
+            approval = ApprovalState.of_case(writer.connection, review_id)
+            facts, labels = _give_verdict(writer, approval, review_id, "rejected", reviewer, marks or {})
+            approval.refuse(approval.items[approval.cases[review_id].item_id])
+            body = self._store.text_body(note=note, reason=storable(reason.strip()))
+            approval.commit(writer, "rejected", facts, body, labels)
+        return self.case(review_id)
 
     def dismiss(self, review_ids: Sequence[str], reviewer: str, *, note: str = "") -> list[str]:
         """Close released cases with no verdict, and give the ids of those that were closed.
@@ -211,26 +264,26 @@ class Reviews:
             facts = {"item": item.id, "outcome": outcome, "reviewer": reviewer_name(reviewer)}
             approval.commit(writer, "settled", facts, self._store.text_body(note=note))
 
-    def _decide(self, review_id: str, verdict: CaseState, reviewer: str, note: str, marks: Mapping[str, bool]) -> Case:
-        with self._store.writing() as writer:
-            approval = ApprovalState.of_case(writer.connection, review_id)
-            case = approval.cases[review_id]
-            if case.state != "pending":
-                by = f" by {case.reviewer}" if case.reviewer and case.state != "cancelled" else ""
-                raise ReviewError(f"Case {review_id} was already {case.state}{by}. Nothing was changed.")
-            scored = flags_of(approval.content.evidence)
-            unknown = sorted(set(marks) - set(scored))
-            if unknown:
-                known = ", ".join(scored) or "none"
-                raise ReviewError(f"Case {review_id} has no signal {unknown[0]!r} to mark. Its signals: {known}.")
-            name = reviewer_name(reviewer)
-            approval.put(case, state=verdict, reviewer=name, decided_at=writer.now)
-            if verdict == "rejected":
-                approval.refuse(approval.items[case.item_id])
-            marked: list[Label] = [("right" if right else "wrong", signal) for signal, right in marks.items()]
-            facts = {"case": review_id, "reviewer": name, "marks": {signal: bool(marks[signal]) for signal in marks}}
-            approval.commit(writer, verdict, facts, self._store.text_body(note=note), marked)
-        return self.case(review_id)
+
+def _give_verdict(
+    writer: Writer,
+    approval: ApprovalState,
+    review_id: str,
+    verdict: CaseState,
+    reviewer: str,
+    marks: Mapping[str, bool],
+) -> tuple[dict[str, Any], list[Label]]:
+    """Put a pending case in its new state, and give the facts and the labels of the step that is to say so."""
+    case = approval.pending_case(review_id)
+    scored = flags_of(approval.content.evidence)
+    unknown = sorted(set(marks) - set(scored))
+    if unknown:
+        known = ", ".join(scored) or "none"
+        raise ReviewError(f"Case {review_id} has no signal {unknown[0]!r} to mark. Its signals: {known}.")
+    name = reviewer_name(reviewer)
+    approval.put(case, state=verdict, reviewer=name, decided_at=writer.now)
+    facts = {"case": review_id, "reviewer": name, "marks": {signal: bool(marks[signal]) for signal in marks}}
+    return facts, [("right" if right else "wrong", signal) for signal, right in marks.items()]
 
 
 def reviewer_name(reviewer: str) -> str:

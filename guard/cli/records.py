@@ -101,8 +101,7 @@ def call_text(call: ToolCall) -> str:
     """A call on one line. Characters that would not show are spelled out, since a reviewer approves exactly this."""
     if call.malformed is not None:
         return f"malformed: {call.malformed}"
-    written = f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}"
-    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in written)
+    return _spelled_out(f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}")
 
 
 def summary(record: "StoredRecord") -> str:
@@ -117,6 +116,10 @@ def summary(record: "StoredRecord") -> str:
 def rule_text(rule: RuleMatch) -> Text:
     """A matched rule's name, action and reason."""
     return plain(f"{rule.name} (") + action_text(rule.action) + plain(f"): {rule.reason}")
+
+
+def _spelled_out(text: str) -> str:
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
 def _models(evidence: Evidence) -> list[Line]:
@@ -159,5 +162,13 @@ def _step(step: "Step") -> Text:
         "marks": " ".join(f"{name}={'right' if right else 'wrong'}" for name, right in facts.get("marks", {}).items()),
     }
     said = ", ".join(f"{name} {shortened.get(name, value)}" for name, value in facts.items())
-    note = f"\n{step.content['note']}" if "note" in step.content else ""
-    return plain(f"{local_time(step.at)} {said}{note}")
+    lines = [f"{local_time(step.at)} {said}"]
+    correction: Any = step.content.get("correction")
+    if correction:
+        arguments = json.dumps(correction["arguments"], ensure_ascii=False)
+        lines.append(f"Corrected to: {correction['text'] or _spelled_out(arguments)}")
+    if "reason" in step.content:
+        lines.append(f"For the agent: {step.content['reason']}")
+    if "note" in step.content:
+        lines.append(str(step.content["note"]))
+    return plain("\n".join(lines))

@@ -3,17 +3,21 @@
 All of it happens inside one write transaction, so a claim cannot race a verdict or another claim.
 """
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from guard.audit.approval_state import ApprovalState, item_rules, rules_of
+from guard.audit.approval_state import ApprovalState, callee_of, item_rules
 from guard.audit.chain import TEXT, CaseRow, ItemRow, Writer
 from guard.audit.recording import call_binding, risk_of
 from guard.audit.store import Store
 from guard.enforcement.arguments import Arguments
+from guard.enforcement.checks import Verifier
+from guard.enforcement.corrections import checked_again
 from guard.enforcement.defaults import with_arguments, with_recorded_defaults
 from guard.enforcement.ordering import strictest
 from guard.enforcement.standing import RecordView, written_call
+from guard.enforcement.values import HIDDEN
 from guard.errors import Blocked, ReviewError, Withheld
 from guard.evidence import Result, RuleMatch, ToolCall
 from guard.policy import Policy
@@ -43,16 +47,52 @@ class Claimed:
     """Whether a person had to approve it."""
     fingerprint: str | None
     """For a call that was made directly and held, that of the only Python call that may use this claim."""
+    correction: int | None = None
+    """The log entry of the reviewer's correction that `call` has."""
+    was_released: bool = False
+    """Whether the caller was given the call at its first decision, and so has that version in its history."""
+
+
+class Corrected(Blocked):
+    """A reviewer replaced the arguments that the caller was about to use. `call` is the version that may run."""
+
+    def __init__(self, approved: Claimed) -> None:
+        super().__init__(
+            f"A reviewer corrected call {approved.call.id}, so it did not run with these arguments. "
+            "Fetch its case again, and run the call that this gives."
+        )
+        self.call = approved.call
+        self.approved = approved
+        """A claim on `call` that was only looked at."""
+
+
+def fits(bound: str | None, fingerprint: Callable[[], str]) -> bool:
+    """Whether a Python call, whose fingerprint is taken only if need be, is the one that an approval binds."""
+    if bound is None:
+        return True
+    actual = fingerprint()
+    return bound in (actual, callee_of(actual))
 
 
 class Approvals:
     """A record's held and allowed items under the policy in force.
 
     A refusal is returned and not raised, so that the transaction keeps its entry.
+
+    Args:
+        verifiers: The user's checks, which a reviewer's correction has yet to pass. None if they are not at hand.
     """
 
-    def __init__(self, store: Store, writer: Writer, state: ApprovalState, policy: Policy) -> None:
+    def __init__(
+        self,
+        store: Store,
+        writer: Writer,
+        state: ApprovalState,
+        policy: Policy,
+        verifiers: Sequence[Verifier] | None = None,
+    ) -> None:
         self._store = store
+        self._verifiers = verifiers
         self._writer = writer
         self._state = state
         self._policy = policy
@@ -75,17 +115,16 @@ class Approvals:
         call = stored.model_copy(update=given)
         filled = self._view.evidence.response.tool_calls[item.position].arguments
         decided = with_recorded_defaults(call.arguments, filled, binding.defaults)
-        is_bound = (
-            call_binding(self._store, call.name, call.arguments) == binding.written
-            or call_binding(self._store, call.name, decided) == state.content.bindings[call_id]
-        )
+        is_bound = self._is_present_version(call, decided)
         if state.standing(item) not in ("held", "released"):
             return self._view.refusal(item)
+        if not is_bound and call_binding(self._store, call.name, call.arguments) in state.replaced_digests(call_id):
+            return self._offer_correction(call_id, decided)
         if not is_bound and arguments is None:
             problem = f"The log has only masked arguments of call {call_id}. Pass the call, not its id."
         elif not is_bound:
             problem = f"Call {call_id} was recorded with another tool or other arguments. It did not run."
-        elif binding.hidden or (binding.fingerprint and fingerprint and binding.fingerprint != fingerprint()):
+        elif binding.hidden or (fingerprint and not fits(binding.fingerprint, fingerprint)):
             problem = (
                 f"Call {call_id} was made directly, with a function, an object or values that its JSON does not give. "
                 "It did not run. Make the same call again."
@@ -95,10 +134,20 @@ class Approvals:
         state.commit(self._writer, "mismatch", {"item": call_id})
         return Blocked(problem)
 
-    def take(self, call: ToolCall, decided: Arguments, *, only_look: bool = False) -> Claimed | Withheld:
-        """Claim a call that is known to be the recorded one. With `only_look`, just tell whether it could be."""
+    def take(
+        self, call: ToolCall, decided: Arguments, *, only_look: bool = False, correction: int | None = None
+    ) -> Claimed | Withheld:
+        """Claim a call that is known to be the recorded one. If it was corrected since, the refusal is `Corrected`.
+
+        Args:
+            only_look: Just tell whether it could be claimed.
+            correction: The log entry of the correction that `call` is known to have.
+        """
         state = self._state
-        item = state.items[call.id]
+        item, latest = state.items[call.id], state.correction(call.id)
+        may_be_replaced = latest is not None and latest.seq != correction
+        if may_be_replaced and (self._verifiers is None or not self._is_present_version(call, decided)):
+            return self._offer_correction(call.id, decided)
         if state.standing(item) in ("held", "released"):
             up_to_it = [other for other in state.items.values() if TEXT < other.position <= item.position]
             self._recheck(up_to_it, {call.id: decided})
@@ -111,7 +160,15 @@ class Approvals:
                 self._writer, "claimed", {"item": item.id, "case": item.case_id, "policy": self._policy.digest}
             )
         case, seq = state.case_of(item), state.items[call.id].seq
-        return Claimed(call, seq, decided, bool(case and case.held), state.binding(call.id).fingerprint)
+        return Claimed(
+            call,
+            seq,
+            decided,
+            is_approved=bool(case and case.held),
+            fingerprint=state.binding(call.id).fingerprint,
+            correction=latest.seq if latest else None,
+            was_released=state.content.decision.calls[item.position].action != "hold",
+        )
 
     def confirm(
         self, claimed: Claimed, values: Arguments, rules: Sequence[RuleMatch], note: str, *, contradicts: bool
@@ -139,7 +196,7 @@ class Approvals:
                 break
         # Reasons count too: a rule that could not be evaluated without a value was another question than its match.
         holds = {rule for rule in rules if rule.action == "hold"}
-        is_covered = holds <= set(self._rules_shown(item)) and _OTHER_VALUES not in holds
+        is_covered = holds <= set(state.rules_shown(item)) and _OTHER_VALUES not in holds
         action = strictest([rule.action for rule in rules])
         body = self._store.text_body(note=note)
         if action == "block" or (action == "hold" and not is_covered):
@@ -174,33 +231,79 @@ class Approvals:
 
     def covers(self, item: ItemRow, rules: Sequence[RuleMatch]) -> bool:
         """Whether the person who is asked about the item is shown every one of these holds."""
-        return {rule.name for rule in rules if rule.action == "hold"} <= {rule.name for rule in self._rules_shown(item)}
+        shown = {rule.name for rule in self._state.rules_shown(item)}
+        return all(rule.name in shown for rule in rules if rule.action == "hold")
 
-    def _rules_shown(self, item: ItemRow) -> Sequence[RuleMatch]:
-        case = self._state.case_of(item)
-        return rules_of(case, self._state.content.decision, self._state.steps) if case and case.held else ()
+    def _is_present_version(self, call: ToolCall, decided: Arguments) -> bool:
+        state = self._state
+        if call_binding(self._store, call.name, call.arguments) == state.binding(call.id).written:
+            return True
+        return call_binding(self._store, call.name, decided) == state.content.bindings[call.id]
+
+    def _offer_correction(self, call_id: str, callers_values: Arguments) -> Withheld:
+        """The refusal of a version that a reviewer replaced. It has the corrected call, if that may run now."""
+        state = self._state
+        item, correction = state.items[call_id], state.correction(call_id)
+        assert correction is not None
+        if state.standing(item) != "released":
+            return self._view.refusal(item)
+        if not self._view.is_intact(call_id):
+            return Blocked(f"A reviewer corrected call {call_id}, and the log has only a masked copy. It did not run.")
+        decided = dict(self._view.evidence.response.tool_calls[item.position].arguments)
+        if state.binding(call_id).hidden:
+            # Only the caller has these secrets, and no edit can have changed an argument that holds one.
+            decided |= {key: value for key, value in callers_values.items() if HIDDEN in json.dumps(decided.get(key))}
+        looked_at = self.take(written_call(state, call_id), decided, only_look=True, correction=correction.seq)
+        return Corrected(looked_at) if isinstance(looked_at, Claimed) else looked_at
 
     def _values_shown(self, item: ItemRow) -> object:
         """The digest of the real values for which the item's case was opened, if it was opened for any."""
+        correction = self._state.correction(item.id)
         for step in self._state.steps:
             if step.kind == "recheck" and step.facts["case"] == item.case_id:
-                return step.facts.get("values")
+                return None if correction and correction.seq > step.seq else step.facts.get("values")
         return None
 
     def _recheck(self, items: Sequence[ItemRow], arguments: dict[str, Arguments]) -> None:
         """Apply the policy in force to what is about to be released, with these real arguments. It can only tighten."""
         state, policy = self._state, self._policy
         if policy.digest == state.content.decision.policy_digest:
+            items = [item for item in items if self._is_unverified(item)]
+        if not items:
             return
-        decision = policy.decide(with_arguments(self._view.evidence, arguments))
+        evidence = with_arguments(self._view.evidence, arguments)
+        if state.corrections:
+            if self._verifiers is None:
+                # The caller has only looked. The claim that follows passes the gate, which has them.
+                return
+            evidence = checked_again(evidence, state, self._store, self._verifiers)
+        decision = policy.decide(evidence)
         blind = any(rule.match.action != "review" and rule.reads_text_of(self._view.masked) for rule in policy.rules)
         for earlier in items:
             item = state.items[earlier.id]
             rules = (*item_rules(item.id, decision), *([_MASKED] if blind else []))
             action = strictest([rule.action for rule in rules])
             needs_case = not self.covers(item, rules) or (action == "review" and item.case_id is None)
+            is_unverified = self._is_unverified(item)
+            if is_unverified:
+                # Reasons count too: the reviewer may have been told only that a rule could not be evaluated.
+                needs_case |= not {rule for rule in rules if rule.action == "hold"} <= set(state.rules_shown(item))
             if state.standing(item) == "released" and (action == "block" or needs_case):
                 self._tighten(item, rules)
+            elif is_unverified and (item.id in arguments or self._has_all_values(item)):
+                state.commit(self._writer, "verified", {"item": item.id, "policy": policy.digest})
+
+    def _has_all_values(self, item: ItemRow) -> bool:
+        return self._view.is_intact(item.id) and (item.position == TEXT or not self._state.binding(item.id).hidden)
+
+    def _is_unverified(self, item: ItemRow) -> bool:
+        """Whether an item is ready to go with a correction that the agent's own policy and verifiers have not seen."""
+        state = self._state
+        correction = state.correction(item.id)
+        if correction is None or state.standing(item) != "released":
+            return False
+        later = (step for step in state.steps if step.seq > correction.seq)
+        return not any(step.kind == "verified" and step.facts["item"] == item.id for step in later)
 
     def _tighten(
         self, item: ItemRow, rules: Sequence[RuleMatch], values: str | None = None, body: bytes | None = None

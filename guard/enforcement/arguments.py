@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from pydantic.fields import FieldInfo
 
 from guard.enforcement.fingerprints import Fingerprinter, attributes_of
-from guard.enforcement.values import agrees, as_json, is_data, is_short_data, same
+from guard.enforcement.values import agrees, as_json, is_data, is_plain_json, is_short_data, same
 from guard.errors import InputError
 
 Arguments = dict[str, JsonValue]
@@ -100,6 +100,14 @@ class Invocation:
         self.by_identity = reader.by_identity
         return self._values_digest(reader), self._callee_digest(reader)
 
+    @cached_property
+    def callee_fingerprint(self) -> tuple[str, str]:
+        """The digests of what is called, and of the values that a correction in JSON could not give it."""
+        reader = Fingerprinter()
+        values = self._defaults | self._given
+        special = {key: value for key, value in values.items() if not is_plain_json(value)}
+        return self.fingerprint[1], self._digest_of(special, reader)
+
     def has_changed(self, *, with_callee: bool) -> bool:
         """Whether a value, or if asked the receiver or a closure, was changed since `fingerprint` was first read."""
         values, callee = self.fingerprint
@@ -145,7 +153,9 @@ class Invocation:
         }
 
     def _values_digest(self, reader: Fingerprinter) -> str:
-        values = self._defaults | self._given
+        return self._digest_of(self._defaults | self._given, reader)
+
+    def _digest_of(self, values: Mapping[str, Any], reader: Fingerprinter) -> str:
         return " ".join(
             f"{key!a}={reader.of_data(value) if key in self.arguments else reader.of_state(value)}"
             for key, value in sorted(values.items())

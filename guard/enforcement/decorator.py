@@ -7,7 +7,9 @@ import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Sequence
 from typing import Any
 
+from guard.enforcement.approvals import Corrected
 from guard.enforcement.arguments import Invocation, is_async, mark_guarded, starts_later, tool_name
+from guard.enforcement.corrected_calls import corrected_arguments
 from guard.enforcement.direct_calls import DirectCalls
 from guard.enforcement.gate import Gate
 from guard.enforcement.runs import Run, claim_in_thread, take_run_under_way, to_the_end
@@ -26,13 +28,24 @@ def guarded(
         claimed = direct_calls.claim(invocation, results, only_look=is_generator)
         return Run(gate, claimed, is_claimed=not is_generator)
 
+    def start_correction(approved: Corrected, invocation: Invocation) -> Run:
+        gate.fingerprint(invocation)
+        run = Run(gate, gate.claim_again(approved.approved, only_look=is_generator), is_claimed=not is_generator)
+        run.confirm(invocation)
+        return run
+
     def call(*args: Any, **kwargs: Any) -> Any:
         invocation = Invocation.of(name, function, args, kwargs)
         enclosing = take_run_under_way(gate, invocation)
         if enclosing:
             enclosing.confirm(invocation)
             return function(*args, **kwargs)
-        run = start(invocation, latest())
+        try:
+            run = start(invocation, latest())
+        except Corrected as corrected:
+            args, kwargs = corrected_arguments(function, args, kwargs, invocation, corrected.call)
+            invocation = Invocation.of(name, function, args, kwargs)
+            run = start_correction(corrected, invocation)
         if not is_generator:
             run.require_unchanged(invocation)
         try:
@@ -55,7 +68,12 @@ def guarded(
             await enclosing.aconfirm(invocation)
             enclosing.require_unchanged(invocation)
             return await function(*args, **kwargs)
-        run = await claim_in_thread(functools.partial(start, invocation, latest()))
+        try:
+            run = await claim_in_thread(functools.partial(start, invocation, latest()))
+        except Corrected as corrected:
+            args, kwargs = corrected_arguments(function, args, kwargs, invocation, corrected.call)
+            invocation = Invocation.of(name, function, args, kwargs)
+            run = await claim_in_thread(functools.partial(start_correction, corrected, invocation))
         run.require_unchanged(invocation)
         return await _finish_awaiting(run, lambda: function(*args, **kwargs))
 

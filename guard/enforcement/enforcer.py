@@ -14,11 +14,11 @@ from typing import Any, TypeVar, cast
 from guard.audit.recording import append_start
 from guard.audit.store import Store
 from guard.enforcement.announcing import Announcer, Callback
-from guard.enforcement.approvals import Claimed
+from guard.enforcement.approvals import Claimed, Corrected
 from guard.enforcement.arguments import Arguments, Invocation, default_values, is_async
 from guard.enforcement.checks import Verifier
+from guard.enforcement.corrected_calls import CorrectableCalls
 from guard.enforcement.decorator import guarded
-from guard.enforcement.direct_calls import DirectCalls
 from guard.enforcement.executing import arun_function, run_function
 from guard.enforcement.gate import Gate
 from guard.enforcement.policy_in_force import PolicyInForce
@@ -71,7 +71,7 @@ class Enforcer:
         shared = self.store, self._policies, self.verifiers, announce
         self.recorder = Recorder(*shared, self.tools)
         self.gate = Gate(*shared)
-        self._direct_calls = DirectCalls(*shared, self.gate, signals=signals)
+        self._direct_calls = CorrectableCalls(*shared, self.gate, signals=signals)
 
     @property
     def policy(self) -> Policy:
@@ -109,16 +109,18 @@ class Enforcer:
         function = self._function_for(call, function)
         if is_async(function):
             raise InputError("This tool is async. Run it with: await guard.aexecute(call)")
-        return run_function(self.start(call, function), function)
+        return run_function(self.start(call, function, or_correction=True), function)
 
     async def aexecute(self, call: CallLike, function: Callable[..., Any] | None = None) -> dict[str, Any]:
         """Like `execute`, in a task. A function that is not async runs in a thread."""
         function = await asyncio.to_thread(self._function_for, call, function)
-        return await arun_function(await self.astart(call, function), function)
+        return await arun_function(await self.astart(call, function, or_correction=True), function)
 
     @contextmanager
     def running(self, call: CallLike, function: Callable[..., Any] | None = None) -> Iterator[ToolCall]:
         """Claim a call for the block, which runs it with the arguments given here. An exception marks it failed.
+
+        A version of the call that a reviewer has replaced raises `Corrected`, whose `call` is the one to pass.
 
         Args:
             function: What the block will call, so that the policy sees its defaults. Not needed for a decorated one.
@@ -139,7 +141,10 @@ class Enforcer:
     def invoking(
         self, name: str, arguments: Mapping[str, Any], source: Result, function: Callable[..., Any] | None = None
     ) -> Iterator[ToolCall]:
-        """Like `running`, for a call with no id that `source` led to, such as one in code that the model wrote."""
+        """Like `running`, for a call with no id that `source` led to, such as one in code that the model wrote.
+
+        After `Corrected`, invoke it again with the arguments of the exception's `call`.
+        """
         function = function or self.tools.get(name)
         invocation = Invocation(name, arguments, default_values(function) if function else None)
         run = Run(self.gate, self._direct_calls.claim(invocation, [source]))
@@ -147,19 +152,32 @@ class Enforcer:
         with run.outcome(), run.under_way():
             yield run.call
 
-    def start(self, call: CallLike, function: Callable[..., Any] | None = None) -> Run:
-        """Claim a call for an adapter that needs more than `running`. It must finish the run, or give it back."""
+    def start(self, call: CallLike, function: Callable[..., Any] | None = None, *, or_correction: bool = False) -> Run:
+        """Claim a call for an adapter that needs more than `running`. It must finish the run, or give it back.
+
+        Args:
+            or_correction: If a reviewer has replaced this version, claim theirs. The adapter must use `Run.call`.
+        """
         call_id, name, arguments = _parts(call)
         # Described before the claim, so that a function that does not fit uses up no approval.
         invocation = None if function is None else self._invocation(call, function)
-        run = Run(self.gate, self.gate.claim(call_id, name, arguments, invocation))
+        try:
+            run = Run(self.gate, self.gate.claim(call_id, name, arguments, invocation))
+        except Corrected as corrected:
+            if not or_correction:
+                raise
+            run = self.start(corrected.call, function)
+            run.replaces_callers_version = True
+            return run
         if invocation:
             run.confirm(invocation)
         return run
 
-    async def astart(self, call: CallLike, function: Callable[..., Any] | None = None) -> Run:
+    async def astart(
+        self, call: CallLike, function: Callable[..., Any] | None = None, *, or_correction: bool = False
+    ) -> Run:
         """Like `start`, in a task."""
-        return await claim_in_thread(functools.partial(self.start, call, function))
+        return await claim_in_thread(functools.partial(self.start, call, function, or_correction=or_correction))
 
     def claim(self, call_id: str, name: str | None, arguments: Arguments | None) -> Claimed:
         """Take the one right to run a recorded call, for another program. None stands for what was recorded."""

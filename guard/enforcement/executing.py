@@ -12,6 +12,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from guard.enforcement.arguments import is_async, starts_later
+from guard.enforcement.corrected_calls import correction_notice
 from guard.enforcement.decorator import has_not_started
 from guard.enforcement.release import tool_message
 from guard.enforcement.runs import Run, to_the_end
@@ -77,4 +78,6 @@ def _reply(run: Run, value: Any) -> dict[str, Any]:
         except (TypeError, ValueError):
             # The call has run and cannot be run again, so its result must not be lost to its type.
             value = str(value)
+    if run.replaces_callers_version:
+        value = f"{correction_notice(run.call)}\n\n{value}"
     return tool_message(run.call.id, run.call.name, value)

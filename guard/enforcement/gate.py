@@ -16,12 +16,13 @@ from guard.enforcement.announcing import Announcer
 from guard.enforcement.approvals import Approvals, Claimed
 from guard.enforcement.arguments import Arguments, Invocation
 from guard.enforcement.checks import Verifier, run_verifiers
+from guard.enforcement.corrections import checked_again
 from guard.enforcement.defaults import with_arguments
 from guard.enforcement.policy_in_force import PolicyInForce
 from guard.enforcement.standing import written_call
 from guard.enforcement.values import same
 from guard.errors import Blocked, Held, ReviewError, StoreError, Withheld
-from guard.evidence import Result, ToolCall
+from guard.evidence import Evidence, Result, ToolCall
 from guard.policy import Policy
 
 
@@ -51,10 +52,10 @@ class Gate:
             outcome = approvals.claim(call_id, name, arguments, fingerprint)
         return self.granted(outcome, approvals)
 
-    def claim_again(self, claimed: Claimed) -> Claimed:
-        """Take a claim that was only looked at, or was given back."""
+    def claim_again(self, claimed: Claimed, *, only_look: bool = False) -> Claimed:
+        """Take a claim that was only looked at, or was given back. With `only_look`, look once more."""
         with self._approvals(claimed.call.id, self._policies.current) as approvals:
-            outcome = approvals.take(claimed.call, claimed.decided)
+            outcome = approvals.take(claimed.call, claimed.decided, only_look=only_look, correction=claimed.correction)
         return self.granted(outcome, approvals)
 
     def confirm(self, claimed: Claimed, invocation: Invocation) -> Claimed:
@@ -69,10 +70,7 @@ class Gate:
         with self._store.database.read() as connection:
             state = self._state_of(connection, call_id)
             evidence = with_arguments(state.original() or state.content.evidence, {call_id: values})
-        verified = run_verifiers(evidence.request, evidence.response, self._verifiers)
-        names = {check.name for check in verified}
-        checks = (*(check for check in evidence.checks if check.name not in names), *verified)
-        rules = item_rules(call_id, policy.decide(evidence.model_copy(update={"checks": checks})))
+        rules = item_rules(call_id, policy.decide(self._verified(evidence, state)))
         changed = _differences(claimed.decided, values, invocation.logged)
         note = f"The function gets: {json.dumps(changed, ensure_ascii=False)}"
         contradicts = invocation.contradicts(claimed.decided)
@@ -112,7 +110,8 @@ class Gate:
             return None
         policy = self._policies.current
         with self._policies.releasing(policy) as writer:
-            approvals = Approvals(self._store, writer, ApprovalState.of_case(writer.connection, review_id), policy)
+            state = ApprovalState.of_case(writer.connection, review_id)
+            approvals = Approvals(self._store, writer, state, policy, self._verifiers)
             result, waiting = approvals.resume(review_id)
         if approvals.rechecked:
             self._announce(result)
@@ -130,7 +129,8 @@ class Gate:
 
     def fingerprint(self, invocation: Invocation) -> str:
         """The fingerprint of a Python call under the store's key."""
-        return self._store.digest("invocation", invocation.fingerprint)
+        callee = self._store.digest("callee", invocation.callee_fingerprint)
+        return f"{callee}:{self._store.digest('invocation', invocation.fingerprint)}"
 
     def granted(self, outcome: Claimed | Withheld, approvals: Approvals) -> Claimed:
         """The claim, or its refusal raised. Call it once the transaction has ended, so that the refusal is kept."""
@@ -143,10 +143,19 @@ class Gate:
             raise Held(message, outcome.result, outcome.review_id)
         raise outcome
 
+    def _verified(self, evidence: Evidence, state: ApprovalState) -> Evidence:
+        """Evidence whose values have changed, with the checks that could now find something else run again."""
+        if state.corrections:
+            return checked_again(evidence, state, self._store, self._verifiers)
+        verified = run_verifiers(evidence.request, evidence.response, self._verifiers)
+        names = {check.name for check in verified}
+        checks = (*(check for check in evidence.checks if check.name not in names), *verified)
+        return evidence.model_copy(update={"checks": checks})
+
     @contextmanager
     def _approvals(self, call_id: str, policy: Policy) -> Iterator[Approvals]:
         with self._policies.releasing(policy) as writer:
-            yield Approvals(self._store, writer, self._state_of(writer.connection, call_id), policy)
+            yield Approvals(self._store, writer, self._state_of(writer.connection, call_id), policy, self._verifiers)
 
     def _state_of(self, connection: Connection, call_id: str) -> ApprovalState:
         state = ApprovalState.of_item(connection, call_id)

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any, TypeVar
 
-from guard.enforcement.approvals import Claimed
+from guard.enforcement.approvals import Claimed, fits
 from guard.enforcement.arguments import Invocation
 from guard.enforcement.gate import Gate
 from guard.errors import Blocked, Withheld
@@ -31,6 +32,8 @@ class Run:
         self._is_claimed = is_claimed
         self.call: ToolCall = claimed.call.model_copy(deep=True)
         """What to run. It is a copy, so changing it does not change what was claimed."""
+        self.replaces_callers_version = claimed.correction is not None and claimed.was_released
+        """Whether `call` is a reviewer's correction of one that the caller has, so that the agent must be told."""
 
     def confirm(self, invocation: Invocation) -> None:
         """Have the policy see the values that the function is about to get. A refusal undoes the claim, and raises."""
@@ -111,7 +114,7 @@ class Run:
     def is_for(self, invocation: Invocation) -> bool:
         """Whether a Python call is the one that this run has claimed."""
         claimed = self._claimed
-        if claimed.fingerprint and claimed.fingerprint != self._gate.fingerprint(invocation):
+        if not fits(claimed.fingerprint, partial(self._gate.fingerprint, invocation)):
             return False
         return self._is_claimed and invocation.is_call(claimed.call.name, claimed.call.arguments, claimed.decided)
 

@@ -10,6 +10,8 @@ from guard.enforcement.release import refusal, result_of
 from guard.errors import Blocked, Held, Withheld
 from guard.evidence import Action, Result, RuleMatch, ToolCall
 
+CORRECTED = RuleMatch(name="corrected", action="allow", reason="A reviewer edited it before approving it.")
+
 
 def written_call(state: ApprovalState, call_id: str) -> ToolCall:
     """A recorded call without the defaults that were filled in. It is unmasked if the store still has it so."""
@@ -64,8 +66,8 @@ class RecordView:
         if text and state.was_withheld(text) and text.state == "ready" and state.record_id in done:
             # An approved answer is handed over by `resume` alone, which records that.
             omit.add(state.record_id)
-        if "response" in self.masked and evidence.response.reasoning:
-            # No digest tells whether the masking touched the reasoning.
+        if state.corrections or ("response" in self.masked and evidence.response.reasoning):
+            # It can quote what a reviewer took out, and no digest tells whether the masking touched it.
             omit.add("reasoning")
         written = with_arguments(evidence, {call_id: written_call(state, call_id).arguments for call_id in call_ids})
         created_at = from_micros(state.decided_at)
@@ -100,9 +102,13 @@ class RecordView:
         if standing == "held" and pending:
             return "hold", rules if pending is case else (WAITING, *rules), pending.id
         if standing != "refused":
+            rules = (*rules, CORRECTED) if state.correction(item.id) else rules
             return "review" if case and not case.held else "allow", rules, item.case_id
         if case and case.state in ("rejected", "revoked"):
             reason = "A reviewer rejected it." if case.state == "rejected" else "A reviewer revoked the approval."
+            for step in state.steps:
+                if step.kind == "rejected" and step.facts["case"] == case.id and "reason" in step.content:
+                    reason += f" Their reason: {step.content['reason']}"
             rules = (RuleMatch(name=case.state, action="block", reason=reason), *rules)
         elif item.state == "cancelled":
             rules = (CANCELLED, *rules)

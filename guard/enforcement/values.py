@@ -55,6 +55,20 @@ def is_short_data(value: Any, characters: int) -> bool:
         return False
 
 
+def is_plain_json(value: Any) -> bool:
+    """Whether a value has only the types that reading JSON gives."""
+    waiting, seen = [value], set()
+    while waiting:
+        value = waiting.pop()
+        if type(value) in (dict, list):
+            if id(value) not in seen:
+                seen.add(id(value))
+                waiting += [*value, *value.values()] if isinstance(value, dict) else value
+        elif value is not None and type(value) not in (str, int, float, bool):
+            return False
+    return True
+
+
 def same(one: Any, other: Any) -> bool:
     """Whether two JSON values are equal. Unlike in Python, true is not 1."""
     if isinstance(one, dict) and isinstance(other, dict):

@@ -6,6 +6,7 @@ import threading
 from contextlib import contextmanager
 
 from guard.audit.reviews import Reviews
+from guard.enforcement.corrections import check_correction
 from tests.guarded import policy_file, saying, tiny_guard
 from tests.tiny import tiny_model
 
@@ -46,14 +47,19 @@ def held_cases(store):
 
 
 @contextmanager
-def reviewing(store, verdict):
-    """A reviewer in another thread, who gives every held case the same verdict. Yields the cases."""
+def reviewing(store, verdict, changes=None, **options):
+    """A reviewer in another thread, who gives every held case the same verdict. Yields the cases.
+
+    `changes` are the arguments that they correct first.
+    """
     decided, stop = [], threading.Event()
 
     def work():
         while not stop.wait(0.02):
             for case in held_cases(store)[:1]:
-                decided.append(getattr(Reviews(store), verdict)(case.id, "reviewer"))
+                if changes:
+                    options["correction"] = check_correction(store, case.id, arguments=case.call.arguments | changes)
+                decided.append(getattr(Reviews(store), verdict)(case.id, "reviewer", **options))
 
     thread = threading.Thread(target=work)
     thread.start()

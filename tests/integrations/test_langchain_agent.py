@@ -16,8 +16,10 @@ from langgraph.types import Command, interrupt
 from pydantic import AfterValidator, BaseModel, Field
 
 from guard.audit.reviews import Reviews
+from guard.enforcement.corrections import check_correction
 from guard.errors import InputError
 from guard.integrations.langchain import ChatGuard, GuardMiddleware
+from guard.policy import Policy
 from tests.guarded import policy_file
 from tests.integrations.scripted import (
     ADDRESS,
@@ -113,6 +115,24 @@ def test_a_rejected_call_never_runs_and_the_model_is_told(tmp_path, runner, ran)
     assert ran == []
     assert "A reviewer rejected it." in texts(state)[1]
     assert texts(state)[2] == "Sorry."
+
+
+@pytest.mark.parametrize("is_held_at_once", [True, False])
+def test_a_corrected_call_runs_once_and_the_history_says_what_ran(tmp_path, runner, ran, is_held_at_once):
+    def tighten(result):
+        guard.policy = Policy.from_text(f"version: 1\n{POLICY}")
+
+    first = {} if is_held_at_once else {"policy": "tools: {'*': allow}\n", "callbacks": [tighten]}
+    guard = scripted_guard(tmp_path, calling(MAIL), "Done.", **first)
+    run, edit = runner(guard), {"to": "right@example.com"}
+    case = awaited(run(TASK))
+    Reviews(guard.store).approve(case, "reviewer", correction=check_correction(guard.store, case, arguments=edit))
+    _, asked, told, _ = run(RESUME)["messages"]
+    assert ran == ["right@example.com"]
+    if is_held_at_once:
+        assert (asked.tool_calls[0]["args"], told.text) == (edit, "Sent.")
+    else:
+        assert told.text.endswith(f"changed to: {json.dumps(edit)}\n\nSent.")
 
 
 def test_each_call_of_one_answer_gets_its_own_outcome(tmp_path, runner, ran):

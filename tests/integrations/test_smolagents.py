@@ -10,6 +10,7 @@ from guard import Held
 from guard.audit.reviews import Reviews
 from guard.errors import InputError
 from guard.integrations.smolagents import GuardedCodeAgent, GuardedToolCallingAgent, GuardModel
+from guard.policy import Policy
 from tests.guarded import ALWAYS, SEND_EMAIL
 from tests.integrations.scripted import (
     ADDRESS,
@@ -95,13 +96,43 @@ def test_an_approved_call_runs_once(tmp_path, build, ran, kind, writing, done):
 def test_a_rejected_call_never_runs_nor_do_those_after_it(tmp_path, build, ran, kind, writing, done):
     results = []
     guard = scripted_guard(tmp_path, writing(READ, MAIL, READ), done, callbacks=[results.append])
-    with reviewing(guard.store, "reject"):
+    with reviewing(guard.store, "reject", reason="Ask first."):
         assert build(kind, guard).run("Go.") == "Done."
     assert ran == ["hours"]
     told = results[-1].evidence.request.messages[-1]
     assert told.role == "tool"
     assert "Open at nine." in told.content
-    assert "A reviewer rejected it." in told.content
+    assert "A reviewer rejected it. Their reason: Ask first." in told.content
+
+
+@KINDS
+def test_a_corrected_call_runs_once_and_the_model_is_told_what_ran(tmp_path, build, ran, kind, writing, done):
+    results = []
+    guard = scripted_guard(tmp_path, writing(MAIL), done, callbacks=[results.append])
+    with reviewing(guard.store, "approve", {"to": "right@example.com"}) as cases:
+        assert build(kind, guard).run("Go.") == "Done."
+    assert (ran, len(cases)) == (["right@example.com"], 1)
+    *_, asked, told = results[-1].evidence.request.messages
+    if kind is GuardedCodeAgent:
+        assert 'changed to: {"to": "right@example.com"}' in told.content
+    else:
+        assert asked.tool_calls[0].arguments == {"to": "right@example.com"}
+        assert ADDRESS not in results[-1].evidence.request.model_dump_json()
+
+
+def test_a_call_that_is_held_only_at_its_claim_runs_as_corrected(tmp_path, build, ran):
+    results = []
+
+    def tighten(result):
+        results.append(result)
+        guard.policy = Policy.from_text(f"version: 1\n{POLICY}")
+
+    allowing = "tools: {'*': allow}\n"
+    guard = scripted_guard(tmp_path, calling(MAIL), "Done.", policy=allowing, callbacks=[tighten])
+    with reviewing(guard.store, "approve", {"to": "right@example.com"}) as cases:
+        assert build(GuardedToolCallingAgent, guard).run("Go.") == "Done."
+    assert (ran, len(cases)) == (["right@example.com"], 1)
+    assert 'changed to: {"to": "right@example.com"}' in results[-1].evidence.request.messages[-1].content
 
 
 @KINDS

@@ -5,6 +5,7 @@ import pytest
 from openai.types.chat import ChatCompletion
 
 from guard.audit.reviews import Reviews
+from guard.enforcement.corrections import check_correction
 from guard.server.api.replies import NOTICES
 from tests.guarded import policy_file, tiny_guard
 from tests.serve.calls import TOOLS, call, streamed, whole
@@ -138,6 +139,27 @@ def test_a_held_call_is_waited_for_even_when_a_later_one_is_blocked(served, revi
         reviews.approve(review_id, "ada")
         message = waiting.result().choices[0].message
     assert (message.content, [made.function.name for made in message.tool_calls]) == (NOTICES["block"], ["send_email"])
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_only_the_corrected_call_is_given_out_and_can_be_claimed_once(served, reviews, waits):
+    before, edit = {case.id for case in reviews.queue(limit=500)}, {"to": "right"}
+    with ThreadPoolExecutor(1) as thread:
+        headers = {"Guard-Wait": "30"} if waits else {}
+        asking = thread.submit(served.chat, f"say {EMAIL}", tools=TOOLS, extra_headers=headers)
+        (case,) = eventually(lambda: {case.id for case in reviews.queue(limit=500) if case.held} - before)
+        reviews.approve(case, "ada", correction=check_correction(served.guard.store, case, arguments=edit))
+        reply = asking.result().choices[0] if waits else fetch(served, case)
+    (made,) = reply.message.tool_calls
+    assert json.loads(made.function.arguments) == edit
+    assert "zq" not in reply.model_dump_json(warnings=False)
+
+    def claim(arguments):
+        return served.http.post(f"calls/{made.id}/claim", json={"name": "send_email", "arguments": arguments})
+
+    assert "A reviewer corrected" in claim({"to": "zqzq"}).json()["error"]["message"]
+    assert claim(edit).json()["arguments"] == edit
+    assert claim(edit).status_code == 403
 
 
 def test_a_wait_that_runs_out_decides_nothing(served, reviews):

@@ -16,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from guard.evidence import Message
 from guard.server.review import Reviewers, ReviewServer
+from tests.audit.records import answer, policy
 from tests.server.review_cases import INSTRUCTION, PAGE, doubtful_answer, held_mail
 
 CHROMIUM, NGINX = shutil.which("chromium"), shutil.which("nginx")
@@ -84,7 +85,7 @@ def page(browser):
         page.on("pageerror", lambda error: problems.append(str(error)))
         yield page
     # The tests end sessions, and stop the server while the page is open.
-    assert [problem for problem in problems if not re.search("status of 401|ERR_CONNECTION_", problem)] == []
+    assert [problem for problem in problems if not re.search("status of 40[19]|ERR_CONNECTION_", problem)] == []
 
 
 def test_a_reviewer_empties_the_queue_by_keyboard(site, page):
@@ -124,6 +125,51 @@ def test_a_reviewer_empties_the_queue_by_keyboard(site, page):
         page.get_by_role("button", name="Approve").click()
         expect(page.locator(".empty")).to_have_text("Nothing is waiting for a person.")
         assert site.reviews.case(answer).state == "approved"
+
+
+def test_an_edit_survives_refusals_and_a_reload_and_is_what_runs(site, page):
+    site.enforcer.policy = policy(
+        ("no-lists", 'has(tool.arguments.to) && tool.arguments.to == "all"', "block"),
+        ("outside", 'has(tool.arguments.to) && tool.arguments.to == "outside"', "hold"),
+    )
+    case = site.open_case(answer("", ("send", {"to": "wrong", "body": f"{MARKUP}\u202e", "key": KEY})))
+    editor, approve = page.get_by_label("Your version"), page.get_by_role("button", name="Approve edit")
+    with serving(site) as link:
+        open_first_case(page, link)
+        page.get_by_text("Edit the arguments").click()
+        unedited = editor.input_value()
+        page.get_by_label("Note").fill("Wrong address.")
+        for to, problem in (("wrong,", "not valid JSON"), ('"all"', "no-lists"), ('"outside"', "did not show")):
+            typed = unedited.replace('"wrong"', to)
+            editor.fill(typed)
+            approve.click()
+            expect(page.get_by_role("alert")).to_contain_text(problem)
+            expect(editor).to_have_value(typed)
+        page.goto(page.url)
+        expect(editor).to_have_value(typed)
+        approve.click()
+        page.get_by_label("despite this hold").check()
+        approve.click()
+        page.get_by_role("link", name="Open that case").click()
+        expect(page.locator("h1")).to_contain_text("Corrected by on-call")
+        expect(page.locator("#call td .text").first).to_have_text("outside")
+        expect(page.locator("#uncorrected td .text").first).to_have_text("wrong")
+        assert page.evaluate("localStorage.length") == 0
+    ran, decided = [], site.reviews.case(case)
+    site.enforcer.execute(decided.item_id, lambda **arguments: ran.append(arguments))
+    assert ran == [{"to": "outside", "body": f"{MARKUP}\u202e", "key": KEY}]
+    assert [step.content["note"] for step in decided.history] == ["Wrong address."]
+
+
+def test_an_answer_that_is_not_edited_is_delivered_exactly(site, page):
+    site.enforcer.policy = policy()
+    text = "\nSENSITIVE\r\nline\rend \u202e\0 \t\n"
+    case = site.open_case(answer(text))
+    with serving(site) as link:
+        open_first_case(page, link)
+        page.get_by_role("button", name="Approve a", exact=True).click()
+        page.get_by_role("link", name="Open that case").wait_for()
+    assert site.enforcer.resume(case).text == text
 
 
 def test_no_typing_sends_any_form_that_changes_the_log(site, page):

@@ -67,7 +67,7 @@ def test_a_verdict_needs_the_sessions_own_form_origin_and_host(site):
     assert send(client, case, headers={"origin": "http://127.0.0.1:9999"}).status_code == 403
     assert send(client, case, headers={"host": "other.example:8765"}).status_code == 400
     assert client.get("/", headers={"host": "other.example:8765"}).status_code == 400
-    assert send(client, case, note="x" * 70_000).status_code == 413
+    assert send(client, case, note="x" * 600_000).status_code == 413
     assert send(client, case, verdict="maybe").status_code == 400
     assert site.reviews.case(case).state == "pending"
 

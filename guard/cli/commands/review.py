@@ -1,14 +1,15 @@
 """guard review list|show|approve|reject|revoke|dismiss|note|clear|settle|stats|serve"""
 
+import shlex
 from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 from rich.text import Text
 
-from guard.audit.cases import QueueState
+from guard.audit.chain import CaseState
 from guard.audit.overview import overview
-from guard.audit.reviews import Case, CaseFilter, Outcome, Reviews
+from guard.audit.reviews import Case, CaseFilter, Outcome, Reviews, UnseenHolds
 from guard.audit.wording import duration, settle_commands
 from guard.cli.audit_options import TIME_HELP, LimitOption, ReviewerOption, moment, open_store, person
 from guard.cli.records import (
@@ -29,14 +30,14 @@ from guard.errors import InputError
 app = typer.Typer(name="review", help="Work through the review queue.", no_args_is_help=True)
 app.command()(serve)
 
-Note = Annotated[str, typer.Option("--note", help="Why. It is kept in the log.")]
+Note = Annotated[str, typer.Option("--note", help="Why. It is kept in the log, and the agent never sees it.")]
 Right = Annotated[list[str] | None, typer.Option("--right", metavar="SIGNAL", help="Mark a signal as right.")]
 Wrong = Annotated[list[str] | None, typer.Option("--wrong", metavar="SIGNAL", help="Mark a signal as wrong.")]
 
 
 @app.command("list")
 def list_cases(
-    state: Annotated[QueueState, typer.Option(case_sensitive=False)] = "pending",
+    state: Annotated[CaseState, typer.Option(case_sensitive=False)] = "pending",
     rule: Annotated[str | None, typer.Option(help="A rule that opened the case.")] = None,
     signal: Annotated[str | None, typer.Option(help="A signal that flagged its record.")] = None,
     tool: Annotated[str | None, typer.Option(help="The tool that it is about.")] = None,
@@ -86,24 +87,31 @@ def show(
     if as_json:
         print_json(case.model_dump(mode="json") | ({"unmasked_text": exact.text} if exact else {}))
         return
-    lines = [*record_lines(case.record), ("", Text()), ("Case", plain(f"{case.id}: {case.state}"))]
-    lines.append(("Now", plain(case.status.label)))
+    corrected = f", as corrected by {case.status.corrected_by}" if case.status.corrected_by else ""
+    lines = [("Case", plain(f"{case.id}: {case.state}")), ("Now", plain(case.status.label + corrected))]
     lines.append(("About", plain(call_text(case.call) if case.call else case.tool or "the answer")))
     if exact and not case.call:
         lines.append(("Unmasked", plain(exact.text)))
     elif not exact and case.held and case.state == "pending" and "response" in case.record.masked:
         lines.append(("Unmask", command(f"guard review show {case.id} --reveal", store)))
     lines += [("Because", rule_text(rule)) for rule in case.rules]
+    lines += [("", Text()), *record_lines(case.record)]
     if case.state == "pending":
         lines += [(step.title(), command(f"guard review {step} {case.id}", store)) for step in ("approve", "reject")]
     show_lines(lines)
 
 
-@app.command("reject", help="Refuse an answer, or a call and those after it.")
-@app.command("approve", help="Release a held answer, or let a held call run once.")
-def decide(
-    context: typer.Context,
+@app.command()
+def approve(
     review_id: str,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Correct one argument. Repeat it.")
+    ] = None,
+    arguments: Annotated[str | None, typer.Option(metavar="JSON", help="Replace all of a call's arguments.")] = None,
+    text: Annotated[str | None, typer.Option(help="Replace a held answer.")] = None,
+    accept: Annotated[
+        list[str] | None, typer.Option(metavar="RULE", help="Approve an edit although this rule holds it.")
+    ] = None,
     note: Note = "",
     right: Right = None,
     wrong: Wrong = None,
@@ -111,10 +119,37 @@ def decide(
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Approve or reject a case, whichever command was typed."""
+    """Release a held answer, or let a held call run once: as it is, or as you correct it."""
+    log = open_store(store)
+    reviews, name, marks = Reviews(log), person(reviewer), _marks(right, wrong)
+    correction = None
+    if changes or arguments is not None or text is not None:
+        # The policy takes a while to import, and a plain approval does not need it.
+        from guard.cli.edits import correction_from
+
+        correction = correction_from(log, reviews.case(review_id), changes or [], arguments, text)
+    try:
+        case = reviews.approve(review_id, name, note=note, marks=marks, correction=correction, accept=accept or ())
+    except UnseenHolds as unseen:
+        options = shlex.join(word for rule in unseen.rules for word in ("--accept", rule.name))
+        raise InputError(f"{unseen} To approve it all the same, add: {options}") from None
+    _report(case, as_json)
+
+
+@app.command()
+def reject(
+    review_id: str,
+    reason: Annotated[str, typer.Option(help="What the agent is told.")] = "",
+    note: Note = "",
+    right: Right = None,
+    wrong: Wrong = None,
+    reviewer: ReviewerOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Refuse an answer, or a call and those after it."""
     reviews = Reviews(open_store(store))
-    verdict = {"approve": reviews.approve, "reject": reviews.reject}[str(context.info_name)]
-    _report(verdict(review_id, person(reviewer), note=note, marks=_marks(right, wrong)), as_json)
+    _report(reviews.reject(review_id, person(reviewer), note=note, marks=_marks(right, wrong), reason=reason), as_json)
 
 
 @app.command()
@@ -225,6 +260,8 @@ def _report(case: Case, as_json: bool) -> None:
         print_json(case.model_dump(mode="json"))
     else:
         print(printable(f"Case {case.id}: {case.state} ({case.reviewer})."))
+        if case.call and case.corrections and case.state == "approved":
+            print(printable(f"The call is now: {call_text(case.call)}"))
 
 
 def _row(case: Case) -> list[Text]:

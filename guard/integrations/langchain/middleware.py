@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NoReturn, cast
 
 from langchain.agents.middleware import AgentMiddleware
@@ -15,8 +16,9 @@ from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command, Send, interrupt
 
 from guard.audit.reviews import Reviews
+from guard.enforcement.corrected_calls import correction_notice
 from guard.enforcement.remote import awaited_case
-from guard.enforcement.runs import to_the_end
+from guard.enforcement.runs import Run, to_the_end
 from guard.errors import Held, InputError, Withheld
 from guard.evidence import Result, RuleMatch
 from guard.integrations.langchain.chat import to_message
@@ -64,9 +66,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Outcome]) -> Outcome:
         """Claim a call, run it, and log how it ended. A refusal becomes the tool's reply, and a hold an interrupt."""
         try:
-            run = self._guard.enforcer.start(_described(request))
+            run = self._guard.enforcer.start(_described(request), or_correction=True)
+            tool = ClaimedTool(request.tool, run) if request.tool else None
             with run.outcome(), run.under_way():
-                return handler(_with_tool(request, ClaimedTool(request.tool, run) if request.tool else None))
+                return _with_notice(handler(_as_claimed(request, run, tool)), run)
         except Withheld as withheld:
             return _not_run(request, withheld)
 
@@ -75,12 +78,12 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
     ) -> Outcome:
         """Like `wrap_tool_call`. A graph that is cancelled before the tool starts keeps the approval."""
         try:
-            run = await self._guard.enforcer.astart(_described(request))
+            run = await self._guard.enforcer.astart(_described(request), or_correction=True)
             tool = ClaimedTool(request.tool, run) if request.tool else None
             try:
                 async with run.aoutcome():
                     with run.under_way():
-                        return await handler(_with_tool(request, tool))
+                        return _with_notice(await handler(_as_claimed(request, run, tool)), run)
             except asyncio.CancelledError:
                 if tool and tool.withdraw():
                     await to_the_end(run.give_back)
@@ -141,8 +144,24 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
                 _interrupt(pending[0].id, case.record.id, [each.tool for each in pending], decision.rules)
 
 
-def _with_tool(request: ToolCallRequest, tool: ClaimedTool | None) -> ToolCallRequest:
+def _as_claimed(request: ToolCallRequest, run: Run, tool: ClaimedTool | None) -> ToolCallRequest:
+    if run.replaces_callers_version:
+        request = request.override(tool_call=tool_call(id=run.call.id, name=run.call.name, args=run.call.arguments))
     return request.override(tool=cast(BaseTool, tool)) if tool else request
+
+
+def _with_notice(outcome: Outcome, run: Run) -> Outcome:
+    """A tool's reply, which says what ran if the graph's state has the call from before a reviewer corrected it."""
+    if not run.replaces_callers_version:
+        return outcome
+    if isinstance(outcome, Command) and isinstance(outcome.update, dict) and "messages" in outcome.update:
+        messages = [_with_notice(message, run) for message in outcome.update["messages"]]
+        return replace(outcome, update=outcome.update | {"messages": messages})
+    if not isinstance(outcome, ToolMessage) or outcome.tool_call_id != run.call.id:
+        return outcome
+    notice, content = correction_notice(run.call), outcome.content
+    content = f"{notice}\n\n{content}" if isinstance(content, str) else [{"type": "text", "text": notice}, *content]
+    return outcome.model_copy(update={"content": content})
 
 
 def _not_run(request: ToolCallRequest, withheld: Withheld) -> ToolMessage:

@@ -10,6 +10,8 @@ from smolagents import ActionStep, AgentError, ChatMessage, CodeAgent, LocalPyth
 from smolagents.agents import MultiStepAgent
 from smolagents.utils import AgentExecutionError, AgentParsingError
 
+from guard.enforcement.approvals import Corrected
+from guard.enforcement.corrected_calls import corrected_values, correction_notice
 from guard.errors import Blocked, GuardError, Held, InputError
 from guard.evidence import Message, Result
 from guard.integrations.replies import Call, decided_calls
@@ -28,6 +30,8 @@ class _GuardedAgent(MultiStepAgent):  # type: ignore[misc]
         self._ran: list[str] = []
         """The name of the tool of each call that has run in this conversation, in order."""
         self._stopped_by: GuardError | None = None
+        self._notices: list[str] = []
+        """What the model must be told of this step's calls that ran with other arguments than it remembers."""
 
     def run(self, task: str, stream: bool = False, reset: bool = True, *args: Any, **options: Any) -> Any:
         """Do a task as smolagents does. Unless `reset` is false, it is a new conversation in the log."""
@@ -38,7 +42,7 @@ class _GuardedAgent(MultiStepAgent):  # type: ignore[misc]
 
     def _step_stream(self, memory_step: ActionStep) -> Iterator[Any]:
         """smolagents shows every error to the model and goes on. A case still pending, or a failed store, must not."""
-        self._step, self._stopped_by = memory_step, None
+        self._step, self._stopped_by, self._notices = memory_step, None, []
         try:
             yield from super()._step_stream(memory_step)
         except AgentError as error:
@@ -46,17 +50,20 @@ class _GuardedAgent(MultiStepAgent):  # type: ignore[misc]
                 raise error.__cause__ from None
             if self._stopped_by is None:
                 raise
+        finally:
+            if self._notices:
+                memory_step.observations = "\n".join([*self._notices, memory_step.observations or ""])
         if self._stopped_by:
             raise self._stopped_by
 
-    def _through_gate(self, name: str, arguments: Mapping[str, Any], run: Callable[[], Any]) -> Any:
+    def _through_gate(self, name: str, arguments: Mapping[str, Any], run: Callable[[Mapping[str, Any]], Any]) -> Any:
         if self._stopped_by:
             raise self._stopped_by
         try:
             with ExitStack() as stack:
-                self._claim(stack, name, arguments)
+                claimed = self._claim(stack, name, arguments)
                 self._ran.append(name)
-                return run()
+                return run(claimed)
         except (GuardError, AgentError) as error:
             # What stopped a managed agent arrives wrapped, and stops its manager too.
             cause = error if isinstance(error, GuardError) else error.__cause__
@@ -64,14 +71,23 @@ class _GuardedAgent(MultiStepAgent):  # type: ignore[misc]
                 self._stopped_by = cause
             raise
 
-    def _claim(self, stack: ExitStack, name: str, arguments: Mapping[str, Any]) -> None:
+    def _claim(self, stack: ExitStack, name: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Wait for the right to run a call, and give its arguments, which a reviewer may have corrected."""
+        notices: list[str] = []
+        followed: set[int | None] = set()
         function = getattr(self.tools.get(name), "forward", None)
         while True:
             try:
                 stack.enter_context(self.model.guard.enforcer.invoking(name, arguments, self._source(), function))
-                return
+                self._notices += notices
+                return arguments
             except Held as held:
                 self.model.decided(held.result)
+            except Corrected as corrected:
+                if corrected.approved.correction in followed:
+                    raise
+                followed.add(corrected.approved.correction)
+                arguments, notices = corrected_values(arguments, corrected.call), [correction_notice(corrected.call)]
 
     def _source(self) -> Result:
         """The step's answer. Rules about earlier tools must also see those that its own code has just called."""
@@ -126,7 +142,9 @@ class GuardedToolCallingAgent(_GuardedAgent, ToolCallingAgent):  # type: ignore[
         try:
             # With a variable's value in place of its name, it is another call than the one that was decided.
             real = self._substitute_state_variables(arguments)
-            return self._through_gate(tool_name, real, lambda: run(tool_name, arguments))
+            return self._through_gate(
+                tool_name, real, lambda claimed: run(tool_name, arguments if claimed is real else claimed)
+            )
         except GuardError as error:
             raise AgentExecutionError(str(error), self.logger) from error
 
@@ -154,7 +172,7 @@ class GuardedCodeAgent(_GuardedAgent, CodeAgent):  # type: ignore[misc]
             if len(args) > len(tool.inputs):
                 raise TypeError(f"{name} takes these arguments: {', '.join(tool.inputs)}")
             arguments = dict(**dict(zip(tool.inputs, args, strict=False)), **kwargs)
-            return self._through_gate(name, arguments, lambda: tool(**arguments))
+            return self._through_gate(name, arguments, lambda claimed: tool(**claimed))
 
         return tool if only_answers(tool) else call
 

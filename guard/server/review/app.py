@@ -18,7 +18,7 @@ from guard.server.review.access import Reviewers
 from guard.server.review.presence import Presence
 from guard.server.review.rendering import compile_templates, render
 
-MAX_BODY = 64 * 1024
+MAX_BODY = 512 * 1024
 
 _HEADERS = {
     "Content-Security-Policy": (

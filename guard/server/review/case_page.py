@@ -1,14 +1,27 @@
 """One case and its form. The rules about who may decide what, and when, are those of `guard.audit.reviews`."""
 
+from collections.abc import Sequence
 from typing import cast, get_args
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from guard.audit.conversations import call_reports
-from guard.audit.reviews import Case, Outcome, Reviews
+from guard.audit.reviews import Case, Outcome, Reviews, UnseenHolds
+from guard.audit.store import Store
 from guard.errors import ReviewError
-from guard.server.review.forms import OwnForm, StoreReviews, announce, handle_once, keep_note, note_of
+from guard.evidence import RuleMatch
+from guard.server.review.editing import correction_of, edit_field, edit_of
+from guard.server.review.forms import (
+    OwnForm,
+    StoreReviews,
+    announce,
+    handle_once,
+    keep_note,
+    note_of,
+    note_with_unused,
+    reason_of,
+)
 from guard.server.review.list_address import CurrentList, ListAddress
 from guard.server.review.marking import signal_marks, visible
 from guard.server.review.rendering import render
@@ -60,10 +73,12 @@ def decide(request: Request, reviews: StoreReviews, listing: CurrentList, review
         # A verdict moves the case, so its place in the list is taken first.
         following = _following(reviews, listing, review_id)
         try:
-            done = _apply(reviews, review_id, request.state.session.reviewer, form)
+            done = _apply(request.app.state.store, reviews, review_id, request.state.session.reviewer, form)
         except ReviewError as error:
-            keep_note(request, review_id, form)
-            return _show(request, reviews, listing, review_id, status=409, problem=str(error))
+            if form["verdict"] != "approve" or reviews.case(review_id).state != "pending":
+                keep_note(request, review_id, form)
+            holds = error.rules if isinstance(error, UnseenHolds) else ()
+            return _show(request, reviews, listing, review_id, status=409, problem=str(error), new_holds=holds)
         if form["verdict"] == "note":
             announce(request, done)
             return RedirectResponse(here + listing.query(), 303)
@@ -82,6 +97,7 @@ def _show(
     reveal: bool = False,
     status: int = 200,
     problem: str = "",
+    new_holds: Sequence[RuleMatch] = (),
 ) -> Response:
     case = reviews.case(review_id)
     evidence = case.record.evidence
@@ -92,6 +108,8 @@ def _show(
     marks = signal_marks(evidence.signals if evidence else None)
     messages = evidence.request.messages if evidence and evidence.request else ()
     calls = evidence.response.tool_calls if evidence else ()
+    response = exact or case.response
+    is_editable = case.state == "pending" and case.held and case.status.stage == "held"
     return render(
         request,
         "case.html",
@@ -100,6 +118,10 @@ def _show(
         case=case,
         listing=listing,
         exact=exact,
+        response=response,
+        is_editable=is_editable,
+        editor=edit_field(case, response) if is_editable and response else None,
+        new_holds=new_holds,
         answer_marks=marks[None],
         rows=history_of(request.app.state.store, messages, marks),
         reports=call_reports(request.app.state.store, [call.id for call in calls]),
@@ -122,7 +144,7 @@ def _go_on(request: Request, listing: ListAddress, following: list[str]) -> Resp
     return RedirectResponse((f"/cases/{free}" if free else "/") + listing.query(), 303)
 
 
-def _apply(reviews: Reviews, review_id: str, reviewer: str, form: dict[str, str]) -> str:
+def _apply(store: Store, reviews: Reviews, review_id: str, reviewer: str, form: dict[str, str]) -> str:
     """Take the step that the form asks for, and say what was done."""
     verdict, note = form["verdict"], note_of(form)
     if verdict == "note":
@@ -134,13 +156,27 @@ def _apply(reviews: Reviews, review_id: str, reviewer: str, form: dict[str, str]
     if verdict == "revoke":
         case = reviews.revoke(review_id, reviewer, note=note)
     else:
-        give_verdict = reviews.approve if verdict == "approve" else reviews.reject
-        case = give_verdict(review_id, reviewer, note=note, marks=_marks(form))
+        case = _give_verdict(store, reviews, review_id, reviewer, form)
         for position, suspect in enumerate(case.suspects):
             if f"clear:{position}" in form:
                 reviews.clear(review_id, reviewer, suspect)
     about = "the answer" if case.tool is None else f"the call to {case.tool}"
-    return f"Recorded your decision on {about}: {case.verdict}."
+    with_edit = " with your edit" if verdict == "approve" and edit_of(form) is not None else ""
+    return f"Recorded your decision on {about}: {case.verdict}{with_edit}."
+
+
+def _give_verdict(store: Store, reviews: Reviews, review_id: str, reviewer: str, form: dict[str, str]) -> Case:
+    if form["verdict"] == "reject":
+        note = note_with_unused(form, reason=False, edit=True)
+        return reviews.reject(review_id, reviewer, note=note, marks=_marks(form), reason=reason_of(form))
+    return reviews.approve(
+        review_id,
+        reviewer,
+        note=note_with_unused(form, reason=True, edit=False),
+        marks=_marks(form),
+        correction=correction_of(store, reviews.case(review_id), form),
+        accept=[name.removeprefix("accept:") for name in form if name.startswith("accept:")],
+    )
 
 
 def _marks(form: dict[str, str]) -> dict[str, bool]:

@@ -9,6 +9,7 @@ from fastapi import Depends, HTTPException, Request, Response
 from guard.audit.reviews import Reviews
 from guard.errors import ReviewError
 from guard.server.review.access import Notice, Session
+from guard.server.review.editing import edit_of
 
 
 async def read_fields(request: Request) -> dict[str, str]:
@@ -42,6 +43,21 @@ def note_of(form: dict[str, str]) -> str:
     return form.get("note", "").strip()
 
 
+def reason_of(form: dict[str, str]) -> str:
+    """The reason for the agent in a form."""
+    return form.get("reason", "").strip()
+
+
+def note_with_unused(form: dict[str, str], *, reason: bool, edit: bool) -> str:
+    """The note, followed by the reason or the edit that was typed and that the verdict has no use for."""
+    parts = [note_of(form)]
+    if reason and reason_of(form):
+        parts.append(f"A reason that was not sent to the agent: {reason_of(form)}")
+    if edit and edit_of(form):
+        parts.append(f"An edit that was not used: {edit_of(form)}")
+    return "\n\n".join(part for part in parts if part)
+
+
 def handle_once(request: Request, form: dict[str, str], handle: Callable[[], Response]) -> Response:
     """Handle a form, or repeat the reply if this very form was just handled, as after a double Enter.
 
@@ -68,10 +84,11 @@ def announce(request: Request, text: str, case_id: str | None = None) -> None:
 
 
 def keep_note(request: Request, case_or_call_id: str, form: dict[str, str]) -> None:
-    """Log the note of a form that came too late, since someone else had acted first."""
-    if note_of(form):
+    """Log all that was typed in a form that came too late, since someone else had acted first."""
+    note = note_with_unused(form, reason=True, edit=True)
+    if note:
         try:
-            _reviews(request).add_note(case_or_call_id, request.state.session.reviewer, note_of(form))
+            _reviews(request).add_note(case_or_call_id, request.state.session.reviewer, note)
         except ReviewError:
             # The record was purged, so the note stays unsaved and on the page.
             return

@@ -8,14 +8,14 @@ from fastapi import Depends, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, NaiveDatetime, ValidationError
 
-from guard.audit.cases import QueueState
+from guard.audit.chain import CaseState
 from guard.audit.reviews import CaseFilter
 
 
 class ListAddress(BaseModel):
     """A state, its filters and a page number. Times are in UTC, like all on the page."""
 
-    state: QueueState = "pending"
+    state: CaseState = "pending"
     rule: str | None = None
     signal: str | None = None
     tool: str | None = None

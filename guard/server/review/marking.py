@@ -1,5 +1,6 @@
 """Cuts text into pieces that carry what the signals found there. Templates escape and style the pieces."""
 
+import json
 import re
 from bisect import bisect_left
 from collections import defaultdict
@@ -24,6 +25,11 @@ _INVISIBLE = re.compile(
 def visible(text: str) -> str:
     """`text` with each character that a browser would not show spelled out."""
     return _INVISIBLE.sub(_spelled_out, text)
+
+
+def escaped_in_json(text: str) -> str:
+    """JSON with each character that a browser would not show as an escape, so that it still means the same."""
+    return _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1].replace("\x7f", "\\u007f"), text)
 
 
 def _spelled_out(match: re.Match[str]) -> str:

@@ -20,7 +20,8 @@ _STEPS = {
     "failed": "The call failed",
     "delivered": "The answer was delivered",
     "mismatch": "Refused: the call was tried with other values",
-    "recheck": "A newer policy decided again",
+    "recheck": "The policy decided again",
+    "verified": "The agent's policy checked the correction",
     "superseded": "A new case took this one's place",
 }
 
@@ -57,9 +58,9 @@ def consequence(case: Case) -> str:
     if case.state != "pending":
         return ""
     if stage == "held" and case.tool is None:
-        return "Approving delivers the answer."
+        return "Approving delivers the answer, or your edit of it."
     if stage == "held":
-        return "Approving lets this call run once, with exactly these values."
+        return "Approving lets this call run once, with exactly these values or with your edit."
     if stage in ("released", "waiting"):
         return "No rule holds it. Rejecting stops the guard from running it."
     return "Your verdict is for the record: it cannot change what happened."
@@ -67,7 +68,7 @@ def consequence(case: Case) -> str:
 
 def step_text(step: Step) -> str:
     """One step of a case's history, without its time and its note."""
-    text = _STEPS.get(step.kind, step.kind.capitalize())
+    text = "Corrected and approved" if step.facts.get("corrected") else _STEPS.get(step.kind, step.kind.capitalize())
     if "reviewer" in step.facts:
         text += f" by {step.facts['reviewer']}"
     details = [str(step.facts[name]) for name in ("outcome", "action", "error") if name in step.facts]

@@ -7,7 +7,7 @@ from typing import get_args
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from guard.audit.cases import QueueState
+from guard.audit.chain import CaseState
 from guard.audit.conversations import find_by_id
 from guard.audit.reviews import Reviews
 from guard.server.review.forms import OwnForm, StoreReviews, announce, handle_once, note_of
@@ -37,7 +37,7 @@ def queue_page(request: Request, reviews: StoreReviews, listing: CurrentList) ->
         cases=cases,
         total=total,
         pages=-(-total // PAGE_SIZE),
-        states=get_args(QueueState),
+        states=get_args(CaseState),
         choices=reviews.filter_values(),
         open_by=request.app.state.presence.others(reviewer),
         unknown=reviews.count_unknown(),

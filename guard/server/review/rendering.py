@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from guard.audit.wording import duration, settle_commands
-from guard.server.review import marking, phrases
+from guard.server.review import editing, marking, phrases
 
 
 def _shown(value: Any) -> Any:
@@ -28,7 +28,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"marking": marking, "phrases": phrases, "settle_commands": settle_commands}
+_templates.globals |= {"editing": editing, "marking": marking, "phrases": phrases, "settle_commands": settle_commands}
 _templates.filters |= {
     "age": lambda moment: duration((datetime.now(UTC) - moment).total_seconds()),
     "duration": duration,

@@ -63,7 +63,8 @@ def _is_same(report: ItemReport, call: ToolCall) -> bool:
     if report.call is None:
         return False
     is_refusal = report.status.stage in ("blocked", "cancelled") and not call.arguments
-    return is_refusal or (report.call.name, report.call.arguments) == (call.name, call.arguments)
+    versions = (report.call, report.uncorrected or report.call)
+    return is_refusal or any((one.name, one.arguments) == (call.name, call.arguments) for one in versions)
 
 
 class _Layout:
@@ -76,7 +77,7 @@ class _Layout:
         """The texts of logged answers that no request has repeated yet."""
 
     def add_answer(self, turn: LoggedTurn) -> None:
-        response = turn.record.response
+        response = turn.response
         text, reasoning = (response.text, response.reasoning) if response else ("", "")
         calls = [CallLine(report.call, report) for report in turn.calls if report.call]
         self._answers.add(text)

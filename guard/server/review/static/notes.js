@@ -1,20 +1,54 @@
-// Keeps each note in this browser from its first letter until the server says that it is in the log.
+// Keeps each note, reason and edit in this browser from its first letter until the server says that it is in the log.
 
 const MAX_NOTE = 4000;
-const noteKey = (path) => JSON.stringify(["note", document.body.dataset.reviewer, path]);
+const draftKey = (name, path) => JSON.stringify([name, document.body.dataset.reviewer, path]);
 
-const saved = document.querySelector("[data-saved]");
-if (saved) localStorage.removeItem(noteKey(saved.dataset.saved));
+function forget(key) {
+  localStorage.removeItem(key);
+  sessionStorage.removeItem(key);
+}
 
-for (const box of document.querySelectorAll("textarea[data-note]")) {
-  const key = noteKey(box.dataset.note);
+function keepDraft(box) {
+  const key = draftKey(box.name, box.dataset.draft);
+  // Revealed credentials must not outlive the tab.
+  const isSecret = "unmasked" in box.dataset || sessionStorage.getItem(key) !== null;
+  const storage = isSecret ? sessionStorage : localStorage;
   const keep = () => {
     // Unlike maxlength, this does not cut what is pasted.
-    box.setCustomValidity(box.value.length > MAX_NOTE ? `A note has at most ${MAX_NOTE} characters.` : "");
-    if (box.value) localStorage.setItem(key, box.value);
-    else localStorage.removeItem(key);
+    const isTooLong = box.name !== "edit" && box.value.length > MAX_NOTE;
+    box.setCustomValidity(isTooLong ? `A ${box.name} has at most ${MAX_NOTE} characters.` : "");
+    forget(key);
+    if (box.value !== (box.dataset.unedited ?? "")) storage.setItem(key, box.value);
   };
-  box.value = localStorage.getItem(key) ?? box.value;
+  box.value = sessionStorage.getItem(key) ?? localStorage.getItem(key) ?? box.value;
   box.addEventListener("input", keep);
   keep();
 }
+
+// The button says which version it would release.
+function followEdit(editor) {
+  const box = editor.querySelector("textarea");
+  const show = () => {
+    const isEdited = box.value !== box.dataset.unedited;
+    document.querySelector("button.approve span").textContent = isEdited ? "Approve edit" : "Approve";
+    document.body.classList.toggle("edited", isEdited);
+    editor.open ||= isEdited;
+  };
+  box.addEventListener("input", show);
+  editor.addEventListener("toggle", show);
+  editor.querySelector("summary").addEventListener("click", () => setTimeout(() => box.focus()));
+  document.querySelector("#discard").addEventListener("click", () => {
+    box.value = box.dataset.unedited;
+    box.dispatchEvent(new Event("input"));
+  });
+  show();
+}
+
+const saved = document.querySelector("[data-saved]");
+if (saved) {
+  // A case that is still open has saved only its note.
+  const isOpen = location.pathname === saved.dataset.saved && document.querySelector("button.approve");
+  for (const name of isOpen ? ["note"] : ["note", "reason", "edit"]) forget(draftKey(name, saved.dataset.saved));
+}
+document.querySelectorAll("textarea[data-draft]").forEach(keepDraft);
+document.querySelectorAll("#editor").forEach(followEdit);
