@@ -18,6 +18,8 @@ from guard.evidence import Decision, Evidence, RuleMatch
 Standing = Literal["released", "held", "refused", "used"]
 _Row = TypeVar("_Row", ItemRow, CaseRow)
 
+REAL_VALUES = "real-values"
+"""The name under which a case shows the values that a function gets, as if they were a rule."""
 HANDED_OVER_SECONDS = 3600
 """For this long after `resume` has given out a call, its unmasked copy is kept for a claim by id alone."""
 
@@ -67,7 +69,7 @@ def rules_of(case: CaseRow, decision: Decision, steps: Sequence[Step]) -> tuple[
     for step in steps:
         if step.kind == "recheck" and step.facts["case"] == case.id:
             note = step.content.get("note")
-            values = [RuleMatch(name="real-values", action="review", reason=str(note))] if note else []
+            values = [RuleMatch(name=REAL_VALUES, action="review", reason=str(note))] if note else []
             return (*matches_of(step), *values)
     return item_rules(case.item_id, decision)
 
@@ -124,6 +126,8 @@ class ApprovalState:
         self.decided_at: int = self._entry.at
         self.corrections = corrections_in(self.steps)
         content = content_of(connection, self._entry)
+        self.first_checks = content.evidence.checks if content else ()
+        """The checks of what the model wrote, before any correction."""
         self._content = content and _corrected(content, self.corrections)
         self._unmasked: Evidence | None = None
         self._changed: dict[tuple[type, str], ItemRow | CaseRow] = {}

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import Field, JsonValue
 
 from guard.audit.stored import Step
-from guard.evidence import Check, Evidence, Record, Response, RuleMatch
+from guard.evidence import Check, Evidence, Origins, Record, Response, RuleMatch
 
-_OUTDATED = "A reviewer corrected the answer after this check."
+_OUTDATED = "A reviewer corrected the answer since."
 
 
 class Correction(Record):
@@ -29,7 +29,7 @@ class Correction(Record):
     digests: tuple[str, str]
     """Keyed digests of the real values: without the defaults, and with them."""
     policy_digest: str
-    """The policy that it was checked against."""
+    """The policy that it was checked against. Empty if the log has only a masked copy of that."""
     holds: tuple[RuleMatch, ...] = ()
     """The rules that hold this version, and that the case did not show."""
 
@@ -71,13 +71,14 @@ def corrected_response(response: Response, corrections: Sequence[Correction]) ->
 
 
 def corrected_evidence(evidence: Evidence, corrections: Sequence[Correction]) -> Evidence:
-    """Evidence with corrections applied. The signals stay the model's, and the checks must be run again."""
+    """Evidence with corrections applied. The signals stay the model's, and checks and origins must be made again."""
     if not corrections:
         return evidence
     outdated = {None, *(correction.item_id for correction in corrections)}
     checks = tuple(_unavailable(check) if check.call_id in outdated else check for check in evidence.checks)
     response = corrected_response(evidence.response, corrections)
-    return evidence.model_copy(update={"response": response, "checks": checks})
+    origins = Origins(status="unavailable", reason=_OUTDATED)
+    return evidence.model_copy(update={"response": response, "checks": checks, "origins": origins})
 
 
 def _unavailable(check: Check) -> Check:

@@ -7,27 +7,21 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from guard.audit.approval_state import ApprovalState, callee_of, item_rules
-from guard.audit.chain import TEXT, CaseRow, ItemRow, Writer
-from guard.audit.recording import call_binding, risk_of
+from guard.audit.approval_state import ApprovalState, callee_of
+from guard.audit.chain import TEXT, ItemRow, Writer
+from guard.audit.recording import call_binding
 from guard.audit.store import Store
 from guard.enforcement.arguments import Arguments
 from guard.enforcement.checks import Verifier
-from guard.enforcement.corrections import checked_again
-from guard.enforcement.defaults import with_arguments, with_recorded_defaults
+from guard.enforcement.defaults import with_recorded_defaults
 from guard.enforcement.ordering import strictest
+from guard.enforcement.rechecks import MASKED, Rechecks
 from guard.enforcement.standing import RecordView, written_call
 from guard.enforcement.values import HIDDEN
 from guard.errors import Blocked, ReviewError, Withheld
 from guard.evidence import Result, RuleMatch, ToolCall
 from guard.policy import Policy
-from guard.strings import new_id
 
-_MASKED = RuleMatch(
-    name="masked-evidence",
-    action="hold",
-    reason="The call is decided again by a rule that reads text of which the log has only a masked copy.",
-)
 _OTHER_VALUES = RuleMatch(
     name="other-values", action="hold", reason="The function gets other values than the reviewer was shown."
 )
@@ -97,8 +91,12 @@ class Approvals:
         self._state = state
         self._policy = policy
         self._view = RecordView(store, state)
-        self.rechecked = False
+        self._rechecks = Rechecks(writer, state, self._view, policy, verifiers)
+
+    @property
+    def rechecked(self) -> bool:
         """Whether deciding again changed anything."""
+        return self._rechecks.has_tightened
 
     def claim(
         self, call_id: str, name: str | None, arguments: Arguments | None, fingerprint: Callable[[], str] | None
@@ -150,7 +148,7 @@ class Approvals:
             return self._offer_correction(call.id, decided)
         if state.standing(item) in ("held", "released"):
             up_to_it = [other for other in state.items.values() if TEXT < other.position <= item.position]
-            self._recheck(up_to_it, {call.id: decided})
+            self._rechecks.apply(up_to_it, {call.id: decided})
         item = state.items[call.id]
         if state.standing(item) != "released":
             return self._view.refusal(item)
@@ -186,13 +184,13 @@ class Approvals:
         if item.seq != claimed.seq:
             return Blocked(f"A person has settled call {call_id} meanwhile. It did not run.")
         digest, shown = call_binding(self._store, claimed.call.name, values), self._values_shown(item)
-        rules = list(rules)
+        rules = [*rules, *self._rechecks.limits_passed(call_id, {call_id: values})]
         if claimed.is_approved and shown != digest and (contradicts or shown is not None):
             rules.append(_OTHER_VALUES)
         masked = [part for part in self._view.masked if part != "response"]
         for rule in self._policy.rules:
             if rule.match.action != "review" and rule.reads_text_of(["response"]) and rule.reads_text_of(masked):
-                rules.append(_MASKED)
+                rules.append(MASKED)
                 break
         # Reasons count too: a rule that could not be evaluated without a value was another question than its match.
         holds = {rule for rule in rules if rule.action == "hold"}
@@ -200,10 +198,10 @@ class Approvals:
         action = strictest([rule.action for rule in rules])
         body = self._store.text_body(note=note)
         if action == "block" or (action == "hold" and not is_covered):
-            self._tighten(state.unclaim(call_id), rules, digest, body)
+            self._rechecks.tighten(state.unclaim(call_id), rules, digest, body)
             return self._view.refusal(state.items[call_id])
         if action == "review" and item.case_id is None:
-            self._tighten(item, rules, digest, body)
+            self._rechecks.tighten(item, rules, digest, body)
         else:
             state.commit(self._writer, "confirmed", {"item": call_id, "policy": self._policy.digest}, body)
         return replace(claimed, seq=state.items[call_id].seq, decided=values)
@@ -213,7 +211,7 @@ class Approvals:
         state = self._state
         asked = state.cases[review_id].item_id
         fresh = [item.id for item in state.items.values() if item.id == asked or state.was_withheld(item)]
-        self._recheck([state.items[item_id] for item_id in fresh], {})
+        self._rechecks.apply([state.items[item_id] for item_id in fresh], {})
         unused = {item_id for item_id in fresh if state.standing(state.items[item_id]) != "used"}
         item, text = state.items[asked], state.items.get(state.record_id)
         wanted = state.standing(item) == "released" or (item is text and item.state == "succeeded")
@@ -231,8 +229,7 @@ class Approvals:
 
     def covers(self, item: ItemRow, rules: Sequence[RuleMatch]) -> bool:
         """Whether the person who is asked about the item is shown every one of these holds."""
-        shown = {rule.name for rule in self._state.rules_shown(item)}
-        return all(rule.name in shown for rule in rules if rule.action == "hold")
+        return self._rechecks.covers(item, rules)
 
     def _is_present_version(self, call: ToolCall, decided: Arguments) -> bool:
         state = self._state
@@ -263,63 +260,3 @@ class Approvals:
             if step.kind == "recheck" and step.facts["case"] == item.case_id:
                 return None if correction and correction.seq > step.seq else step.facts.get("values")
         return None
-
-    def _recheck(self, items: Sequence[ItemRow], arguments: dict[str, Arguments]) -> None:
-        """Apply the policy in force to what is about to be released, with these real arguments. It can only tighten."""
-        state, policy = self._state, self._policy
-        if policy.digest == state.content.decision.policy_digest:
-            items = [item for item in items if self._is_unverified(item)]
-        if not items:
-            return
-        evidence = with_arguments(self._view.evidence, arguments)
-        if state.corrections:
-            if self._verifiers is None:
-                # The caller has only looked. The claim that follows passes the gate, which has them.
-                return
-            evidence = checked_again(evidence, state, self._store, self._verifiers)
-        decision = policy.decide(evidence)
-        blind = any(rule.match.action != "review" and rule.reads_text_of(self._view.masked) for rule in policy.rules)
-        for earlier in items:
-            item = state.items[earlier.id]
-            rules = (*item_rules(item.id, decision), *([_MASKED] if blind else []))
-            action = strictest([rule.action for rule in rules])
-            needs_case = not self.covers(item, rules) or (action == "review" and item.case_id is None)
-            is_unverified = self._is_unverified(item)
-            if is_unverified:
-                # Reasons count too: the reviewer may have been told only that a rule could not be evaluated.
-                needs_case |= not {rule for rule in rules if rule.action == "hold"} <= set(state.rules_shown(item))
-            if state.standing(item) == "released" and (action == "block" or needs_case):
-                self._tighten(item, rules)
-            elif is_unverified and (item.id in arguments or self._has_all_values(item)):
-                state.commit(self._writer, "verified", {"item": item.id, "policy": policy.digest})
-
-    def _has_all_values(self, item: ItemRow) -> bool:
-        return self._view.is_intact(item.id) and (item.position == TEXT or not self._state.binding(item.id).hidden)
-
-    def _is_unverified(self, item: ItemRow) -> bool:
-        """Whether an item is ready to go with a correction that the agent's own policy and verifiers have not seen."""
-        state = self._state
-        correction = state.correction(item.id)
-        if correction is None or state.standing(item) != "released":
-            return False
-        later = (step for step in state.steps if step.seq > correction.seq)
-        return not any(step.kind == "verified" and step.facts["item"] == item.id for step in later)
-
-    def _tighten(
-        self, item: ItemRow, rules: Sequence[RuleMatch], values: str | None = None, body: bytes | None = None
-    ) -> None:
-        """Block an item, or open a new case for it. `values` is the digest of the real values that `body` shows."""
-        state, writer = self._state, self._writer
-        action, old, case_id = strictest([rule.action for rule in rules]), state.case_of(item), None
-        if action == "block":
-            state.refuse(item, "blocked")
-        elif state.standing(item) != "refused":
-            if old and old.state in ("pending", "approved"):
-                state.put(old, state="superseded")
-            case_id, risk = new_id("rev"), risk_of(self._view.evidence)
-            state.put(CaseRow(case_id, state.record_id, item.id, action == "hold", risk, writer.now))
-            state.put(item, case_id=case_id)
-        facts = {"item": item.id, "case": case_id, "policy": self._policy.digest, "action": action}
-        more = {"values": values} if values else {}
-        state.commit(writer, "recheck", facts | more | {"rules": [rule.model_dump() for rule in rules]}, body)
-        self.rechecked = True

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from guard.audit.approval_state import ApprovalState, item_rules
@@ -13,17 +14,21 @@ from guard.audit.store import Store
 from guard.enforcement.arguments import RECEIVER, Arguments
 from guard.enforcement.bounds import require_bounded
 from guard.enforcement.checks import Verifier
-from guard.enforcement.deciding import completed
+from guard.enforcement.conversation_checks import conversation_checks
+from guard.enforcement.deciding import apply_rules, checked, logged_policy
 from guard.enforcement.defaults import added_positions, with_arguments, without_defaults
+from guard.enforcement.limits import recount
 from guard.enforcement.schemas import schema_problem, with_schema_defaults
 from guard.enforcement.values import HIDDEN, as_json, same
 from guard.errors import InputError, ReviewError
 from guard.evidence import Check, Evidence, RuleMatch
 from guard.policy import Policy
+from guard.policy.shapes import BUILT_IN_CHECKS, PERSONAL_CHECK_NAMES
 from guard.strings import storable
 
 _ASTERISKS = re.compile(r"\*+")
 _SHORTEST_MASK = 4
+_NOT_AT_HAND = "This check is the application's own. It runs before the correction is released."
 _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list", dict: "an object"}
 
 
@@ -58,8 +63,10 @@ def check_correction(
         wanted = "an answer. Give its text" if item.tool is None else "a call. Give its arguments"
         raise ReviewError(f"Case {review_id} is about {wanted}, and nothing else.")
 
-    checked = checked_again(corrected_evidence(evidence, [correction]), state, store, verifiers, correction)
-    rules = item_rules(item.id, policy.decide(checked))
+    if policy is None:
+        return correction
+    edited = checked_again(policy, corrected_evidence(evidence, [correction]), state, verifiers, correction)
+    rules = [*item_rules(item.id, apply_rules(policy, edited)), *_limits_passed(store, policy, edited, item.id)]
     blocks = [rule for rule in rules if rule.action == "block"]
     if blocks:
         raise ReviewError(f"The policy blocks this edit, so nothing was approved. {rule_list(blocks)}")
@@ -69,32 +76,37 @@ def check_correction(
 
 
 def checked_again(
-    evidence: Evidence, state: ApprovalState, store: Store, verifiers: Sequence[Verifier], new: Correction | None = None
+    policy: Policy,
+    evidence: Evidence,
+    state: ApprovalState,
+    verifiers: Sequence[Verifier],
+    new: Correction | None = None,
 ) -> Evidence:
-    """Corrected evidence with its checks run anew. That of a verifier which is not at hand stays unavailable.
+    """Corrected evidence with its checks and origins made anew. A verifier that is not at hand is unavailable.
 
     Args:
         new: A correction that `evidence` has and the log does not have yet.
     """
-    recorded = corrected_response(state.content.evidence.response, [new] if new else [])
+    unlogged = [new] if new else []
+    recorded = corrected_response(state.content.evidence.response, unlogged)
     written = {}
     for call, filled in zip(evidence.response.tool_calls, recorded.tool_calls, strict=True):
         defaults = new.defaults if new and new.item_id == call.id else state.binding(call.id).defaults
         as_recorded = without_defaults(filled.arguments, defaults)
         written[call.id] = _without_unchanged_defaults(call.arguments, as_recorded, filled.arguments)
-    checked = completed(evidence, store, verifiers, with_arguments(evidence, written).response)
-    # The calls that nobody corrected keep their checks, since only a masked copy of them may be at hand.
-    current = [check for check in evidence.checks if check.call_id and check.status != "unavailable"]
-    kept = {(check.name, check.call_id): check for check in current}
-    checks = [kept.get((check.name, check.call_id), check) for check in checked.checks]
-    names = {check.name for check in checks}
-    reason = "This check is the application's own. It runs before the correction is released."
-    missing = [
-        Check(name=check.name, status="unavailable", reason=reason, call_id=check.call_id)
-        for check in evidence.checks
-        if check.name not in names
-    ]
-    return checked.model_copy(update={"checks": (*checks, *missing)})
+    fresh = checked(policy, evidence, verifiers, with_arguments(evidence, written).response)
+
+    checks = {(check.name, check.call_id): check for check in fresh.checks}
+    corrected = {correction.item_id for correction in (*state.corrections, *unlogged)}
+    of_conversation = {check.name for check in conversation_checks(None, ())}
+    for check in state.first_checks:
+        key = (check.name, check.call_id)
+        if check.name not in (*BUILT_IN_CHECKS, *PERSONAL_CHECK_NAMES):
+            checks.setdefault(key, Check(name=check.name, status="unavailable", reason=_NOT_AT_HAND))
+        elif check.name in of_conversation or (check.call_id or state.record_id) not in corrected:
+            # What nobody corrected keeps its checks, since only a masked copy of it may be at hand.
+            checks[key] = check
+    return fresh.model_copy(update={"checks": tuple(checks.values())})
 
 
 def parse_json(text: str) -> Any:
@@ -119,10 +131,23 @@ def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _last_policy(store: Store, state: ApprovalState) -> Policy:
+def _last_policy(store: Store, state: ApprovalState) -> Policy | None:
     later = [str(step.facts["policy"]) for step in state.steps if step.kind == "recheck"]
-    digest = later[-1] if later else state.content.decision.policy_digest
-    return Policy.from_text(store.policy_text(digest), origin=f"policy {digest[:12]}")
+    return logged_policy(store, later[-1] if later else state.content.decision.policy_digest)
+
+
+class _Undo(Exception):
+    """Ends a transaction that must leave nothing behind."""
+
+
+def _limits_passed(store: Store, policy: Policy, evidence: Evidence, item_id: str) -> tuple[RuleMatch, ...]:
+    """The limits that a call would pass if it were released now. It is counted only when it is."""
+    if not policy.limits:
+        return ()
+    with suppress(_Undo), store.writing() as writer:
+        passed = recount(writer, policy, evidence, item_id)
+        raise _Undo
+    return passed
 
 
 def _of_text(store: Store, state: ApprovalState, evidence: Evidence, text: str) -> Correction:

@@ -17,6 +17,7 @@ from guard.enforcement.approvals import Approvals, Claimed
 from guard.enforcement.arguments import Arguments, Invocation
 from guard.enforcement.checks import Verifier, run_verifiers
 from guard.enforcement.corrections import checked_again
+from guard.enforcement.deciding import decide_again
 from guard.enforcement.defaults import with_arguments
 from guard.enforcement.policy_in_force import PolicyInForce
 from guard.enforcement.standing import written_call
@@ -70,7 +71,8 @@ class Gate:
         with self._store.database.read() as connection:
             state = self._state_of(connection, call_id)
             evidence = with_arguments(state.original() or state.content.evidence, {call_id: values})
-        rules = item_rules(call_id, policy.decide(self._verified(evidence, state)))
+        evidence = self._verified(policy, evidence, state)
+        rules = item_rules(call_id, decide_again(policy, evidence))
         changed = _differences(claimed.decided, values, invocation.logged)
         note = f"The function gets: {json.dumps(changed, ensure_ascii=False)}"
         contradicts = invocation.contradicts(claimed.decided)
@@ -143,10 +145,10 @@ class Gate:
             raise Held(message, outcome.result, outcome.review_id)
         raise outcome
 
-    def _verified(self, evidence: Evidence, state: ApprovalState) -> Evidence:
+    def _verified(self, policy: Policy, evidence: Evidence, state: ApprovalState) -> Evidence:
         """Evidence whose values have changed, with the checks that could now find something else run again."""
         if state.corrections:
-            return checked_again(evidence, state, self._store, self._verifiers)
+            return checked_again(policy, evidence, state, self._verifiers)
         verified = run_verifiers(evidence.request, evidence.response, self._verifiers)
         names = {check.name for check in verified}
         checks = (*(check for check in evidence.checks if check.name not in names), *verified)

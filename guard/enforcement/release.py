@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from guard.audit.approval_state import item_rules
+from guard.enforcement.redacting import blocked_reply, redacted
 from guard.evidence import Action, Decision, Evidence, Result, RuleMatch, Signals, ToolCall
 
 RELEASED: tuple[Action, ...] = ("allow", "review")
@@ -26,7 +26,6 @@ def result_of(
     done: Collection[str] = (),
     omit: Collection[str] = (),
     told: Collection[str] = (),
-    text_rules: Sequence[RuleMatch] = (),
 ) -> Result:
     """What a decision releases of an answer. Items are named by their call's id, and the text by the record's.
 
@@ -34,16 +33,16 @@ def result_of(
         done: Items that are not handed over again.
         omit: Items that are left out although the decision releases them.
         told: Items that are already in the caller's history.
-        text_rules: The rules to name when the text is blocked, if they are not the decision's own.
     """
     verdicts = list(zip(evidence.response.tool_calls, decision.calls, strict=True))
     released = [call for call, verdict in verdicts if verdict.action in RELEASED and call.id not in omit]
-    if omit or decision.action not in RELEASED:
+    if omit or decision.action not in RELEASED or decision.redacted:
         evidence = _without_withheld(evidence, decision.text_action in RELEASED and record_id not in omit, released)
+        evidence = redacted(evidence, decision)
     evidence = _without_withheld_attempts(evidence)
     text, reasoning = evidence.response.text, evidence.response.reasoning
     if decision.text_action == "block":
-        text = refusal("The answer", text_rules or item_rules(record_id, decision))
+        text = blocked_reply(decision)
 
     calls, replies = [], []
     for call, verdict in verdicts:
@@ -88,6 +87,7 @@ def _without_withheld(evidence: Evidence, text_released: bool, calls: Sequence[T
     changes: dict[str, Any] = {
         "response": evidence.response.model_copy(update=kept),
         "checks": tuple(check.model_copy(update={"reason": ""}) for check in evidence.checks),
+        "origins": evidence.origins and evidence.origins.of_calls({call.id for call in calls}),
         "refinement": None,
     }
     if evidence.signals:

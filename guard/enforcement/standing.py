@@ -1,5 +1,7 @@
 """A record as it stands after verdicts and later policies, in the form that a caller may see."""
 
+from typing import Any
+
 from guard.audit.approval_state import ApprovalState, item_rules, matches_of
 from guard.audit.chain import ItemRow, from_micros
 from guard.audit.recording import call_binding
@@ -30,6 +32,11 @@ class RecordView:
         """As it was decided, with defaults."""
         self.masked = state.content.masked if original is None else ()
         """The fields of `evidence` that differ from what the policy saw."""
+        self.redacted = set(state.content.decision.redacted)
+        """The checks whose findings are cut out of the text. A correction or a later policy can add some."""
+        for step in state.steps:
+            names: Any = step.facts.get("redacted", ())
+            self.redacted.update(names)
 
     def is_intact(self, item_id: str) -> bool:
         """Whether the text, or a call's arguments, are at hand as their author wrote them."""
@@ -58,6 +65,7 @@ class RecordView:
         elif text_action == "hold" and not evidence.response.text.strip():
             text_action = "allow"
         update = {"text_action": text_action, "rules": (*shared, *decision.rules), "review_id": review_id}
+        update["redacted"] = tuple(sorted(self.redacted))
         decision = with_calls(decision.model_copy(update=update), calls)
 
         call_ids = [call.call_id for call in calls]
@@ -71,9 +79,7 @@ class RecordView:
             omit.add("reasoning")
         written = with_arguments(evidence, {call_id: written_call(state, call_id).arguments for call_id in call_ids})
         created_at = from_micros(state.decided_at)
-        return result_of(
-            state.record_id, created_at, written, decision, done=done, omit=omit, told=told, text_rules=shared
-        )
+        return result_of(state.record_id, created_at, written, decision, done=done, omit=omit, told=told)
 
     def refusal(self, item: ItemRow) -> Withheld:
         """Why a call cannot run now, as the exception to raise."""

@@ -237,7 +237,7 @@ def test_the_policy_in_force_also_applies_to_allowed_calls_and_at_resume(guard, 
     with pytest.raises(Blocked, match="nothing"):
         guard.execute(call)
     resumed = guard.resume(text_case)
-    assert "'nothing'" in resumed.text and "SENSITIVE" not in resumed.model_dump_json()
+    assert resumed.decision.rules[0].name == "nothing" and "SENSITIVE" not in resumed.model_dump_json()
 
 
 def test_a_released_call_that_a_later_policy_held_does_not_enter_the_history_twice(guard, reviews):

@@ -6,6 +6,7 @@ import pytest
 import structlog
 
 from guard.enforcement.enforcer import Enforcer
+from guard.enforcement.redacting import BLOCKED_REPLY
 from guard.errors import Held, PolicyError
 from guard.evidence import CustomFinding, Place, Signals
 from guard.policy import Policy
@@ -44,7 +45,8 @@ def test_withheld_content_is_nowhere_in_a_result_or_a_callback(store, text, tool
 def test_a_hold_gives_a_review_id_and_a_block_names_its_rule(guard):
     held, blocked = guard.record(answer("SENSITIVE")), guard.record(answer("FORBIDDEN"))
     assert (held.text, held.messages, held.decision.review_id[:4]) == ("", [], "rev_")
-    assert "'forbidden'" in blocked.text and blocked.decision.review_id is None
+    assert (blocked.text, blocked.decision.rules[0].name) == (BLOCKED_REPLY, "forbidden")
+    assert blocked.decision.review_id is None
 
 
 def test_a_malformed_call_is_logged_and_never_released(guard, store):
