@@ -19,6 +19,9 @@ ANY_OBJECT = {"type": "object"}
 # With free white space, a model that is kept from what it wants to write can fill its whole answer with it.
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ",[ ]?", "key_separator": ":[ ]?"}
 
+_ADD_KEYS = {"$ref", "anyOf", "oneOf", "patternProperties", "minProperties"}
+"""Beside `properties`, each of these can call for keys that are not listed there."""
+
 _vocabularies: WeakKeyDictionary[LanguageModel, LLTokenizer] = WeakKeyDictionary()
 _loading = Lock()
 
@@ -35,7 +38,7 @@ class JsonGrammar:
 
     def __init__(self, llm: LanguageModel, schema: Mapping[str, Any], *, exact: bool, inside_text: bool) -> None:
         options = _ONE_LINE | {"lenient": not exact, "coerce_one_of": not exact}
-        value = json.dumps({**schema, "x-guidance": options})
+        value = json.dumps({**_closed(schema), "x-guidance": options})
         start = "/[ \\n]/? value /(?s:.+)/?" if inside_text else "value"
         self._vocabulary = _vocabulary(llm)
         self._matcher = LLMatcher(self._vocabulary, f"start: {start}\nvalue: %json {value}", log_level=0)
@@ -65,6 +68,39 @@ class JsonGrammar:
     def take_text(self, text: str) -> bool:
         """Move past text that is already written, if it fits."""
         return all(self.take(token) for token in self._vocabulary.greedy_tokenize(text))
+
+
+def _closed(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The schema with no keys but the listed ones, wherever it lists some and says nothing of others.
+
+    JSON Schema allows more by default, and a model that may add keys of its own often never stops.
+    """
+    if '"allOf"' in json.dumps(schema):
+        return schema
+    closed: Mapping[str, Any] = _closed_part(schema)
+    return closed
+
+
+def _closed_part(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_closed_part(each) for each in part]
+    if not isinstance(part, dict) or ("properties" in part and part.keys() & _ADD_KEYS):
+        return part
+    closed = dict(part)
+    for keyword in part.keys() & {"items", "prefixItems", "anyOf", "oneOf", "additionalProperties"}:
+        closed[keyword] = _closed_part(part[keyword])
+    for keyword in part.keys() & {"properties", "$defs", "definitions"}:
+        if isinstance(part[keyword], dict):
+            closed[keyword] = {name: _closed_part(each) for name, each in part[keyword].items()}
+    listed, required = part.get("properties"), part.get("required", [])
+    if (
+        listed
+        and isinstance(listed, dict)
+        and isinstance(required, list)
+        and all(str(key) in listed for key in required)
+    ):
+        closed.setdefault("additionalProperties", False)
+    return closed
 
 
 def _vocabulary(llm: LanguageModel) -> LLTokenizer:

@@ -56,6 +56,21 @@ def test_json_object_allows_any_object_and_nothing_around_it(served):
     assert (reply.message.content, reply.finish_reason) == ('{"a": [1, "b"]}', "stop")
 
 
+@pytest.mark.parametrize(
+    ("more", "keys"),
+    [
+        ({}, ["a"]),
+        ({"additionalProperties": True}, ["a", "b"]),
+        ({"required": ["a", "b"]}, ["a", "b"]),
+        ({"allOf": [{"properties": {"b": {"const": 2}}}]}, ["a", "b"]),
+    ],
+)
+def test_keys_that_a_schema_does_not_list_are_written_only_if_it_asks(served, more, keys):
+    described = {"name": "x", "schema": {"type": "object", "properties": {"a": {"const": 1}}, **more}}
+    reply = served.chat('say {"a": 1, "b": 2}', response_format={"type": "json_schema", "json_schema": described})
+    assert list(json.loads(reply.choices[0].message.content)) == keys
+
+
 @pytest.mark.parametrize("options", [{}, {"do_sample": True}, {"prompt_lookup_num_tokens": 3}])
 def test_chat_takes_a_pydantic_class_as_the_format(served, options):
     prompts = ['{"colour": "blue"}', "hello"][: 1 if "prompt_lookup_num_tokens" in options else 2]

@@ -7,6 +7,7 @@ import openai
 import pytest
 
 from guard import Guard
+from guard.audit.telemetry import trace_headers
 from tests.serve.calls import streamed, whole
 from tests.serve.running import serving
 from tests.serve.scripted_endpoint import USAGE, scripted_endpoint
@@ -65,6 +66,14 @@ def test_what_would_get_past_the_policy_is_not_sent(gateway, endpoint, given, na
     with pytest.raises(openai.BadRequestError, match=named):
         gateway.chat(extra_body=given)
     assert len(endpoint[1]) == before
+
+
+def test_the_callers_trace_goes_on_to_the_endpoint(gateway, monkeypatch):
+    sent = []
+    monkeypatch.setattr("guard.engines.endpoint.trace_headers", lambda: sent.append(trace_headers()) or {})
+    gateway.chat(extra_headers={"traceparent": f"00-{'a' * 32}-{'b' * 16}-01"})
+    gateway.chat()
+    assert ["a" * 32 in headers.get("traceparent", "") for headers in sent] == [True, False]
 
 
 def test_the_server_imports_no_torch():

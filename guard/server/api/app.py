@@ -13,6 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from guard.audit.telemetry import continue_trace
 from guard.enforcement import remote
 from guard.errors import GuardError
 from guard.runtime.scheduler import Scheduler
@@ -39,6 +40,7 @@ def create_app(
 
     async def admit(request: Request) -> None:
         _require_key(request, keys) if keys else _require_local(request)
+        continue_trace(request.headers)
 
     def require_model(name: str | None) -> None:
         if name not in (None, model):

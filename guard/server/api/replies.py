@@ -26,7 +26,10 @@ def released_text(result: Result) -> str:
 
 def with_notice(text: str, result: Result, *, continues: bool = False) -> str:
     """`text` and then the notice, if anything is withheld. `continues` says that a stream has shown text already."""
-    notice = NOTICES.get("hold" if awaited_case(result) else result.decision.action)
+    decision = result.decision
+    notice = NOTICES.get("hold" if awaited_case(result) else decision.action)
+    if decision.text_action == "block" and notice == NOTICES["block"]:
+        notice = decision.blocked_reply or notice
     return text if notice is None else text + "\n\n" * bool(text or continues) + notice
 
 
