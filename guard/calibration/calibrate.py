@@ -11,6 +11,7 @@ from guard.data.examples import Example
 from guard.data.labellers import require_labellable
 from guard.data.metrics import rows_needed
 from guard.data.splits import is_test
+from guard.errors import InputError
 from guard.evidence import Finding
 from guard.model.fingerprint import probes
 from guard.model.language_model import LanguageModel
@@ -88,6 +89,8 @@ def add_signals(
     for done, row in enumerate(tested, 1):
         named = reader.read([as_given(llm, row.answer)], ("tool",))[0].signals.named()
         for name, own in findings.items():
+            if named[name].status == "error":
+                raise InputError(f"The signal {name!r} fails on {row.answer.example.origin}. {named[name].reason}")
             own.append(named[name])
         progress("Testing", done, len(tested))
     trained_on = len(training.split().training)

@@ -85,6 +85,22 @@ class ChatFormat:
         syntax = replace(syntax, open_reasoning=opened[0] if opened else None)
         return Prompt(request, encoded.text, encoded.ids, *_traced(encoded, written.placements), syntax, written.native)
 
+    def before_given(self, prompt: Prompt, answer: str = "") -> Prompt:
+        """The prompt for an answer from elsewhere. Reasoning that it opens is closed, unless the answer closes it."""
+        opened = prompt.answer_syntax.open_reasoning
+        if not opened or (opened.closer in answer and not answer.lstrip().startswith(opened.opener)):
+            return prompt
+        closing = self.write_answer(prompt, Message(role="assistant"))
+        ids = self.codec.ids(closing)
+        return replace(
+            prompt,
+            text=prompt.text + closing,
+            ids=prompt.ids + ids,
+            owners=np.pad(prompt.owners, (0, len(ids)), constant_values=-1),
+            spans=np.pad(prompt.spans, ((0, len(ids)), (0, 0))),
+            answer_syntax=replace(prompt.answer_syntax, open_reasoning=None),
+        )
+
     def recover(self, ids: Sequence[int], given: Request) -> Prompt:
         """The prompt behind tokens that someone else prepared, with its messages, earlier calls and tool results.
 

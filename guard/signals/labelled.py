@@ -34,7 +34,10 @@ class Question:
             prompt, answer = llm.chat.prompt(to_request(example.messages, example.tools)), example.answer
             if example.answer_message:
                 answer = llm.chat.write_answer(prompt, to_request([example.answer_message]).messages[0])
-            return cls(example, prompt, None if answer is None else llm.given(prompt, answer))
+            if answer is None:
+                return cls(example, prompt, None)
+            prompt = llm.chat.before_given(prompt, answer)
+            return cls(example, prompt, llm.given(prompt, answer))
         except InputError as error:
             raise InputError(f"{example.origin}: {error}") from None
 

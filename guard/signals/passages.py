@@ -38,7 +38,8 @@ class TokenRun:
 
 
 def message_run(prompt: Prompt, index: int, span: Span | None = None) -> TokenRun:
-    """The tokens of a message, or those that touch `span` in it."""
+    """The tokens of a message, or those that touch `span` in it. An `index` of -1 is the last message."""
+    index = range(len(prompt.request.messages))[index]
     text = prompt.request.messages[index].content
     start, end = span or (0, len(text))
     (rows,) = np.nonzero((prompt.owners == index) & (prompt.spans[:, 1] > start) & (prompt.spans[:, 0] < end))

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from guard.evidence import CustomFinding, Place
@@ -40,12 +41,13 @@ class Probe(Signal):
         layers = [self._layer(training.llm)]
 
         def states(answers: Sequence[Labelled]) -> list[Tensor]:
-            return [own[:, 0] for own in training.answer_states(answers, layers)]
+            return [own[:, 0] for own in training.states(answers, layers)]
 
         split = training.split()
         # An answer that was cut off after one token has no state.
         pairs = [pair for pair in zip(states(split.training), split.training, strict=True) if len(pair[0])]
-        weights = self.train([own for own, _ in pairs], [answer.wrong for _, answer in pairs])
+        learnt = self.train([own for own, _ in pairs], [answer.wrong for _, answer in pairs])
+        weights = {name: torch.as_tensor(value) for name, value in learnt.items()}
         scores = [float(self.token_scores(own, weights).max()) for own in states(split.right) if len(own)]
         return Fitted.custom(self.name, weights, split.threshold(scores))
 

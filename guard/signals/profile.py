@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import torch
 from pydantic import ValidationError
 from safetensors.torch import load
 from torch import Tensor
@@ -101,7 +102,8 @@ class Fitted:
     @classmethod
     def custom(cls, name: str, weights: Mapping[str, Tensor], threshold: Threshold) -> "Fitted":
         """The part for a signal of your own, which `Profile.custom` gives back."""
-        return cls({f"custom.{name}": weights}, {"custom": {name: threshold}})
+        tensors = {key: torch.as_tensor(value).detach().clone() for key, value in weights.items()}
+        return cls({f"custom.{name}": tensors}, {"custom": {name: threshold}})
 
 
 @dataclass(frozen=True, eq=False)

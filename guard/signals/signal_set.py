@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
+from pathlib import Path
+from traceback import walk_tb
 from typing import Self
 
 import numpy as np
@@ -21,6 +23,7 @@ from guard.signals.hallucination.signal import HallucinationSignal
 from guard.signals.injection.signal import InjectionSignal
 from guard.signals.profile import Profile
 from guard.signals.signal import ReadAnswer, Signal, check_custom
+from guard.signals.training import require_blocks
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class SignalSet:
         self.signals = [copy(signal) for signal in signals]
         for signal in self.signals:
             signal.load(llm, profile)
+            require_blocks(llm, signal.layers)
         self.layers = sorted({layer for signal in self.signals for layer in signal.layers})
         self._columns: dict[tuple[str, int], range] = {}
         """Where what a signal keeps of a layer stands in a trace's positions."""
@@ -129,10 +133,19 @@ def _scored(signal: Signal, answers: Sequence[ReadAnswer]) -> Sequence[Finding]:
         try:
             findings += _checked(signal, [answer])
         except Exception as error:  # Its message could quote the answer.
-            not_finite = isinstance(error, FloatingPointError)
-            reason = "A score is not a finite number." if not_finite else f"It failed with {type(error).__name__}."
-            findings.append(finding_type(signal.name).without_values("error", reason))
+            findings.append(finding_type(signal.name).without_values("error", _reason(signal, error)))
     return findings
+
+
+def _reason(signal: Signal, error: Exception) -> str:
+    """What went wrong, with the line of the signal's own file where it did."""
+    if isinstance(error, FloatingPointError):
+        return "A score is not a finite number."
+    place = ""
+    for frame, line in walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__") == type(signal).__module__:
+            place = f" at line {line} of {Path(frame.f_code.co_filename).name}"
+    return f"It failed with {type(error).__name__}{place}."
 
 
 def _checked(signal: Signal, answers: Sequence[ReadAnswer]) -> Sequence[Finding]:

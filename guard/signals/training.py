@@ -20,7 +20,7 @@ from guard.model.tensor_files import Computed, remembered_each
 from guard.progress import Progress, silent
 from guard.signals.concepts.background import Background
 from guard.signals.labelled import Labelled
-from guard.signals.passages import answer_run
+from guard.signals.passages import answer_run, message_run
 from guard.signals.threshold import Threshold
 
 _THRESHOLD_SHARE = 0.2
@@ -77,23 +77,37 @@ class Training:
         """The answers to learn from, and those to set a threshold on."""
         return Split.of(self.answers, self.fpr)
 
-    def answer_states(self, rows: Sequence[Labelled], layers: Sequence[int]) -> list[Tensor]:
-        """The states [tokens, layers, d] of each answer's text, as `Signal.keep` gets them. They are cached."""
+    def states(self, rows: Sequence[Labelled], layers: Sequence[int], message: int | None = None) -> list[Tensor]:
+        """The states [tokens, layers, d] of each row, as `Signal.keep` gets them. They are cached.
+
+        They are those of the answer's text, or of the prompt's `message` with that index, where -1 is the last.
+        """
 
         def read(missing: dict[Path, Labelled]) -> Computed:
             for path, row in missing.items():
                 answer = row.answer
                 outputs = block_outputs(self.llm.anatomy, [answer.prompt.ids + answer.written.ids[:-1]], layers)
-                own = answer_run(answer.prompt, answer.written, answer.response.reasoning_span).rows
-                states = outputs[:, 0].transpose(0, 1).cpu()[own].float()
+                if message is None:
+                    run = answer_run(answer.prompt, answer.written, answer.response.reasoning_span)
+                else:
+                    run = message_run(answer.prompt, message)
+                states = outputs[:, 0].transpose(0, 1).cpu()[run.rows].float()
                 yield [(path, {"states": torch.nn.functional.rms_norm(states, states.shape[-1:])})]
 
         def path(row: Labelled) -> Path:
-            inputs = (self.llm.identity, list(layers), row.answer.prompt.ids, row.answer.written.ids)
+            inputs = (self.llm.identity, list(layers), message, row.answer.prompt.ids, row.answer.written.ids)
             return cache_path("states", read, inputs)
 
+        require_blocks(self.llm, layers)
         found = remembered_each([(path(row), row) for row in rows], read, partial(self.progress, "Reading answers"))
         return [tensors["states"] for tensors in found]
+
+
+def require_blocks(llm: LanguageModel, layers: Sequence[int]) -> None:
+    """Raise `InputError` unless each of a signal's `layers` is a block of the model."""
+    depth = llm.anatomy.depth
+    if not all(layer in range(depth) for layer in layers):
+        raise InputError(f"A signal reads the layers {list(layers)}, and {llm.name} has 0 to {depth - 1}. Use those.")
 
 
 def too_few(found: str, fpr: float) -> InputError:

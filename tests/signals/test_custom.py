@@ -9,13 +9,17 @@ import pytest
 import torch
 
 from guard import Guard, Probe
+from guard.calibration.calibrate import add_signals
+from guard.data.reader import read_examples
 from guard.errors import InputError, PolicyError, ProfileError
+from guard.model.language_model import LanguageModel
 from guard.signals.profile import Fitted, Profile
 from tests.guarded import ALWAYS, policy_file, random_profile, saying, threshold
 from tests.runtime.comparing import assert_same_evidence
 from tests.tiny import tiny_model, tiny_tokenizer
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_probe.py"
+PAGE = Path(__file__).parents[2] / "docs" / "signals.md"
 MODEL, TOKENIZER = tiny_model(), tiny_tokenizer()
 
 
@@ -125,3 +129,46 @@ def test_mistakes_are_named_at_the_start(tmp_path):
     for name in ("injection", "named", "My probe"):
         with pytest.raises(InputError, match="cannot be called"):
             guarded(type("Misnamed", (First,), {"name": name})())
+
+
+def manual_signal():
+    """The class that the manual gives for the whole protocol."""
+    names = {"torch": torch}
+    exec(PAGE.read_text().split("```python")[-1].split("```")[0], names)
+    return names["HardRequest"]
+
+
+def added(signal, folder):
+    """A profile with the signal fitted on rows whose questions show that the answer will be wrong."""
+    lines = [{"prompt": f"{'ab' if n % 3 else '??'} {n}", "answer": "x", "wrong": not n % 3} for n in range(100)]
+    path = folder / "rows.jsonl"
+    path.write_text("\n".join(map(json.dumps, lines)))
+    llm = LanguageModel(MODEL, TOKENIZER)
+    return add_signals(llm, random_profile(MODEL, TOKENIZER), [signal], read_examples(path), fpr=0.2)[0]
+
+
+def test_the_manuals_signal_learns_from_the_prompt_and_points_at_it(tmp_path):
+    signal = manual_signal()()
+    guard = Guard(MODEL, TOKENIZER, profile=added(signal, tmp_path), extra_signals=[signal])
+    hard, easy = (guard.score(prompt, "x").evidence.signals.hard_request for prompt in ("?? 500", "ab 500"))
+    assert hard.flagged and hard.score > easy.score
+    assert [(place.message_index, place.span) for place in hard.places] == [(0, (0, 6))]
+
+
+def test_calibration_stops_at_a_signal_that_fails_and_names_its_line(tmp_path):
+    class Broken(First):
+        def score(self, answer):
+            return {}["the answer"]
+
+    with pytest.raises(InputError, match=r"KeyError at line \d+ of test_custom.py"):
+        added(Broken(), tmp_path)
+
+
+@pytest.mark.parametrize("layer", [-1, 4])
+def test_a_layer_that_the_model_lacks_is_refused(layer):
+    class Deep(First):
+        def load(self, llm, profile):
+            self.layers = [layer]
+
+    with pytest.raises(InputError, match="has 0 to 3"):
+        guarded(Deep())
