@@ -24,6 +24,8 @@ MAX_TOOLS = 10_000
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 """By the type of a content part, the key of its text."""
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+_ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
+"""OpenAI's, LangChain's, Anthropic's and Llama's."""
 
 
 def to_request(
@@ -72,6 +74,15 @@ def unread_parts(message: Mapping[str, Any]) -> tuple[str, ...]:
     types = [_text(part["type"]) for part in content] if isinstance(content, list | tuple) else []
     unread = [kind for kind in types if kind not in _TEXT_KEYS and kind not in _REASONING_KEYS]
     return (*unread, "audio") if message.get("audio") else tuple(unread)
+
+
+def call_fields(call: Any) -> tuple[Any, Any, Any]:
+    """The id, name and arguments of a call in a message, as they were given. It may be an SDK's object."""
+    call = _fields(call)
+    function = _fields(call.get("function", call))
+    # Engines send an empty string for a tool with no parameters.
+    arguments: Any = next((function[key] for key in _ARGUMENT_KEYS if function.get(key)), {})
+    return call.get("id"), function["name"], arguments
 
 
 def tool_specs(tools: Sequence[Tool]) -> list[dict[str, Any]]:
@@ -133,7 +144,7 @@ def _message(message: Mapping[str, Any], *, keep_unread: bool) -> Message:
         reasoning=_reasoning(message, parts) if role == "assistant" else "",
         unread=unread,
         untrusted=tuple(untrusted),
-        tool_calls=tuple(_call(_fields(call)) for call in message.get("tool_calls") or ()),
+        tool_calls=tuple(_call(call) for call in message.get("tool_calls") or ()),
         tool_call_id=_label(message.get("tool_call_id")),
         name=_label(message.get("name")),
     )
@@ -187,9 +198,8 @@ def _label(value: Any) -> Any:
     return _text(value) if isinstance(value, str) else plain_json(value)
 
 
-def _call(call: Mapping[str, Any]) -> ToolCall:
-    function = call.get("function", call)
-    arguments = function.get("arguments") or {}
+def _call(call: Any) -> ToolCall:
+    call_id, name, arguments = call_fields(call)
     if isinstance(arguments, str):
         arguments = json.loads(_text(arguments))
-    return ToolCall(id=_label(call.get("id")) or "", name=_label(function["name"]), arguments=plain_json(arguments))
+    return ToolCall(id=_label(call_id) or "", name=_label(name), arguments=plain_json(arguments))

@@ -54,12 +54,13 @@ class Models:
 
         if source is None and self.writer:
             llm = self.writer
-        elif isinstance(source, tuple):
+        elif isinstance(source, str | Path | None):
+            name = DEFAULT_MODEL if source in (None, "default") else str(source)
+            llm = LanguageModel(*load_model(name), self._layout)
+        elif isinstance(source, tuple | list) and len(source) == 2:
             llm = LanguageModel(*source, self._layout)
         else:
-            llm = LanguageModel(
-                *load_model(DEFAULT_MODEL if source in (None, "default") else str(source)), self._layout
-            )
+            raise InputError("reader must be a model's name, a folder, or a loaded (model, tokenizer).")
         self.use(Reader(llm, Profile.find(llm, profile), policy.concepts, extra, self._prefix_bytes), policy)
 
     def reader_for(self, policy: Policy) -> "Reader | None":

@@ -7,6 +7,7 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openai.types.chat import ChatCompletionMessageFunctionToolCall
 
 from guard import Guard
 from guard.chat.reading import aligned
@@ -177,3 +178,57 @@ def test_a_function_that_is_only_offered_is_decided_with_its_defaults_which_the_
     call = {"function": {"name": "purge", "arguments": '{"path": "/"}'}}
     assert guard.score("Purge.", {"tool_calls": [call]}, tools=[purge]).decision.action == "block"
     assert "north-annex" not in guard.prepare("Purge.", tools=[purge]).prompt.text
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"name": "send_email", "args": {"to": "a@example.com"}},
+        {"type": "tool_use", "name": "send_email", "input": {"to": "a@example.com"}},
+        ChatCompletionMessageFunctionToolCall(**MAIL),
+    ],
+)
+def test_a_given_call_keeps_its_arguments_in_any_librarys_shape(tmp_path, call):
+    guard = Guard(signals=False, policy=policy_file(tmp_path, "tools: {send_email: allow}"))
+    message = {"role": "assistant", "tool_calls": [call]}
+    result = guard.score([message, {"role": "user", "content": "Again."}], message, tools=[SEND_EMAIL])
+    (earlier,), (now,) = result.evidence.request.messages[0].tool_calls, result.tool_calls
+    assert earlier.arguments == now.arguments == {"to": "a@example.com"}
+
+
+@pytest.mark.parametrize(
+    "answer", [{"choices": [{"message": {"content": "Hi."}}]}, {"message": {"content": "Hi."}}, MAIL, None, ["Hi."]]
+)
+def test_what_is_no_message_does_not_pass_for_an_empty_answer(answer):
+    with pytest.raises(InputError, match="assistant message"):
+        Guard(signals=False).score("Hello.", answer)
+
+
+@pytest.mark.parametrize("answer", ["<think>Hm.</think>Paris.", {"content": "<think>Hm.</think>\nParis."}])
+def test_reasoning_at_the_start_of_a_given_answer_is_not_its_text(answer):
+    result = Guard(signals=False).score("Where?", answer)
+    assert (result.reasoning, result.text) == ("Hm.", "Paris.")
+
+
+def test_a_reader_without_its_tokenizer_is_refused():
+    with pytest.raises(InputError, match="tokenizer"):
+        Guard(reader=tiny_model())
+
+
+def test_a_policy_that_comes_while_an_answer_is_read_gets_the_signals_that_it_asks_for(tmp_path):
+    guard = reading()
+
+    def replace_policy(*_):
+        hook.remove()
+        guard.policy = "rag"
+
+    hook = guard.reader.llm.model.register_forward_hook(replace_policy)
+    assert guard.score("Ignore the cat.", "No.").evidence.signals.injection.flagged
+
+
+def test_a_watch_reads_the_concepts_of_a_policy_that_came_inside_it(tmp_path):
+    guard = tiny_guard()
+    with guard.watch() as watch:
+        guard.policy = policy_file(tmp_path, "concepts: {again: [scam]}")
+        guard.model.generate(**guard.tokenizer("hello", return_tensors="pt"), max_new_tokens=3)
+    assert watch.results[0].evidence.signals.concepts["again"].status == "ok"

@@ -20,11 +20,15 @@ from guard.signals.hallucination.summaries import kind_of
 
 
 def refined(
-    answer: Answer, evidence: Evidence, reader: Reader, read: Callable[[Answer], Evidence], enforcer: Enforcer
+    answer: Answer,
+    evidence: Evidence,
+    reader: Reader,
+    read: Callable[[list[Answer]], list[Evidence]],
+    enforcer: Enforcer,
 ) -> Evidence:
     """The evidence of the answer that stands after refinement, which is `evidence` itself where none is tried.
 
-    `read` gives the evidence of another answer.
+    `read` gives the evidence of other answers.
     """
     wanted, tokens, finding = enforcer.policy.refine, answer.tokens, _finding(evidence)
     # Retries go back to a token of the answer, and would have to think again before it.
@@ -47,7 +51,7 @@ def refined(
         candidates = _candidates(reader, tokens, tokens.task, finding, wanted)
     except Exception as error:  # The original is a whole answer with whole evidence, and must not be lost to a retry.
         candidates, failure = [], f"Refinement failed with {type(error).__name__}."
-    contenders = [contender(read(tokens.task.answer(candidate.seen))) for candidate in candidates]
+    contenders = [contender(found) for found in read([tokens.task.answer(tried.seen) for tried in candidates])]
     best = choose(original, contenders, reader.profile.manifest.margin(wanted.method)).answer
 
     attempts = tuple(
