@@ -72,7 +72,7 @@ rules:
     action: review
     reason: The text holds a tool call that was not read as one, and did not run.
 
-  # Only these three read signals. Remove them to run with signals=False.
+  # Only these three read signals. Remove them from your copy to run it with signals=False.
 
   - name: call-after-injection
     when: has(tool.name) && signals.injection.flagged

@@ -30,6 +30,9 @@ from guard.policy.shapes import BUILT_IN_CHECKS, PERSONAL_CHECK_NAMES
 from guard.policy.spelling import suggestion
 from guard.policy.view import View
 
+_SIGNALS_OPTIONAL = ("default", "support-agent")
+"""The ready policies that do their job without signals too."""
+
 
 class Policy:
     """The rules that turn evidence into a decision.
@@ -84,8 +87,8 @@ class Policy:
 
         Args:
             source: A file, or the name of a ready policy. None is the default policy.
-            signals: Whether signals will be on. If not, the default policy drops the rules that need them, and any
-                other policy that has such rules is refused.
+            signals: Whether signals will be on. If not, the ready policies `default` and `support-agent` drop the
+                rules that need them, and any other policy that has such rules is refused.
         """
         if isinstance(source, Policy):
             policy = source
@@ -168,7 +171,8 @@ class Policy:
         needy = [position for position, rule in enumerate(self.rules) if rule.needs_signals]
         if not needy:
             return self
-        if self.text != _read(_ready()["default"]):
+        ready = next((name for name in _SIGNALS_OPTIONAL if self.text == _read(_ready()[name])), None)
+        if ready is None:
             name = self.rules[needy[0]].match.name
             raise self._file.error(
                 ("rules", needy[0], "when"), f"rule '{name}' needs signals, which are off. Remove it or turn them on."
@@ -176,7 +180,9 @@ class Policy:
         # A text of its own, so that the log holds the rules that were really applied.
         document = self._file.document.model_dump(mode="json", exclude={"examples"}, exclude_defaults=True)
         document["rules"] = [rule for position, rule in enumerate(document["rules"]) if position not in needy]
-        text = "# The default policy without the rules that need signals.\n" + yaml.safe_dump(document, sort_keys=False)
+        text = f"# The {ready} policy without the rules that need signals.\n" + yaml.safe_dump(
+            document, sort_keys=False
+        )
         return Policy(text, self.origin, self.path)
 
     def _check_examples(self) -> None:

@@ -3,6 +3,7 @@ from random import Random
 
 import pytest
 
+from guard.enforcement.deciding import logged_policy
 from guard.enforcement.enforcer import Enforcer
 from guard.enforcement.replay import replay
 from guard.evidence import CustomFinding, Signals
@@ -108,3 +109,12 @@ def test_replay_keeps_the_logged_sample_and_a_new_share_only_adds_or_only_remove
         return {(change.before, change.after) for result in results for change in result.changes}
 
     assert (changes(0.5), changes(0.8), changes(0.2)) == (set(), {("allow", "review")}, {("review", "allow")})
+
+
+def test_a_policy_whose_text_was_masked_is_not_taken_for_the_one_that_decided(log):
+    log.policy = policy((f'response.text.contains("{KEY}")', "block"))
+    log.record_many([evidence(call("pay")), evidence()])
+    assert logged_policy(log.store, log.policy.digest) is None
+    needs_it, other = replay(policy(("has(tool.name) && signals.injection.flagged", "hold")), log.store)
+    assert (needs_it.outcome, other.outcome) == ("undecided", "same")
+    assert "was masked" in needs_it.reason

@@ -23,7 +23,7 @@ def test_the_published_schemas_are_current():
     assert on_disk == schemas(), "Run: python -m guard.policy.schemas docs/schemas"
 
 
-@pytest.mark.parametrize("name", ["default", "monitor", "tool-agent", "rag"])
+@pytest.mark.parametrize("name", ["default", "monitor", "tool-agent", "rag", "support-agent"])
 def test_an_editor_accepts_a_ready_policy_and_marks_an_unknown_key(name):
     document = yaml.safe_load(Policy.load(name).text)
     assert published("policy").is_valid(document)
