@@ -114,10 +114,10 @@ def _compile(file: PolicyFile, position: int, entry: LimitEntry) -> Limit:
         return compiled
 
     try:
-        refuse_misspelt_tools([ToolMention(name) for name in entry.tool], file.document.tools)
         for name in entry.tool:
             if name != "*" and re.search("[*,]", name):
                 raise ConditionError(f"'{name}' is not one tool. Write a list, such as [a, b].")
+        refuse_misspelt_tools([ToolMention(name) for name in entry.tool], file.document.tools)
         if entry.calls is None and entry.total is None:
             raise ConditionError("it limits nothing. Add 'calls', 'total' or both.")
     except ConditionError as error:
