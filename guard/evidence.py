@@ -567,12 +567,3 @@ class Result(Record):
     """OpenAI-style messages to append to the conversation."""
     evidence: Evidence
     decision: Decision
-
-    @model_validator(mode="after")
-    def _without_withheld_origins(self) -> Self:
-        """Origins quote the answer and its calls, so those of what is withheld must go with it."""
-        origins = self.evidence.origins
-        if origins and self.decision.action in ("hold", "block"):
-            origins = origins.of_calls({call.id for call in self.evidence.response.tool_calls})
-            vars(self)["evidence"] = self.evidence.model_copy(update={"origins": origins})
-        return self

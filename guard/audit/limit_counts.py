@@ -13,7 +13,7 @@ from guard.audit.schema import cases, items, limit_counts
 CountState = Literal["released", "held", "over"]
 """A `released` call counts, whatever becomes of it. The others count while they are neither held nor refused.
 
-A `held` one will be checked against the limit again before it runs. One that is `over` passed it at that check.
+A `held` one fitted when it was held, and is checked again before it runs. One that is `over` is known not to fit.
 """
 
 

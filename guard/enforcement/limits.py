@@ -9,7 +9,7 @@ from guard.audit.credentials import MASK
 from guard.audit.limit_counts import CountRow, CountState, counted_amounts, is_approved_since, save_counts, stored_count
 from guard.enforcement.deciding import results_for, with_origins
 from guard.enforcement.ordering import in_order, tightened, with_calls
-from guard.evidence import Decision, Evidence, RuleMatch
+from guard.evidence import CallDecision, Decision, Evidence, RuleMatch
 from guard.policy import Policy
 from guard.policy.limits import LimitUse, Tally
 
@@ -35,7 +35,7 @@ def with_limits(decision: Decision, uses: Uses, counted: Callable[[LimitUse], Ta
     tallies: dict[tuple[str, str | None], Tally] = {}
     calls = []
     for call in decision.calls:
-        for use in uses.get(call.call_id, ()) if call.action != "block" else ():
+        for use in _uses_by(call, uses):
             where = (use.limit.match.name, use.key)
             if where not in tallies:
                 tallies[where] = Tally() if use.key is None else counted(use)
@@ -54,8 +54,10 @@ def count(writer: Writer, decision: Decision, uses: Uses) -> Decision:
     limited = with_limits(decision, uses, lambda use: _tally(writer, use, _key_digest(writer, use)))
     rows = []
     for call in in_order(limited).calls:
-        state: CountState = "held" if call.action == "hold" else "released"
-        for use in uses.get(call.call_id, ()) if call.action != "block" else ():
+        for use in _uses_by(call, uses):
+            state: CountState = "released"
+            if call.action == "hold":
+                state = "over" if use.limit.match in call.rules else "held"
             row_id, key_digest = _row_id(writer, use, call.call_id), _key_digest(writer, use)
             rows.append(CountRow(row_id, call.call_id, key_digest, state, writer.now, str(use.amount)))
     save_counts(writer, rows)
@@ -84,6 +86,9 @@ def recount(writer: Writer, policy: Policy, evidence: Evidence, call_id: str) ->
         if stored and _keeps_its_place(writer, stored, key_digest, use):
             continue
         match = use.apply(_tally(writer, use, key_digest, row_id))
+        if match and match.action == "review" and stored and stored.state == "held":
+            # Whoever approved it was not shown this limit, and their closed case would queue nothing.
+            match = match.model_copy(update={"action": "hold"})
         state: CountState = "over" if match else "released"
         rows.append(CountRow(row_id, call_id, key_digest, state, writer.now, str(use.amount)))
         if match:
@@ -95,6 +100,11 @@ def recount(writer: Writer, policy: Policy, evidence: Evidence, call_id: str) ->
 def has_masked_key(use: LimitUse) -> bool:
     """Whether a key was read from text that the log has masked."""
     return MASK * 4 in (use.key or "")
+
+
+def _uses_by(call: CallDecision, uses: Uses) -> Sequence[LimitUse]:
+    """A call that is blocked anyway adds nothing."""
+    return () if call.action == "block" else uses.get(call.call_id, ())
 
 
 def _keeps_its_place(writer: Writer, stored: CountRow, key_digest: str, use: LimitUse) -> bool:

@@ -190,13 +190,18 @@ def test_calls_that_waited_for_a_held_one_are_counted_again_too(store, reviews):
     assert actions(guard.resume(case)) == ["allow", "allow", "hold"]
 
 
-def test_an_approved_call_that_passes_a_review_limit_gets_a_case(store, reviews):
+@pytest.mark.parametrize("was_shown", [True, False])
+def test_an_approved_call_passes_a_review_limit_only_if_its_reviewer_was_shown_that(store, reviews, was_shown):
     guard = Enforcer(capped(LARGE, action="review"), store)
+    guard.record(refunds(200 if was_shown else 0))
     case = guard.record(refunds(400, large=True)).decision.review_id
-    guard.record(refunds(200))
+    guard.record(refunds(200 if not was_shown else 0))
     reviews.approve(case, "ann")
-    guard.resume(case)
-    assert ["cap" in names(pending) for pending in reviews.queue()] == [True]
+    result = guard.resume(case)
+    assert (bool(result.tool_calls), "cap" in names(result.decision)) == (was_shown, True)
+    if not was_shown:
+        reviews.approve(result.decision.review_id, "ann")
+        assert guard.resume(result.decision.review_id).tool_calls
 
 
 def test_an_approval_that_is_used_late_counts_from_its_use(store, reviews, later):
