@@ -123,7 +123,7 @@ class Scheduler:
         span = AnswerSpan(task.query, self.engine.name, remote=self.guard.model is None)
         accepted = _Accepted(task, span, reader.read_ahead(task.query) if reader else None)
         written = self._writing.submit(self._write, accepted)
-        written.add_done_callback(partial(self._recording.submit, self._finish, accepted))
+        written.add_done_callback(lambda _: self._recording.submit(self._finish, accepted, written))
         if task.listener:
             # This frees a place in the queue at once. An answer that has begun is ended by its engine.
             task.listener.on_cancel(written.cancel)
