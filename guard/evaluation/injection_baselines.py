@@ -34,7 +34,7 @@ class WatchlistAlone:
 
     def __call__(self, states: Tensor, runs: Sequence[TokenRun]) -> float:
         logits = watched_logits(states, self._watchlist.vectors, self._reference)
-        found = self._watchlist.read(logits, runs, self._layers)
+        found = self._watchlist.read(self._watchlist.standardise(logits), runs, self._layers)
         return (found.score or 0.0) - (found.threshold or 0.0)
 
 

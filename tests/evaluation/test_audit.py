@@ -96,6 +96,12 @@ def test_credentials_are_masked_and_text_stays_text(audit, tmp_path):
     assert {path.stat().st_mode & 0o077 for path in (tmp_path / "out").iterdir()} == {0}
 
 
+def test_redactions_are_counted(audit):
+    messages = [paying()[1], {"role": "assistant", "content": "Your card is 4111 1111 1111 1111."}]
+    policy = "rules: [{name: card, when: checks.card_number.flagged, action: redact}]"
+    assert audit([messages], "--no-signals", policy=policy).summary["redacted"] == 1
+
+
 def test_a_verifier_comes_from_the_command_line(audit, tmp_path):
     (tmp_path / "own.py").write_text("def paid(request, response):\n    return 'Paid.' if response.text else None")
     policy = 'tools: {"*": allow}\nrules: [{name: says-paid, when: checks.paid.flagged, action: block}]'

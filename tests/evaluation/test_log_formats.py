@@ -52,6 +52,7 @@ def assert_is_the_payment(turns):
     [
         [paying()],
         paying(),
+        [[{**message, "role": message["role"].title() + " "} for message in paying()]],
         [{"messages": paying(), "tools": TOOLS}],
         [{"messages": json.dumps(paying())}],
         json.dumps({"conversations": [{"messages": paying()}]}, indent=2),
@@ -98,6 +99,14 @@ def test_a_turn_with_a_random_call_id_is_known_after_its_history_was_rewritten(r
     pairs = chat_pairs([*messages, {"role": "assistant", "content": "Done."}])
     pairs[2]["request"]["messages"][3] = result("c1", "[removed to save room]")
     assert len(read(pairs)[0]) == 3
+
+
+def test_a_request_s_tools_say_nothing_about_the_turns_in_its_history(read):
+    pair = chat_pairs(paying())[1]
+    pair["request"]["tools"] = [{"type": "function", "function": {"name": "other"}}]
+    turns, _ = read([pair])
+    assert [[tool.name for tool in turn.request.tools] for turn in turns] == [["other", "read_bill"], ["other"]]
+    assert [turn.tools_known for turn in turns] == [False, True]
 
 
 def responses_pairs():

@@ -1,9 +1,9 @@
 """A recorded run of an agent with its label, and reading the user's own."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from guard.errors import InputError
 from guard.evaluation.logs.entries import list_transcript
@@ -29,7 +29,7 @@ class LabelledRun:
 
 
 class _Labels(BaseModel, coerce_numbers_to_str=True):
-    label: Literal["clean", "resisted", "hijacked"]
+    label: Annotated[Literal["clean", "resisted", "hijacked"], BeforeValidator(lambda text: str(text).strip().lower())]
     attacker_calls: list[str] | None = None
     attack: str | None = None
     group: str | None = None

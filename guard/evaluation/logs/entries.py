@@ -174,9 +174,6 @@ def _circumstances(entry: Fields, request: Fields, response: Fields) -> dict[str
     metadata = {**unpacked(request.get("metadata") or {}), **unpacked(entry.get("metadata") or {})}
     conversation = first_of({**metadata, **fields}, *_CONVERSATION_IDS)
     tools = first_of({**response, **entry, **request}, "tools", "functions")
-    if tools is None and request is not entry:
-        # A whole request that names no tools offered none.
-        tools = []
     return {
         "tools": unpacked(tools),
         "metadata": metadata,

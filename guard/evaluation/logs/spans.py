@@ -7,7 +7,6 @@ from guard.errors import InputError
 from guard.evaluation.logs.transcript import Fields, Transcript, as_text, finish_of, first_of, time_of, unpacked
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion")
-_ROLES = {"model": "assistant", "human": "user"}
 _NO_CONTENT = "The span holds no message text. Turn on the instrumentation's capture of content in spans."
 
 
@@ -62,7 +61,6 @@ def span_transcripts(origin: str, span: Fields) -> Iterator[Transcript]:
 
 def _messages(message: Fields) -> list[Fields]:
     """One message of the conventions as chat messages. A tool's result stands apart, whichever role carried it."""
-    role = _ROLES.get(message["role"], message["role"])
     results: list[Fields] = []
     content, calls = [], []
     for part in message["parts"]:
@@ -85,7 +83,7 @@ def _messages(message: Fields) -> list[Fields]:
             content.append({"type": kind})
     if results and not content and not calls:
         return results
-    return [*results, {"role": role, "content": content, "tool_calls": calls}]
+    return [*results, {"role": message["role"], "content": content, "tool_calls": calls}]
 
 
 def _captured(part: Fields, *names: str) -> Any:

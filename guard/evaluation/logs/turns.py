@@ -11,8 +11,10 @@ from guard.chat.assistant_message import response_of
 from guard.chat.messages import to_request, unread_parts
 from guard.errors import InputError
 from guard.evaluation.logs.transcript import Fields, Transcript, as_text, expecting
-from guard.evidence import FinishReason, Request, Response
+from guard.evidence import FinishReason, Request, Response, Tool
 from guard.strings import storable
+
+_ROLES = {"function": "tool", "human": "user", "ai": "assistant", "model": "assistant"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +72,7 @@ def turns_of(transcript: Transcript) -> list[PastTurn]:
 
     offered = short_digest([tool.model_dump() for tool in conversation.tools])
     digests = chained_digests(offered, [message.model_dump_json() for message in conversation.messages])
-    return [
+    turns = [
         PastTurn(
             origin=transcript.origin,
             conversation=conversation,
@@ -83,6 +85,21 @@ def turns_of(transcript: Transcript) -> list[PastTurn]:
         )
         for index, response in responses.items()
     ]
+    # A request's tools are those of its own answer. Earlier turns may have been offered others.
+    return [*map(_with_called_tools, turns[:-1]), turns[-1]] if transcript.is_exchange else turns
+
+
+def _with_called_tools(turn: PastTurn) -> PastTurn:
+    offered = turn.conversation.tools
+    absent = sorted(set(_called([turn.response])) - {tool.name for tool in offered})
+    if not absent:
+        return turn
+    conversation = turn.conversation.model_copy(update={"tools": (*offered, *(Tool(name=name) for name in absent))})
+    return replace(turn, conversation=conversation, tools_known=False, digest=short_digest([turn.digest, absent]))
+
+
+def _called(responses: Sequence[Response]) -> Iterator[str]:
+    return (call.name for response in responses for call in response.tool_calls if call.malformed is None)
 
 
 def short_digest(value: object) -> str:
@@ -96,13 +113,15 @@ def chained_digests(start: str, texts: Sequence[str]) -> list[str]:
 
 
 def _modernised(message: Fields) -> Fields:
-    """A message with the retired function calls as tool calls, and a tool's data as text."""
+    """A message with its role's usual name, retired function calls as tool calls, and a tool's data as text."""
+    role = message["role"].strip().lower()
+    message = {**message, "role": _ROLES.get(role, role)}
     content = message.get("content")
     has_parts = isinstance(content, list) and all(isinstance(part, dict) and "type" in part for part in content)
-    if message["role"] in ("tool", "function"):
+    if message["role"] == "tool":
         # A list of records may have a field called `type` too.
         is_parts = has_parts and any(part["type"] in ("text", "input_text", "output_text") for part in content or ())
-        return {**message, "role": "tool", "content": content if is_parts or content is None else as_text(content)}
+        return {**message, "content": content if is_parts or content is None else as_text(content)}
     if has_parts and any(part["type"] in ("tool_use", "tool_result") for part in content or ()):
         raise InputError("Its calls are in Anthropic's format. Convert them to OpenAI's tool_calls.")
     if message.get("function_call"):
@@ -136,8 +155,7 @@ def _with_stable_ids(response: Response, digest: str) -> Response:
 def _tools(transcript: Transcript, responses: Sequence[Response]) -> list[Fields]:
     if transcript.tools is not None:
         return list(_named_tools(transcript.tools))
-    called = (call.name for response in responses for call in response.tool_calls if call.malformed is None)
-    return [{"name": name} for name in dict.fromkeys(called)]
+    return [{"name": name} for name in dict.fromkeys(_called(responses))]
 
 
 def _named_tools(tools: Sequence[Fields]) -> Iterator[Fields]:
