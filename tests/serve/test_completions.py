@@ -4,8 +4,10 @@ import torch
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.guarded import policy_file, tiny_guard
 from tests.runtime.comparing import inputs
 from tests.serve.calls import TOOLS, call, streamed, whole
+from tests.serve.running import parrot, script, serving
 
 both_ways = pytest.mark.parametrize("ask", [whole, streamed])
 HELLO = [{"role": "user", "content": "hello"}]
@@ -147,3 +149,17 @@ def test_models_health_and_metrics(served):
     before = counted()
     used = served.chat(max_tokens=3).usage.total_tokens
     assert counted() == before + used
+
+
+@both_ways
+def test_a_policys_own_reply_and_its_redaction_reach_the_client(tmp_path, ask):
+    rules = """rules:
+  - {name: card, action: redact, when: checks.card_number.flagged}
+  - {name: rival, action: block, when: response.text.contains("Acme"), blocked_reply: Please ask our staff.}
+"""
+    guard = tiny_guard(policy=policy_file(tmp_path, rules), store=tmp_path / "audit.db", signals=False)
+    with serving(script(guard, parrot)) as served:
+        blocked = ask(served, "say Try Acme.").choices[0]
+        redacted = ask(served, "say Card 4111 1111 1111 1111.", logprobs=True).choices[0]
+    assert (blocked.message.content, blocked.finish_reason) == ("Please ask our staff.", "content_filter")
+    assert (redacted.message.content, redacted.logprobs) == ("Card [redacted].", None)
