@@ -1,0 +1,1 @@
+"""Enforcement for calls that reach a tool server through a proxy, with no id and no conversation."""
