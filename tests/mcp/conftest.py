@@ -12,6 +12,9 @@ from mcp import StdioServerParameters
 
 from guard.audit.reviews import Reviews
 from guard.audit.store import Store
+from tests.audit.conftest import store, url
+
+__all__ = ["store", "url"]
 
 # The proxy fails at once if anything in it imports torch.
 GUARD = [sys.executable, "-c", "import sys; sys.modules['torch'] = None; from guard.cli.app import main; main()"]
@@ -22,7 +25,7 @@ POLICY = "version: 1\ntools: {'*': allow, refund: hold}\n"
 def listening(command, env):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
         try:
-            yield re.search(r"http://\S+/mcp", process.stdout.readline())[0]
+            yield re.search(r"http://\S+/(mcp|v1)", process.stdout.readline())[0]
         finally:
             process.terminate()
             process.wait(20)

@@ -83,7 +83,7 @@ async def test_calls_are_guarded_and_the_rest_passes_through(site, front, back, 
     assert site.steps("fail") == [["claimed", "failed"]]
     assert site.steps("refund") == [[], ["approved", "claimed", "succeeded"]]
     assert [claim.tool for claim in site.reviews.unknown()] == ["hang"]
-    verify(site.store)
+    assert verify(site.store).problem is None
 
 
 async def test_a_held_call_finds_its_case_after_a_restart_and_runs_once(site):
@@ -181,7 +181,7 @@ async def test_a_changed_tool_is_held_and_unseen_until_it_is_approved(site, chan
         assert "refused" in text(await client.call_tool("lookup", {"order": "7"}))
         assert "WORSE" not in (await client.list_tools()).model_dump_json()
     assert len(site.ran) == 1
-    verify(site.store)
+    assert verify(site.store).problem is None
 
 
 AFTER_LOOKUP = """

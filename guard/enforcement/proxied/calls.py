@@ -1,5 +1,6 @@
 """Deciding and claiming a call that reaches a tool server through a proxy."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Lock
@@ -8,6 +9,7 @@ from guard.audit.recording import call_binding
 from guard.enforcement.announcing import Callback
 from guard.enforcement.arguments import Arguments
 from guard.enforcement.checks import run_checks
+from guard.enforcement.deciding import logged_policy
 from guard.enforcement.defaults import with_defaults
 from guard.enforcement.enforcer import Enforcer
 from guard.enforcement.proxied.earlier_decisions import EarlierCall, EarlierDecisions
@@ -15,12 +17,14 @@ from guard.enforcement.proxied.questions import asked_before, evidence_of, recor
 from guard.enforcement.runs import Run
 from guard.enforcement.values import same
 from guard.evidence import Evidence, Message, Request, RuleMatch, Signals, Tool, ToolCall
-from guard.policy import UNLISTED_TOOL, Policy
+from guard.policy import UNLISTED_TOOL
 from guard.policy.rules import Rule
 from guard.strings import new_id
 
-_UNSEEN_FIELDS = frozenset({"messages", "metadata", "from_user", "from_system", "found"})
-"""What a rule can read that depends on more of the conversation than one server's calls and results."""
+_UNSEEN_FIELDS = frozenset({"messages", "metadata"})
+"""What a rule can read that is more of the conversation than one server's calls and results."""
+_SPEAKER_FIELDS = frozenset({"from_user", "from_system", "found"})
+"""What is false of a value here, and would be true if the user or the system prompt had given it."""
 _NO_SIGNALS = Signals.without_values((), "unavailable", "The call came with no generation behind it.")
 
 
@@ -48,7 +52,7 @@ class Ticket:
 
     def claim(self) -> tuple[Run, Arguments]:
         """Take the one right to run the call, or raise `Held` or `Blocked`. Also gives the arguments to run it with."""
-        run = self.enforcer.start(self.recorded)
+        run = self.enforcer.start(self.recorded, or_correction=True)
         # A tool may tell a value that was left out from its default, so none is added to what the agent wrote.
         is_unchanged = same(run.call.arguments, self.recorded.arguments)
         return run, self.written if is_unchanged else run.call.arguments
@@ -110,11 +114,24 @@ class ProxiedCalls:
         if checks["tool_known"].flagged or checks["arguments_valid"].flagged is not False:
             # Only the request's tools show why this call is not released.
             return evidence
-        unseen = {rule.match.name for rule in self._enforcer.policy.rules if _reads_unseen(rule, call)}
         blind = evidence_of(own.model_copy(update={"arguments": filled}), None, evidence.signals)
-        if call.history is None or (unseen and any(match.name in unseen for match in self._rules(blind))):
+        if call.history is None:
             return blind
-        return evidence
+        # A rule that does not match with no request at all is settled by the call alone.
+        unseen = {rule.match.name for rule in self._enforcer.policy.rules if _reads_unseen(rule, call)}
+        if unseen and any(match.name in unseen for match in self._rules(blind)):
+            return blind
+        return blind if self._depends_on_speakers(evidence, filled) else evidence
+
+    def _depends_on_speakers(self, evidence: Evidence, arguments: Arguments) -> bool:
+        """Whether the decision would be another if the user and the system prompt had given the call's values."""
+        request, rules = evidence.request, self._enforcer.policy.rules
+        if request is None or not any(rule.condition.fields & _SPEAKER_FIELDS for rule in rules):
+            return False
+        values = json.dumps(arguments, ensure_ascii=False)
+        messages = (Message(role="system", content=values), Message(role="user", content=values), *request.messages)
+        supposed = evidence.model_copy(update={"request": request.model_copy(update={"messages": messages})})
+        return {rule.name for rule in self._rules(supposed)} != {rule.name for rule in self._rules(evidence)}
 
     def _is_stricter(self, evidence: Evidence, earlier: EarlierCall) -> bool:
         """Whether the proxy's own policy blocks an earlier call, or holds one that nobody is asked about.
@@ -131,9 +148,8 @@ class ProxiedCalls:
     def _enforcer_of(self, policy_digest: str) -> Enforcer:
         """A claim under another policy than the one that decided would ask about the call again."""
         if policy_digest not in self._by_policy:
-            store = self._enforcer.store
-            policy = Policy.from_text(store.policy_text(policy_digest))
-            verifiers = self._enforcer.verifiers
+            store, verifiers = self._enforcer.store, self._enforcer.verifiers
+            policy = logged_policy(store, policy_digest) or self._enforcer.policy
             self._by_policy[policy_digest] = Enforcer(policy, store, verifiers=verifiers, callbacks=self._callbacks)
         return self._by_policy[policy_digest]
 

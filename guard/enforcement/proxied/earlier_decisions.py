@@ -78,14 +78,14 @@ class EarlierDecisions:
                     return call
         return None
 
-    def _bindings_of(self, connection: Connection, row: Row[Any]) -> frozenset[str]:
-        """The digests by which a recorded call is known; none if no model wrote it."""
+    def _bindings_of(self, connection: Connection, row: Row[*tuple[Any, ...]]) -> frozenset[str]:
+        """The digests by which a recorded call is known, corrected or not. There are none if no model wrote it."""
         key = (row.id, row.seq, row.case_seq)
         if key not in self._bindings:
             state = ApprovalState(connection, row.record_id)
             is_direct = state.content.evidence.provenance.capture == "none"
-            digests = [] if is_direct else [state.binding(row.id).written, state.content.bindings[row.id]]
-            self._bindings[key] = frozenset(digests)
+            digests = [state.binding(row.id).written, state.content.bindings[row.id], *state.replaced_digests(row.id)]
+            self._bindings[key] = frozenset(() if is_direct else digests)
         return self._bindings[key]
 
     def _is_for(self, tool: Tool, call: EarlierCall) -> bool:
@@ -102,7 +102,7 @@ class EarlierDecisions:
         return call.name in alike and (len(alike) == 1 or call.is_refused)
 
 
-def _unused_calls(connection: Connection, tool: str) -> Sequence[Row[Any]]:
+def _unused_calls(connection: Connection, tool: str) -> Sequence[Row[*tuple[Any, ...]]]:
     """The calls that may be to `tool`, have not run, and whose decision still stands. The newest record is first."""
     verdicts_since = micros_ago(VERDICT_SECONDS)
     is_decision = entries.c.kind == "decision"

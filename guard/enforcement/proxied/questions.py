@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from sqlalchemy import select
 
-from guard.audit.approval_state import ApprovalState, rules_of
+from guard.audit.approval_state import ApprovalState
 from guard.audit.schema import cases, repeats
 from guard.audit.store import Store
 from guard.enforcement.direct_calls import REJECTION_SECONDS
@@ -53,7 +53,7 @@ def asked_before(store: Store, key: str, holds: Collection[str] = ()) -> str | N
             return item.id
         if item.state != "ready" or case is None:
             return None
-        shown = {rule.name for rule in rules_of(case, state.content.decision, state.steps)}
+        shown = {rule.name for rule in state.rules_shown(item)}
         if shown.issuperset(holds):
             return item.id
         state.put(case, state="superseded")
@@ -65,7 +65,8 @@ def asked_before(store: Store, key: str, holds: Collection[str] = ()) -> str | N
 def is_pending(store: Store, review_id: str) -> bool:
     """Whether a case still waits for a person. Looking takes no write lock."""
     with store.database.read() as connection:
-        return connection.scalar(select(cases.c.state).where(cases.c.id == review_id)) == "pending"
+        state: str | None = connection.scalar(select(cases.c.state).where(cases.c.id == review_id))
+    return state == "pending"
 
 
 def micros_ago(seconds: float) -> int:

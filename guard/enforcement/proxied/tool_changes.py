@@ -86,6 +86,7 @@ class ToolChanges:
             return VettedTool(definition)
 
         before = AcceptedDefinition.model_validate(versions[-1].content).parts
+        # Claimed with its arguments, so that a change which a reviewer edited does not accept the server's text.
         try:
             run = self._enforcer.start(self._ask(name, before, parts, digest))
         except Withheld as refusal:
@@ -109,14 +110,13 @@ class ToolChanges:
             self._accepted.add(digest)
         return versions
 
-    def _ask(self, name: str, before: Definition, after: Definition, digest: str) -> str:
-        """The id of the call that stands for a change."""
-        call_id = asked_before(self._store, digest)
-        if call_id:
-            return call_id
+    def _ask(self, name: str, before: Definition, after: Definition, digest: str) -> ToolCall:
+        """The recorded call that stands for a change."""
         arguments: dict[str, JsonValue] = {"server": self._label, "tool": name}
         for key in _WATCHED:
             if self._store.digest(before.get(key)) != self._store.digest(after.get(key)):
                 arguments |= {f"{key} before": before.get(key), f"{key} after": after.get(key)}
         call = ToolCall(id=new_id("call"), name="accept_tool_change", arguments=arguments)
-        return record_call(self._enforcer, evidence_of(call, None), digest)
+        question = self._store.digest("tool-change", digest, arguments)
+        call_id = asked_before(self._store, question) or record_call(self._enforcer, evidence_of(call, None), question)
+        return call.model_copy(update={"id": call_id})
