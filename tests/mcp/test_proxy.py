@@ -205,6 +205,14 @@ async def test_rules_read_a_session_and_nothing_where_there_is_none(site):
     assert "could not be evaluated" in site.reviews.queue()[0].rules[0].reason
 
 
+async def test_calls_that_are_sent_together_each_count_for_the_next(site):
+    policy = AFTER_LOOKUP.replace('!("lookup" in request.tools_called)', '"refund" in request.tools_called')
+    async with Client(site.proxy(policy=policy)) as client, anyio.create_task_group() as tasks:
+        for amount in range(8):
+            tasks.start_soon(client.call_tool, "refund", {"amount": amount})
+    assert len(site.ran) == 1
+
+
 async def test_http_needs_its_key_and_the_server_never_gets_it(site):
     site.env |= {"GUARD_API_KEY": KEY, "SHOP_TOKEN": "1"}
     url = site.proxy(front="http")
@@ -230,7 +238,7 @@ def test_the_proxy_exits_with_its_server_while_the_client_is_silent(site):
     site.shop = [site.shop[0], "-c", "pass"]
     with subprocess.Popen(site.command(), stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as proxy:
         assert proxy.wait(60) == 2
-        assert proxy.stderr.read() == "error: The MCP server has exited. Run its command alone to see why.\n"
+        assert proxy.stderr.read() == "error: The MCP server has ended the session. Run it alone to see why.\n"
 
 
 def test_only_what_was_decided_reaches_a_lax_server(site):

@@ -37,7 +37,6 @@ class RunningCall:
     arguments: Arguments
     """What the server gets. A reviewer may have corrected what was `written`."""
     written: Arguments
-    has_started: bool = False
     server_state: str | None = None
     """What the server wants back with the input that it asked for."""
 
@@ -72,9 +71,6 @@ class RunningCalls:
         params |= {"name": running.tool.name, "arguments": running.arguments}
         if running.server_state is not None:
             params["requestState"] = running.server_state
-        if not running.has_started:
-            running.has_started = True
-            self._history.add_call(running.call)
         try:
             result = await self._link.forward(request, "tools/call", params, running.tool.parameters)
         except MCPError as error:

@@ -9,6 +9,7 @@ from typing import Any
 import anyio
 from mcp.server.stdio import stdio_server
 from mcp.shared.dispatcher import DispatchContext, Outbound
+from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 
 from guard.errors import GuardError
@@ -51,7 +52,12 @@ async def run_session(server: UpstreamServer, guard: ServerGuard, client: JSONRP
     async with connect(server, guard, client) as connection, anyio.create_task_group() as tasks:
 
         async def on_request(channel: DispatchContext[Any], method: str, params: Params | None) -> dict[str, Any]:
-            return await connection.tools.answer(ClientRequest(channel, method, params or {}))
+            try:
+                return await connection.tools.answer(ClientRequest(channel, method, params or {}))
+            except SessionNotFoundError:
+                # Only the client can open another session, and the end of its own tells it to.
+                connection.lost.set()
+                raise
 
         async def end_with_the_server() -> None:
             await connection.lost.wait()
@@ -80,4 +86,4 @@ async def serve_stdio(server: UpstreamServer, guard: ServerGuard) -> None:
                 return
             # The answers that are on their way out get a moment.
             reading.deadline = anyio.current_time() + 0.5
-    raise GuardError("The MCP server has exited. Run its command alone to see why.")
+    raise GuardError("The MCP server has ended the session. Run it alone to see why.")

@@ -61,6 +61,7 @@ class GuardedTools:
         self._history = history
         self._tasks = tasks
         self._running = RunningCalls(link, history)
+        self._deciding = anyio.Lock()
         self._followed: set[str] = set()
 
     async def answer(self, request: ClientRequest) -> dict[str, Any]:
@@ -153,21 +154,25 @@ class GuardedTools:
 
         tools = {name: _tool_of(tool.definition) for name, tool in vetted.items()}
         history = self._history
-        call = ProxiedCall(attempt.name, attempt.arguments, tuple(tools.values()), history.messages, history.id)
 
         def claim() -> tuple[Run, Arguments]:
+            call = ProxiedCall(attempt.name, attempt.arguments, tuple(tools.values()), history.messages, history.id)
             with self._guard.calls.lock:
                 attempt.ticket = attempt.ticket or self._guard.calls.ticket(call)
                 return attempt.ticket.claim()
 
-        run, arguments = await anyio.to_thread.run_sync(claim)
-        try:
-            await anyio.lowlevel.checkpoint_if_cancelled()
-        except asyncio.CancelledError:
-            with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(run.give_back)
-            raise
-        return RunningCall(run, tools[attempt.name], arguments, attempt.arguments)
+        # One at a time, so that calls which arrive together are each in the history of the next.
+        async with self._deciding:
+            run, arguments = await anyio.to_thread.run_sync(claim)
+            try:
+                await anyio.lowlevel.checkpoint_if_cancelled()
+            except asyncio.CancelledError:
+                with anyio.CancelScope(shield=True):
+                    await anyio.to_thread.run_sync(run.give_back)
+                raise
+            running = RunningCall(run, tools[attempt.name], arguments, attempt.arguments)
+            history.add_call(running.call)
+        return running
 
     def _wait_seconds(self, request: ClientRequest) -> float:
         if self._guard.wait_seconds is not None:

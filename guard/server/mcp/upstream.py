@@ -58,8 +58,10 @@ class UpstreamServer:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         # How long a tool may take is for the agent's client to say, and it cancels.
         timeout = httpx2.Timeout(30, read=None)
+        limits = httpx2.Limits(max_connections=None)
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=timeout, limits=httpx2.Limits(max_connections=None)) as http,
+            # Calls go to the address that the user named, and not to a proxy that the environment does.
+            httpx2.AsyncClient(headers=headers, timeout=timeout, limits=limits, trust_env=False) as http,
             streamable_http_client(
                 self.url, http_client=http, max_sse_event_size=_MAX_EVENT_BYTES, keep_open_on_network_error=True
             ) as streams,
