@@ -12,7 +12,7 @@ from guard.enforcement.checks import run_checks
 from guard.enforcement.deciding import logged_policy
 from guard.enforcement.defaults import with_defaults
 from guard.enforcement.enforcer import Enforcer
-from guard.enforcement.proxied.earlier_decisions import EarlierCall, EarlierDecisions
+from guard.enforcement.proxied.earlier_decisions import DecidedCall, EarlierDecisions
 from guard.enforcement.proxied.questions import asked_before, evidence_of, record_call
 from guard.enforcement.runs import Run
 from guard.enforcement.values import same
@@ -133,7 +133,7 @@ class ProxiedCalls:
         supposed = evidence.model_copy(update={"request": request.model_copy(update={"messages": messages})})
         return {rule.name for rule in self._rules(supposed)} != {rule.name for rule in self._rules(evidence)}
 
-    def _is_stricter(self, evidence: Evidence, earlier: EarlierCall) -> bool:
+    def _is_stricter(self, evidence: Evidence, earlier: DecidedCall) -> bool:
         """Whether the proxy's own policy blocks an earlier call, or holds one that nobody is asked about.
 
         Not listing the tool is no objection, and neither is a rule that cannot be evaluated here.

@@ -27,7 +27,7 @@ VERDICT_SECONDS = REJECTION_SECONDS
 
 
 @dataclass(frozen=True)
-class EarlierCall:
+class DecidedCall:
     """A recorded call that has not run, and is the one at hand."""
 
     id: str
@@ -55,7 +55,7 @@ class EarlierDecisions:
         # So that a long queue of calls to one tool is read once, and not for each call.
         self._bindings: LRUCache[tuple[str, int, int | None], frozenset[str]] = LRUCache(50_000)
 
-    def find(self, tool: Tool, forms: Sequence[Arguments], siblings: Collection[str]) -> EarlierCall | None:
+    def find(self, tool: Tool, forms: Sequence[Arguments], siblings: Collection[str]) -> DecidedCall | None:
         """The newest decision about this call that is neither used nor too old.
 
         Args:
@@ -73,7 +73,7 @@ class EarlierDecisions:
                 matching = [form for digest, form in bound[row.tool].items() if digest in bindings]
                 if not matching:
                     continue
-                call = _earlier_call(ApprovalState(connection, row.record_id), row.id, row.tool, matching[0])
+                call = _decided_call(ApprovalState(connection, row.record_id), row.id, row.tool, matching[0])
                 if call and self._is_for(tool, call):
                     return call
         return None
@@ -88,7 +88,7 @@ class EarlierDecisions:
             self._bindings[key] = frozenset(() if is_direct else digests)
         return self._bindings[key]
 
-    def _is_for(self, tool: Tool, call: EarlierCall) -> bool:
+    def _is_for(self, tool: Tool, call: DecidedCall) -> bool:
         """Whether the model meant this server's tool, and not one of another server that has the same name."""
         prefix = _prefix(call.name, tool.name)
         if not prefix:
@@ -125,14 +125,14 @@ def _unused_calls(connection: Connection, tool: str) -> Sequence[Row[*tuple[Any,
     return connection.execute(query.order_by(entries.c.seq.desc(), items.c.position)).all()
 
 
-def _earlier_call(state: ApprovalState, call_id: str, name: str, arguments: Arguments) -> EarlierCall | None:
+def _decided_call(state: ApprovalState, call_id: str, name: str, arguments: Arguments) -> DecidedCall | None:
     """None for a call that was allowed too long ago, in a record that still stands for another of its calls."""
     item = state.items[call_id]
     is_refused = state.standing(item) == "refused"
     if not (is_refused or state.was_withheld(item) or is_within(ALLOWED_SECONDS, state.decided_at)):
         return None
     case = state.case_of(item)
-    return EarlierCall(
+    return DecidedCall(
         id=call_id,
         name=name,
         arguments=arguments,

@@ -127,7 +127,7 @@ class GuardedTools:
             raise InputError("A tool call needs a name, and arguments that are an object.")
         if request.params.get("requestState") is not None:
             return await self._running.resume(request)
-        attempt = _Attempt(name, as_json(arguments or {}, "An argument"))
+        attempt = _RequestedCall(name, as_json(arguments or {}, "An argument"))
         deadline = time.monotonic() + self._wait_seconds(request)
         while True:
             try:
@@ -140,7 +140,7 @@ class GuardedTools:
             else:
                 return await self._running.send(request, running)
 
-    async def _claim(self, request: ClientRequest, attempt: "_Attempt") -> RunningCall:
+    async def _claim(self, request: ClientRequest, attempt: "_RequestedCall") -> RunningCall:
         """Take the right to run a call, or raise `Held` or `Blocked`."""
         vetted = await self._current_tools(request)
         refusal = vetted[attempt.name].refusal if attempt.name in vetted else None
@@ -193,7 +193,7 @@ class GuardedTools:
 
 
 @dataclass
-class _Attempt:
+class _RequestedCall:
     """One request to call a tool, over the times that it is tried while it waits."""
 
     name: str
@@ -208,7 +208,7 @@ def _tool_of(definition: Params) -> Tool:
     return Tool(name=definition["name"], description=description, parameters=definition["inputSchema"])
 
 
-def _held_message(held: Held, attempt: _Attempt) -> str:
+def _held_message(held: Held, attempt: _RequestedCall) -> str:
     """What the model reads. Unlike the exception's message, it does not say how to approve."""
     cause = ", because the server has changed the tool" if attempt.is_tool_changed else ""
     return (
