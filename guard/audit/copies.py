@@ -75,7 +75,9 @@ class CopySearch:
         for text in _own_text(turn):
             self._by_text[_key(text)].append(source)
             if self._anywhere and len(text) >= DISTINCTIVE:
-                self._distinctive[text].append(record_id)
+                # A tool's result that quotes the text as JSON escapes its line breaks, quotation marks and accents.
+                for spelling in {text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}:
+                    self._distinctive[spelling].append(record_id)
 
     def holders(self, connection: Connection) -> dict[str, list[str]]:
         """For each record whose text others hold, the ids of those others, oldest first."""

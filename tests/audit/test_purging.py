@@ -64,6 +64,14 @@ def test_the_command_fails_and_names_the_later_turns(guard, command, url):
     assert command("log", "purge", *later, "--store", url, "--reviewer", "ada")[0] == 0
 
 
+@pytest.mark.parametrize("ensure_ascii", [True, False])
+def test_a_quotation_is_found_through_json_escapes(guard, store, ensure_ascii):
+    secret = 'Dear René,\nthe "merger" closes on Friday'
+    (mine,) = converse(guard, [{"answer": secret}], "mine")
+    (quoting,) = converse(guard, [{"document": json.dumps({"memo": secret}, ensure_ascii=ensure_ascii)}], "other")
+    assert purge(store, [mine], by="ada").copies == (quoting,)
+
+
 def test_a_quotation_is_found_in_another_conversation_a_note_and_a_stream(guard, store, reviews):
     secret = "The merger closes on Friday"
     (mine,) = converse(guard, [{"answer": secret}], "mine")
