@@ -35,13 +35,21 @@ _NEXT_ELEMENT = re.compile(r"</[\w:]{1,20}>\s{0,80}<(?:string|\w{0,8}[vV]alue)>(
 _VALUE_FIELD = r"""\b(?:value|text|content|[A-Z][a-z]{1,12}Value|Value)["']? {0,16}[:=] {0,4}"""
 _NAMED = re.compile(rf"""(?:{NAMING_FIELDS})["']? {{0,16}}[:=] {{0,4}}["']?#?\Z""", re.IGNORECASE)
 _VALUE_AFTER = re.compile(rf"(?:(?!\n\s{{0,40}}- |\bname\b)[^{{}}<>]){{1,120}}?{_VALUE_FIELD}")
+_VALUE_IN_TAG = re.compile(r"""["'] [^<>]{0,120}?\bvalue=(?=["'])""")
 _VALUE_BEFORE = re.compile(rf"""{_VALUE_FIELD}(?=["'][^{{}}<>\n]*(?:\n[^{{}}<>\n-]*)?\Z)""")
 # put("password", X), setPassword(X), | password | X |
 _CALL_OR_CELL = re.compile(r"""["'], {0,4}(?=["'])|\((?=["'])|\*{0,2} {1,32}\| {1,4}""")
-_SETS = re.compile(r"""(?:(?:define|put|set|setProperty|setenv|putenv|fill)\(["']|\(["']#)\Z""")
+_SETS = re.compile(r"""(?:(?:define|put|set|setProperty|setenv|putenv|getenv|fill)\(["']|\(["']#)\Z""")
 # Terraform's variable "password" { default = X }, and SQL's PASSWORD FOR user = X
 _DISTANT_ASSIGNMENT = re.compile(r'" \{[^{}]{0,200}?\bdefault {1,16}= (?=")| (?:FOR|for) \S{1,80} = (?:PASSWORD\()?')
-_SPACE = re.compile(r"[ \t]{1,32}")
+_SPACE = re.compile(r"[ \t]{1,32}(?:\\\r?\n[ \t]{0,32})?")
+# A default in code, typing in a browser's script, and YAML's tags and anchors
+_LEADS_TO_LITERAL = re.compile(
+    r"""["'\]]{0,2}[ ](?:\|\||\?\?)[ ](?=["']) | ["']\)\.(?:fill|type|send_keys|sendKeys)\((?=["'])
+    | :[ ](?:!!str|&(?!mut\b)\w{1,40})[ ](?!=)""",
+    re.VERBOSE,
+)
+_FORM_PART = re.compile(r'"\r?\n\r?\n([^\r\n]{1,4096})')
 # the password for admin is X
 _PROSE = re.compile(
     r"""(?:[ ](?:for|of|on|to)(?:[ ][\w@.'-]{1,40}){1,4}?|[ ]\([^()\n]{1,40}\))?
@@ -51,7 +59,8 @@ _PROSE = re.compile(
 
 # The forms of a value.
 _WRAPPER = re.compile(
-    r"""(?:Secret\w{0,8}[(]|String::from[(]|\[\s{0,40}|[bfruNE@]|[{]\s{0,40}"(?:value|new|old)":[ ]?)(?=["'])"""
+    r"""(?:Secret\w{0,8}[(]|String::from[(]|Field[(]default=|crypt[(]|"""
+    r"""\[\s{0,40}|[bfruNE@]|[{]\s{0,40}"(?:value|new|old)":[ ]?)(?=["'])"""
 )
 # A YAML block
 _BLOCK = re.compile(r"[|>][+-]?\r?\n([ ]{1,40})(\S.*(?:\n\1.*)*)")
@@ -125,6 +134,12 @@ def _value_of(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
     distant = _DISTANT_ASSIGNMENT.match(text, end)
     if distant:
         return _value_at(text, distant.end(), kind, words_count=False)
+    lead = _LEADS_TO_LITERAL.match(text, end)
+    if lead:
+        return _value_at(text, lead.end(), kind, words_count=True)
+    part = _FORM_PART.match(text, end) if before.endswith('form-data; name="') else None
+    if part and is_secret_value(kind, part[1]):
+        return part.span(1)
     assigns = _ASSIGNS.match(text, end)
     if assigns:
         return _assigned_value(text, name, assigns, kind, before)
@@ -134,7 +149,8 @@ def _value_of(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
     if element and is_secret_value(kind, element[1]):
         return element.span(1)
     if is_named:
-        field = _VALUE_AFTER.match(text, end) or _VALUE_BEFORE.search(text, max(0, start - 300), start)
+        field = _VALUE_IN_TAG.match(text, end) or _VALUE_AFTER.match(text, end)
+        field = field or _VALUE_BEFORE.search(text, max(0, start - 300), start)
         if field:
             return _value_at(text, field.end(), kind, words_count=True)
     space = _SPACE.match(text, end)

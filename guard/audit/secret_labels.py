@@ -14,7 +14,8 @@ SHORTEST = 4
 """A value below this length is not taken for a credential."""
 
 LABEL_STEMS = (
-    "pass|pw|psk|secret|key|token|auth|cred|cookie|sess|dockerconfigjson|sig|pin|kennwort|contraseña|senha|парол|密码"
+    "pass|pw|psk|secret|key|token|auth|cred|cookie|sess|dockerconfigjson|sig|pin|jwt|bearer"
+    "|kennwort|contraseña|senha|парол|密码|パスワード"
 )
 """A pattern that every label contains, in lower case."""
 
@@ -24,7 +25,7 @@ _QUALIFIER = (
     r"|prod|production|live|dev|test|staging|admin|root|db|v))*"
 )
 _PASSWORD = re.compile(
-    r"(?:pass ?(?:words?|wd|phrase|code|wort)|pwd|pswd|kennwort|contraseña|senha|mot de passe|пароль|密码"
+    r"(?:pass ?(?:words?|wd|phrase|code|wort)|pwd|pswd|kennwort|contraseña|senha|mot de passe|пароль|密码|パスワード"
     r"|(?:\b|db|pg|ssh|smtp|user|admin|root|require|store|key|bind)(?:pass|pw)|\bpsk|\bpin(?: code)?|secret"
     r"|(?:api|access|secret|private|account|signing|master|encryption|auth|license|subscription|shared) ?key"
     r"|(?:api|access|auth|refresh|session|bearer|bot) ?token|masterauth|client key data|dockerconfigjson)"
@@ -34,7 +35,7 @@ _TOKEN = re.compile(
     r"(?:token|(?:api|access) ?(?:keys|tokens)|secrets|credentials?|\bcreds|\bauth|authorization|\bcookie)"
     rf"{_QUALIFIER}$"
 )
-_KEY = re.compile(rf"(?:\bkey|sessionid|sessid|amz signature|^sig){_QUALIFIER}$")
+_KEY = re.compile(rf"(?:\bkey|sessionid|sessid|jwt|bearer|amz signature|^sig){_QUALIFIER}$")
 _HARMLESS = re.compile(
     r"\b(?:(?:page|next|continuation|pagination|cursor|sync|eos|bos|pad|unk|sep|cls|mask|special|start|end|stop"
     r"|first|last|per|max|cancellation|image|idempotency|public key) token"

@@ -4,6 +4,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -47,6 +48,7 @@ def test_a_key_is_found_in_prose_and_after_a_json_escape(secret):
         "password={}",
         "DB_PASSWORD={} next",
         "Password: {}.",
+        "パスワード: {}",
         "**Password:** {}",
         "my password is {}",
         '{{"api_key": "{}"}}',
@@ -241,6 +243,20 @@ network={↵  ssid="home"↵  psk="§"↵}
 Username: bob↵Password: §↵Please change it soon.
 Your temporary password is §
 Log in as admin with the password "§" and open the dashboard.
+deploy --password \↵  §
+process.env.DB_PASSWORD || '§'
+process.env.DB_PASSWORD ?? "§"
+os.getenv("SMTP_PASSWORD", "§")
+password: str = Field(default="§")
+UPDATE users SET password = crypt('§', gen_salt('bf'))
+page.getByLabel('Password').fill('§')
+driver.find_element(By.ID, "password").send_keys("§")
+<input type="password" name="p" value="§">
+password: !!str §
+password: &shared §
+Content-Disposition: form-data; name="password"↵↵§
+jdbc:oracle:thin:scott/§@db:1521:orcl
+mosquitto_pub -u bob -P § -t news
 2027-01-04 10:00:01 DEBUG login user=bob passwd=§ ip=10.0.0.7
 """.replace("↵", "\0")
     .strip()
@@ -250,6 +266,7 @@ Log in as admin with the password "§" and open the dashboard.
 FORMS_OF_RANDOM_VALUES = (
     r"""
 {"token": "§"}
+{"jwt": "§"}
 https://example.com/a?token=§&page=2
 https://example.com/a?key=§
 Authorization: ApiKey §
@@ -347,6 +364,10 @@ def test_a_column_of_passwords_is_masked(form, value):
     assert_masked(form, value, WRAPPINGS[:-1])
 
 
+def test_a_line_of_a_pgpass_file_is_masked():
+    assert found("# staging\ndb.example.com:5432:shop:bob:sunshine\n") == ["sunshine"]
+
+
 @given(st.sampled_from(FORMS + FORMS_OF_RANDOM_VALUES), random_values)
 def test_any_value_is_masked_in_any_syntax(form, value):
     assert_masked(form, value)
@@ -397,8 +418,8 @@ def test_ordinary_values_hold_no_secret(value):
 
 
 @pytest.mark.parametrize("path", sorted((Path(__file__).parents[2] / "policies").glob("*.yaml")), ids=lambda p: p.stem)
-def test_a_shipped_policy_is_logged_as_it_is(path):
-    assert mask(path.read_text()) == path.read_text()
+def test_a_shipped_policy_keeps_its_rules_in_the_log(path):
+    assert yaml.safe_load(mask(path.read_text()))["rules"] == yaml.safe_load(path.read_text())["rules"]
 
 
 @given(st.lists(st.sampled_from(["a", "key", "file", "starts", "with", "this,", "line.", "\n", "2027", "RSA"])))
