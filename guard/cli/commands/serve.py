@@ -63,7 +63,9 @@ def serve(
             metavar="URL", help="Let the chat endpoint at this base URL write. Its key goes in GUARD_UPSTREAM_KEY."
         ),
     ] = None,
-    upstream_model: Annotated[str | None, typer.Option(help="The model's name there, such as llama3.1:8b. Default: --model.")] = None,
+    upstream_model: Annotated[
+        str | None, typer.Option(help="The model's name there, such as llama3.1:8b. Default: --model.")
+    ] = None,
     max_body_bytes: Annotated[int, _limit("Of a request.")] = Capacity.body_bytes,
     max_prompt_tokens: Annotated[int, _limit("The model's context limits it too.")] = Capacity.prompt_tokens,
     max_answer_tokens: Annotated[int, _limit("The most that max_tokens may ask for.")] = Capacity.answer_tokens,
