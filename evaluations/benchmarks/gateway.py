@@ -118,6 +118,7 @@ def converse(server: Server, name: str, engine: Server) -> dict[str, Any]:
         reply, seconds = server.ask(messages)
         text = reply["choices"][0]["message"]["content"] or ""
         turns.append({"seconds": seconds, "prompt_tokens": reply["usage"]["prompt_tokens"], "text": text})
+        print(f"Conversation {name}, turn {turn + 1}: {seconds:.1f} s", file=sys.stderr)
         if server.store:
             turns[-1]["guard_cpu_seconds"] = server.cpu_seconds() - cpu
             with Store(server.store) as store:
