@@ -56,8 +56,15 @@ class _Connections:
         limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS)
         self.transport = httpx.AsyncHTTPTransport(limits=limits)
         self.loop = asyncio.new_event_loop()
-        Thread(target=self.loop.run_forever, name="guard-endpoint", daemon=True).start()
-        weakref.finalize(self, self.loop.call_soon_threadsafe, self.loop.stop)
+        Thread(target=self._run, args=(self.loop, self.transport), name="guard-endpoint", daemon=True).start()
+        weakref.finalize(self, self.loop.call_soon_threadsafe, self.loop.stop).atexit = False
+
+    @staticmethod
+    def _run(loop: asyncio.AbstractEventLoop, transport: httpx.AsyncHTTPTransport) -> None:
+        # The runner ends what is left of broken streams before it closes the loop.
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            loop.run_forever()
+            runner.run(transport.aclose())
 
 
 class EndpointEngine:
