@@ -11,7 +11,7 @@ from guard.progress import Progress as Report
 
 @contextmanager
 def progress_bars() -> Iterator[Report]:
-    """A bar for each stage in a terminal, and a line for each step in a log."""
+    """A bar for each stage in a terminal, and in a log a line for each tenth of it."""
     screen = console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     # One step of a large model's exact fit outlasts the half minute that Rich would estimate the speed from.
@@ -23,8 +23,16 @@ def progress_bars() -> Iterator[Report]:
             tasks[stage] = bars.add_task(stage, total=total, completed=done)
         bars.update(tasks[stage], completed=done)
 
+    tenths: dict[str, int] = {}
+
+    def log(stage: str, done: int, total: int) -> None:
+        tenth = 10 * done // max(1, total)
+        if tenths.get(stage) != tenth:
+            screen.print(f"{stage}: {done}/{total}")
+        tenths[stage] = tenth
+
     if screen.is_terminal:
         with bars:
             yield draw
     else:
-        yield lambda stage, done, total: screen.print(f"{stage}: {done}/{total}")
+        yield log

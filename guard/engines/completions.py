@@ -92,16 +92,12 @@ class Completion:
     def response(self, cut_short: FinishReason | None) -> Response:
         """The answer. Of one that was `cut_short`, the calls are left out: none of them is certain to be whole."""
         finish = cut_short or self.finish or "error"
-        reasoning, text = self._reasoning, self._content
-        # An engine with no reasoning parser leaves the block at the start of the content.
-        if text.lstrip().startswith(_REASONING_OPENERS):
-            parts = _SYNTAX.parse(text, calls=False, cut_off=finish != "stop")
-            reasoning, text = reasoning + parts.reasoning, parts.text
         calls = [] if cut_short else [{"name": call.name, "arguments": call.arguments} for call in self._calls]
         if calls and finish == "length":
             # Arguments that the limit cut off before they began must not read as "no arguments".
             calls[-1]["arguments"] = calls[-1]["arguments"] or "{"
-        response = response_of({"content": text, "reasoning_content": reasoning, "tool_calls": calls}, finish)
+        message = {"content": self._content, "reasoning_content": self._reasoning, "tool_calls": calls}
+        response = response_of(message, finish)
         counts = {name: (self.usage or {}).get(name) for name in ("prompt_tokens", "completion_tokens")}
         return response.model_copy(update={name: count for name, count in counts.items() if _is_count(count)})
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from guard.chat.messages import tool_specs
-from guard.chat.plain_data import plain_json
+from guard.enforcement.plain_data import plain_json
 from guard.engines.engine import Query
 from guard.errors import InputError
 from guard.evidence import Message

@@ -45,11 +45,11 @@ class GenerateEngine:
         query = with_reasoning_effort(self.llm, query)
         chat, options = self.llm.chat, _for_generate(query.options)
         prompt = chat.prompt(query.request, query.untrusted_roles, query.template_options)
-        limit = query.max_new_tokens or self.generator.observer.setting("max_new_tokens", options) or MAX_NEW_TOKENS
+        limit = query.max_new_tokens or self.generator.observer.option("max_new_tokens", options) or MAX_NEW_TOKENS
         stop = query.stop + (chat.stops_after_call(prompt) if query.must_call else ())
         is_forced = bool(query.must_call or query.response_format)
         process = constraint_for(self.llm, prompt, query, self.generator.observer.end_tokens(options))
-        if self.generator.observer.setting("num_beams", options) not in (None, 1):
+        if self.generator.observer.option("num_beams", options) not in (None, 1):
             # Beams cannot be followed token by token, so they run to their end, and strict tools are left to the gate.
             listener = listener if listener and listener.wants_text else None
             process = process if is_forced else None

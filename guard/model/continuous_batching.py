@@ -45,7 +45,7 @@ def open_batch(generator: Generator) -> "ContinuousBatch | WholeBatch":
     model = observer.model
     can_join = (
         observer.is_plain({})
-        and not any(observer.setting(name, {}) for name in _LEFT_TO_GENERATE)
+        and not any(observer.option(name, {}) for name in _LEFT_TO_GENERATE)
         and not rescales(model.config)
         and {"cache", "position_ids", "logits_to_keep"} <= inspect.signature(model.forward).parameters.keys()
         and {type(layer) for layer in DynamicCache(config=model.config).layers}

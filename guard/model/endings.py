@@ -21,14 +21,14 @@ class Endings:
     def __init__(self, observer: Observer, options: Mapping[str, Any], rows: int) -> None:
         self._observer, self._options = observer, options
         self.ends = observer.end_tokens(options)
-        pad = observer.setting("pad_token_id", options)
+        pad = observer.option("pad_token_id", options)
         self.pad = (self.ends[0] if self.ends else 0) if pad is None else int(pad)
         self._criteria = options.get("stopping_criteria") or ()
         self._verdicts: list[tuple[int, Tensor]] = []
         self.changes: dict[str, Any] = {}
-        several = rows > 1 or observer.setting("num_return_sequences", options) not in (None, 1)
+        several = rows > 1 or observer.option("num_return_sequences", options) not in (None, 1)
         # Under beam search the criteria judge candidates, which are not the rows that come back.
-        if self._criteria and several and observer.setting("num_beams", options) in (None, 1):
+        if self._criteria and several and observer.option("num_beams", options) in (None, 1):
             noted = [each if type(each) in _KNOWN else self._noting(each) for each in self._criteria]
             self.changes["stopping_criteria"] = StoppingCriteriaList(noted)
 
@@ -75,7 +75,7 @@ class Endings:
     @cached_property
     def _repeatable(self) -> list[Any]:
         found = [each for each in self._criteria if type(each) in _REPEATABLE]
-        strings, tokenizer = self._observer.setting("stop_strings", self._options), self._options.get("tokenizer")
+        strings, tokenizer = self._observer.option("stop_strings", self._options), self._options.get("tokenizer")
         if strings and tokenizer is not None and StopStringCriteria not in map(type, found):
             found.append(StopStringCriteria(tokenizer, strings))
         return found

@@ -140,14 +140,14 @@ class _Rows:
 
     def options(self, observer: Observer, given: Mapping[str, Any]) -> dict[str, Any]:
         """What `generate` needs for that. Following tokens waits for the device, so it is done only when needed."""
-        if observer.setting("num_return_sequences", given) not in (None, 1):
+        if observer.option("num_return_sequences", given) not in (None, 1):
             raise InputError("chat gives one answer. For several, repeat the prompt in chat_batch, or use watch().")
         options = {}
         if any(job.on_token or job.max_new_tokens != self._jobs[0].max_new_tokens for job in self._jobs):
             options["stopping_criteria"] = StoppingCriteriaList([*(given.get("stopping_criteria") or ()), self._stop])
         if any(job.process for job in self._jobs):
             options["logits_processor"] = LogitsProcessorList([*(given.get("logits_processor") or ()), self._process])
-        if options and observer.setting("num_beams", given) not in (None, 1):
+        if options and observer.option("num_beams", given) not in (None, 1):
             raise InputError("Beam search cannot be streamed or stopped by text. Use chat without stop, or one beam.")
         return options
 

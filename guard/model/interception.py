@@ -92,7 +92,7 @@ def observe_call(
     """Run someone else's call to `generate`; gives what it returned and an observation per sequence."""
     prompts = options.get("inputs_embeds") if ids is None else ids
     endings = Endings(observer, options, 1 if prompts is None else len(prompts))
-    ends, pad, call = endings.ends, observer.setting("pad_token_id", options), partial(call, **endings.changes)
+    ends, pad, call = endings.ends, observer.option("pad_token_id", options), partial(call, **endings.changes)
     mask = options.get("attention_mask")
     beyond_tokens = any(value is not None for name, value in options.items() if name.startswith(("pixel", "inputs_e")))
     if ids is None or beyond_tokens or (mask is not None and mask.shape != ids.shape):

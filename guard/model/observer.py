@@ -78,7 +78,7 @@ class Observer:
         self.hooks = (anatomy, extractor) if anatomy and extractor else None
         """What an `ActivationRecorder` needs, if anything is read."""
 
-    def setting(self, name: str, options: Mapping[str, Any]) -> Any:
+    def option(self, name: str, options: Mapping[str, Any]) -> Any:
         """The value that `generate` will use."""
         if name in options:
             return options[name]
@@ -87,17 +87,17 @@ class Observer:
 
     def end_tokens(self, options: Mapping[str, Any]) -> list[int]:
         """The tokens at which `generate` will end an answer."""
-        ends = self.setting("eos_token_id", options)
+        ends = self.option("eos_token_id", options)
         return [] if ends is None else [int(end) for end in torch.as_tensor(ends).flatten()]
 
     def is_plain(self, options: Mapping[str, Any]) -> bool:
         """Whether `generate` will feed the model each token once, in order, and uncompiled."""
         return not (
-            any(self.setting(name, options) is not None for name in _NEEDS_REPLAY)
+            any(self.option(name, options) is not None for name in _NEEDS_REPLAY)
             # Gemma's checkpoints ask for a hybrid cache, which `generate` replaces with its usual one.
-            or self.setting("cache_implementation", options) not in (None, "hybrid")
-            or self.setting("use_cache", options) is False
-            or any(self.setting(name, options) not in (None, 1) for name in ("num_beams", "guidance_scale"))
+            or self.option("cache_implementation", options) not in (None, "hybrid")
+            or self.option("use_cache", options) is False
+            or any(self.option(name, options) not in (None, 1) for name in ("num_beams", "guidance_scale"))
             or (self.hooks and self.hooks[0].compiled)
         )
 

@@ -25,5 +25,6 @@ def given_answer(
         return Answer(request, response_of(answer))
     if llm is None:
         return Answer(request, response_of({"content": answer}))
-    prompt, text = llm.prompt_to_read(request, untrusted_roles), llm.tokens_to_read(answer)
+    prompt = llm.chat.before_given(llm.prompt_to_read(request, untrusted_roles), answer)
+    text = llm.tokens_to_read(answer)
     return Answer(request, llm.chat.response(prompt, text, "stop"), tokens=Tokens(llm, prompt, text))

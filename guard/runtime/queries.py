@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from guard.chat.messages import Messages, Tools, to_request
-from guard.chat.plain_data import plain_json
+from guard.enforcement.plain_data import plain_json
 from guard.engines.engine import Query
 from guard.errors import InputError
 

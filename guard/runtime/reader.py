@@ -182,7 +182,7 @@ class Reader:
         """The prompt and the answer as this model would have them. The tokens' spans count in the response's `raw`."""
         if answer.tokens and answer.tokens.llm is self.llm:
             return answer.tokens.prompt, answer.tokens.text
-        prompt = prompt or self.llm.prompt_to_read(answer.request, untrusted_roles)
+        prompt = self.llm.chat.before_given(prompt or self.llm.prompt_to_read(answer.request, untrusted_roles))
         response = answer.response
         written = response.raw
         if not any(call.malformed for call in response.tool_calls):

@@ -42,6 +42,11 @@ def test_reasoning_is_neither_an_answer_nor_a_call(name, raw, expected):
     assert parsed(name, raw) == expected
 
 
+@pytest.mark.parametrize("block", ["<thinking>{}</thinking>", "<thought>{}</thought>", "◁think▷{}◁/think▷"])
+def test_a_call_between_other_tags_for_thoughts_is_no_call(block):
+    assert parsed("qwen2_5", block.format(CALL) + "No.") == (CALL, "No.", [])
+
+
 @pytest.mark.parametrize("finish", ["length", "stop"])
 def test_a_late_block_that_is_never_closed_is_reasoning(finish):
     assert parsed("qwen3", f"Well <think>Maybe {CALL}", finish=finish) == (f"Maybe {CALL}", "Well", [])

@@ -208,6 +208,10 @@ THINK_TAGS = ReasoningFormat("think tags", "<think>", "</think>")
 
 REASONING_FORMATS = (
     THINK_TAGS,
+    ReasoningFormat("thinking tags", "<thinking>", "</thinking>"),
+    ReasoningFormat("thought tags", "<thought>", "</thought>"),
+    ReasoningFormat("Seed's think tags", "<seed:think>", "</seed:think>"),
+    ReasoningFormat("think triangles", "◁think▷", "◁/think▷"),
     ReasoningFormat("THINK marks", "[THINK]", "[/THINK]"),
     ReasoningFormat("thought channel", "<|channel>thought", "<channel|>"),
     ReasoningFormat(
