@@ -211,7 +211,7 @@ def main() -> None:
             with llama_server(model, threads=options.threads, context=4096) as (url, process):
                 engine = Server(url, psutil.Process(process.pid))
                 report |= {"writer": options.writer, "reader": options.reader, "threads": options.threads}
-                report["no_signals"] = without_signals(engine, 1, 5)
+                report["no_signals"] = without_signals(engine, 1, 3)
                 report["signals"] = with_signals(engine, options.reader)
     text = json.dumps(json.loads(json.dumps(report), parse_float=lambda value: round(float(value), 3)), indent=2)
     print(text)
