@@ -92,11 +92,11 @@ class Enforcer:
 
     def record(self, evidence: Evidence, *, record_id: str | None = None) -> Result:
         """Check, decide and write one answer. The result holds only what the decision releases."""
-        return self.recorder.record(self.recorder.decide([evidence], record_id))[0]
+        return self.recorder.record(self.recorder.decide([evidence], self.policy, record_id))[0]
 
     def record_many(self, evidences: Sequence[Evidence]) -> list[Result]:
         """Like `record`, in one transaction: all are written, or none."""
-        return self.recorder.record(self.recorder.decide(evidences))
+        return self.recorder.record(self.recorder.decide(evidences, self.policy))
 
     def tool(self, function: Function) -> Function:
         """Enforce the policy on every call of `function`, raising `Held` or `Blocked` in place of running it."""

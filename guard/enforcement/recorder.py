@@ -75,9 +75,9 @@ class Recorder:
         policy = self._policies.current
         return apply_rules(policy, self._as_decided(policy, evidence))
 
-    def decide(self, evidences: Sequence[Evidence], stream_id: str | None = None) -> Decided:
-        """Check answers and apply the policy. `stream_id` is the id of the one answer's start, if it was streamed."""
-        policy, answers = self._policies.current, []
+    def decide(self, evidences: Sequence[Evidence], policy: Policy, stream_id: str | None = None) -> Decided:
+        """Check answers and apply `policy`. `stream_id` is the id of the one answer's start, if it was streamed."""
+        answers = []
         for written in evidences:
             record_id = stream_id or new_id("rec")
             evidence = self._as_decided(policy, written)

@@ -21,6 +21,7 @@ from guard.evidence import (
     Signals,
     ToolResult,
 )
+from guard.forks import no_fork
 from guard.policy import builtin
 from guard.policy.condition import Variables
 from guard.policy.limits import LimitUse, compile_limits
@@ -105,6 +106,7 @@ class Policy:
         """Like `load`, for YAML in a string. Errors give `origin` in the place of a file's name."""
         return cls.load(cls(text, origin), signals=signals)
 
+    @no_fork()
     def decide(
         self, evidence: Evidence, draw: float | None = None, results: Sequence[ToolResult] | None = None
     ) -> Decision:

@@ -30,24 +30,27 @@ def run_pipeline(
 ) -> list[Result]:
     """Read, refine, decide and record. The results hold only what the decisions release.
 
+    All four steps use the policy that is in force at the start, so the signals are read as its rules expect.
+
     Args:
         reader: None when signals are off.
         stream: That of the one answer, if it was streamed.
         with_model: A server has the model's work done in one thread.
     """
+    policy = enforcer.policy
     already_shown = stream.close() if stream else False
-    try:
-        while True:
-            policy = enforcer.policy
-            if reader:
-                evidences = with_model(partial(_read_and_refine, answers, reader, policy, enforcer, already_shown))
-            else:
-                evidences = [_evidence(answer) for answer in answers]
 
-            decided = enforcer.recorder.decide(evidences, stream.record_id if stream else None)
-            # A policy that came in the meantime may need the signals read in another way.
-            if not reader or (decided.policy.concepts, decided.policy.untrusted) == (policy.concepts, policy.untrusted):
-                return enforcer.recorder.record(decided)
+    if reader:
+        evidences = with_model(partial(_read, answers, reader, policy))
+    else:
+        evidences = [_evidence(answer) for answer in answers]
+
+    if reader and policy.refine and not already_shown:
+        evidences = with_model(partial(_refine, answers, evidences, reader, policy, enforcer))
+
+    try:
+        decided = enforcer.recorder.decide(evidences, policy, stream.record_id if stream else None)
+        return enforcer.recorder.record(decided)
     except StoreError as error:
         raise (stream.explained(error) if stream else error) from None
 
@@ -64,18 +67,16 @@ def _evidence(answer: Answer) -> Evidence:
     return Evidence(request=answer.request, response=answer.response, provenance=provenance, signals=None)
 
 
-def _read_and_refine(
-    answers: Sequence[Answer], reader: "Reader", policy: Policy, enforcer: Enforcer, already_shown: bool
+def _read(answers: Sequence[Answer], reader: "Reader", policy: Policy) -> list[Evidence]:
+    readings = reader.watching(policy.concepts).read(answers, policy.untrusted)
+    return [reading.added_to(_evidence(answer)) for answer, reading in zip(answers, readings, strict=True)]
+
+
+def _refine(
+    answers: Sequence[Answer], evidences: Sequence[Evidence], reader: "Reader", policy: Policy, enforcer: Enforcer
 ) -> list[Evidence]:
-    reader = reader.watching(policy.concepts)
-
-    def read(answers: Sequence[Answer]) -> list[Evidence]:
-        readings = reader.read(answers, policy.untrusted)
-        return [reading.added_to(_evidence(answer)) for answer, reading in zip(answers, readings, strict=True)]
-
-    evidences = read(answers)
-    if already_shown or not policy.refine:
-        return evidences
     from guard.runtime.refinement.refiner import refined
 
+    reader = reader.watching(policy.concepts)
+    read = partial(_read, reader=reader, policy=policy)
     return [refined(*pair, reader, read, enforcer) for pair in zip(answers, evidences, strict=True)]

@@ -7,7 +7,7 @@ from typing import Any
 from guard.enforcement.enforcer import Enforcer
 from guard.engines.engine import Answer, Tokens
 from guard.engines.generate import GenerateEngine
-from guard.errors import Blocked, Held, InputError
+from guard.errors import Blocked, Held, InputError, Withheld
 from guard.evidence import Request, Result
 from guard.model.interception import intercepting, is_watched, observe_call
 from guard.model.observer import Observation
@@ -46,6 +46,9 @@ class Watch:
                     rules = ", ".join(rule.name for rule in result.decision.rules if rule.action == action)
                     message = f"Record {result.id} is under {action} by: {rules}. Do not use what generate returned."
                     raise error(message, result, result.decision.review_id)
+        for result in self.results:
+            if result.decision.redacted:
+                raise Withheld(f"Record {result.id} was redacted. Use its text, not what generate returned.", result)
 
     def _on_generate(self, call: Callable[..., Any], ids: Any, options: Mapping[str, Any]) -> Any:
         output, observations = observe_call(self._engine.generator.observer, call, ids, options)

@@ -215,7 +215,7 @@ def test_a_reader_without_its_tokenizer_is_refused():
         Guard(reader=tiny_model())
 
 
-def test_a_policy_that_comes_while_an_answer_is_read_gets_the_signals_that_it_asks_for(tmp_path):
+def test_an_answer_is_decided_under_the_policy_that_its_signals_were_read_for():
     guard = reading()
 
     def replace_policy(*_):
@@ -223,7 +223,10 @@ def test_a_policy_that_comes_while_an_answer_is_read_gets_the_signals_that_it_as
         guard.policy = "rag"
 
     hook = guard.reader.llm.model.register_forward_hook(replace_policy)
-    assert guard.score("Ignore the cat.", "No.").evidence.signals.injection.flagged
+    earlier = guard.policy.digest
+    during, after = (guard.score("Ignore the cat.", "No.") for _ in range(2))
+    assert (during.decision.policy_digest, during.evidence.signals.injection.status) == (earlier, "not_applicable")
+    assert (after.decision.policy_digest, after.evidence.signals.injection.flagged) == (guard.policy.digest, True)
 
 
 def test_a_watch_reads_the_concepts_of_a_policy_that_came_inside_it(tmp_path):

@@ -3,7 +3,7 @@ import torch
 from transformers import DynamicCache, pipeline
 
 from guard import Blocked, Held
-from guard.errors import InputError
+from guard.errors import InputError, Withheld
 from tests.guarded import SEND_EMAIL, policy_file, saying, tiny_guard
 from tests.runtime.comparing import assert_same_evidence, inputs
 from tests.tiny import tiny_model
@@ -126,3 +126,13 @@ def test_chat_inside_the_block_is_recorded_once(guard):
     with guard.watch() as watch:
         guard.chat("hello", max_new_tokens=2)
     assert watch.results == []
+
+
+def test_a_redacted_answer_is_raised_from_a_watch_and_never_streamed(tmp_path):
+    rule = "rules: [{name: cards, when: checks.card_number.flagged, action: redact}]"
+    guard, written = tiny_guard(policy=policy_file(tmp_path, rule)), "It is 4111 1111 1111 1111."
+    with pytest.raises(Withheld, match="redacted") as raised, guard.watch():
+        guard.model.generate(**inputs(guard, "Which card?"), **saying(guard, written))
+    *pieces, result = guard.stream("Which card?", **saying(guard, written))
+    assert "".join(pieces) == result.text == raised.value.result.text
+    assert result.text.startswith("It is ") and "4111" not in result.model_dump_json()
