@@ -110,6 +110,8 @@ class Writer:
         self._head: str = head.digest if head else GENESIS
         self._new: dict[Table, list[dict[str, Any]]] = defaultdict(list)
         self._changed: list[tuple[Table, dict[str, Any]]] = []
+        self.appended: list[tuple[str, str, dict[str, Any]]] = []
+        """The first two arguments and the facts of each `append`."""
 
     def append(
         self,
@@ -154,6 +156,7 @@ class Writer:
             content = content_digest(salt, body)
             self._new[schema.contents].append({"seq": seq, "salt": salt, "body": body})
         text = json.dumps(facts, separators=(",", ":"))
+        self.appended.append((kind, subject, facts))
         self._seq = seq
         self._head = link(self._head, seq, self.now, kind, subject, text, content)
         self._new[schema.entries].append(

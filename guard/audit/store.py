@@ -18,6 +18,7 @@ from guard.audit.credentials import mask
 from guard.audit.database import Database
 from guard.audit.schema import entries, labels, settings
 from guard.audit.stored import Step, StoredRecord, in_small_groups, records_of, steps_of, unfinished_of
+from guard.audit.telemetry import emit_events
 from guard.errors import InputError
 from guard.evidence import ACTIONS, BUILT_IN_FINDINGS, Action
 from guard.strings import storable
@@ -88,6 +89,7 @@ class Store:
                 pieces.seal_silent(writer)
             yield writer
             writer.flush()
+        emit_events(writer.appended)
 
     def digest(self, *values: Any) -> str:
         """A digest of JSON values under this store's key, so that an export gives no way to test a guess."""

@@ -29,6 +29,10 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if any(name.startswith("OTEL_") for name in os.environ):
+        from guard.audit.telemetry import export_from_environment
+
+        export_from_environment()
     try:
         build(arguments[0] if arguments else None)(arguments, prog_name="guard")
     except (GuardError, OSError) as error:

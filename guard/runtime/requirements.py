@@ -25,12 +25,10 @@ def usable_policy(
     policy = Policy.load(source, signals=signals)
     missing = policy.verifiers - {verifier_name(verifier) for verifier in verifiers}
     if missing:
-        raise PolicyError(f"{policy.origin} reads checks.{min(missing)}. Pass a function of that name in verifiers=.")
+        raise PolicyError(f"{policy.origin} reads checks.{min(missing)}. Pass it in verifiers=, or with --verifier.")
     missing = policy.extra_signals - {getattr(signal, "name", None) for signal in extra_signals}
     if missing:
-        raise PolicyError(
-            f"{policy.origin} reads signals.{min(missing)}. Pass a signal of that name in extra_signals=."
-        )
+        raise PolicyError(f"{policy.origin} reads signals.{min(missing)}. Pass it in extra_signals=, or with --signal.")
     if policy.refine and not reads_live:
         raise PolicyError(
             f"{policy.origin} refines answers, which needs a model that is its own reader. Remove refine."

@@ -106,6 +106,6 @@ def serve(
     capacity = Capacity(max_body_bytes, max_prompt_tokens, max_answer_tokens, max_batch, max_queue, drain_seconds)
     scheduler = Scheduler(guard, capacity)
     server.stop_on_signals()
-    served_name = name or upstream_model or model
-    print(printable(f"Serving {served_name} at {server.url}, recording in {guard.store.url}."), flush=True)
-    server.run(scheduler, served_name)
+    names = [name] if name else [upstream_model or model, model]
+    print(printable(f"Serving {names[0]} at {server.url}, recording in {guard.store.url}."), flush=True)
+    server.run(scheduler, *names)

@@ -26,16 +26,16 @@ from guard.server.listening import is_loopback
 
 
 def create_app(
-    scheduler: Scheduler, metrics: Metrics, stopping: asyncio.Event, model: str, keys: Sequence[str]
+    scheduler: Scheduler, metrics: Metrics, stopping: asyncio.Event, names: Sequence[str], keys: Sequence[str]
 ) -> FastAPI:
     """The server's routes.
 
     Args:
         stopping: Setting it ends every wait for a reviewer.
-        model: The name that clients ask for.
+        names: Those that clients may ask for. Replies give the first.
         keys: The API keys. With none, only requests that name a loopback address are served.
     """
-    guard, limits = scheduler.guard, scheduler.capacity
+    guard, limits, model = scheduler.guard, scheduler.capacity, names[0]
     listing = {"id": model, "object": "model", "created": int(time.time()), "owned_by": "depthguard"}
 
     async def admit(request: Request) -> None:
@@ -43,7 +43,7 @@ def create_app(
         continue_trace(request.headers)
 
     def require_model(name: str | None) -> None:
-        if name not in (None, model):
+        if name not in (None, *names):
             raise Refusal(404, "model_not_found", f"This server has only the model {model!r}.", "model")
 
     app, routes = FastAPI(openapi_url=None), APIRouter(dependencies=[Depends(admit)])
@@ -71,6 +71,8 @@ def create_app(
         scheduler.require_room(body.n)
         exchange = Exchange(scheduler, metrics, stopping, wait)
         await exchange.accept(request, body)
+        if body.stream and guard.model is None:
+            await exchange.begun()
         return exchange
 
     @routes.post("/v1/chat/completions")

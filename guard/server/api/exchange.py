@@ -78,6 +78,14 @@ class Exchange:
         """The id that the first answer of a stream will be recorded under."""
         return self._streams[0].record_id
 
+    async def begun(self) -> None:
+        """Wait a while for a stream to begin, and raise what prevents it, so that the reply can have that status."""
+        with suppress(TimeoutError):
+            index, outcome = await asyncio.wait_for(self._events.get(), _KEEP_ALIVE_SECONDS)
+            if isinstance(outcome, Exception):
+                raise outcome
+            self._events.put_nowait((index, outcome))
+
     async def whole(self) -> list[Recorded]:
         """The answers, once every one is recorded."""
         outcomes = dict([await self._events.get() for _ in self._listeners])

@@ -43,12 +43,12 @@ class ApiServer:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self.stop)
 
-    def run(self, scheduler: "Scheduler", name: str) -> None:
+    def run(self, scheduler: "Scheduler", *names: str) -> None:
         """The model runs in this thread and HTTP in another. It returns when every accepted request is recorded."""
 
         def answer_http() -> None:
             try:
-                asyncio.run(self._serve(scheduler, name))
+                asyncio.run(self._serve(scheduler, names))
             finally:
                 scheduler.close()
                 scheduler.cancel_all()
@@ -59,13 +59,13 @@ class ApiServer:
             scheduler.run()
             http.join()
 
-    async def _serve(self, scheduler: "Scheduler", name: str) -> None:
+    async def _serve(self, scheduler: "Scheduler", names: Sequence[str]) -> None:
         from guard.server.api.app import create_app
         from guard.server.api.metrics import Metrics
 
         metrics, stopping, drain = Metrics(scheduler), asyncio.Event(), scheduler.capacity.drain_seconds
         config = uvicorn.Config(
-            create_app(scheduler, metrics, stopping, name, self._keys),
+            create_app(scheduler, metrics, stopping, names, self._keys),
             log_config=None,
             access_log=False,
             server_header=False,
