@@ -74,6 +74,15 @@ def rules_of(case: CaseRow, decision: Decision, steps: Sequence[Step]) -> tuple[
     return item_rules(case.item_id, decision)
 
 
+def redacted_checks(decision: Decision, steps: Sequence[Step]) -> list[str]:
+    """The checks whose findings are cut out of a record's text. A correction or a later policy can add some."""
+    names = set(decision.redacted)
+    for step in steps:
+        later: Any = step.facts.get("redacted", ())
+        names.update(later)
+    return sorted(names)
+
+
 def matches_of(recheck: Step) -> tuple[RuleMatch, ...]:
     """The rules that a `recheck` step found."""
     rules: Any = recheck.facts["rules"]

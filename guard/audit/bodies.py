@@ -6,6 +6,7 @@ the request's messages and tools, which are stored apart, and the size of the wh
 
 import json
 import struct
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +62,17 @@ def body_of(data: bytes, request: Request | None) -> Body:
     tools = parts.tree_of(request.tools)
     header = _HEADER.pack(_TAG, messages.digest, tools.digest, len(data) + messages.size + tools.size)
     return Body(header + parts.compressed(data, _COMPRESS_FROM), (messages, tools))
+
+
+def json_of(body: bytes, size: int = 0) -> bytes:
+    """A stored body's JSON as `JSON` selects it, or with `size` only that many bytes of one that is compressed."""
+    data = body[_HEADER.size :] if roots_of(body) else body
+    if data.startswith(b"{") or not size:
+        return parts.decompressed(data)
+    try:
+        return zlib.decompressobj().decompress(data, size)
+    except zlib.error:
+        raise ValueError("damaged compressed data") from None
 
 
 def roots_of(body: object) -> tuple[bytes, ...]:

@@ -126,10 +126,12 @@ def rows_of_records(connection: Connection, steps: Mapping[str, Sequence[Step]])
     """The items and cases of several records, whose steps are given by record id."""
     items, cases = defaultdict(list), defaultdict(list)
     for row in connection.execute(_ITEMS.where(schema.items.c.record_id.in_(steps))).all():
-        items[row.record_id].append(ItemRow(*row))
+        item = ItemRow(*row)
+        items[item.record_id].append(item)
     of_records = _CASES.where(schema.cases.c.record_id.in_(steps))
     for row in connection.execute(of_records.order_by(schema.cases.c.opened_at)).all():
-        cases[row.record_id].append(CaseRow(*row))
+        case = CaseRow(*row)
+        cases[case.record_id].append(case)
     return {record_id: RecordRows(items[record_id], cases[record_id], own) for record_id, own in steps.items()}
 
 

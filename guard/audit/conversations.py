@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from sqlalchemy import Connection, null, select
 
-from guard.audit.approval_state import item_rules
+from guard.audit.approval_state import item_rules, redacted_checks
 from guard.audit.cases import rows_of_records, steps_concerning
 from guard.audit.chain import key_text
 from guard.audit.corrections import corrected_response, corrections_in
@@ -52,6 +52,8 @@ class LoggedTurn:
     calls: Sequence[ItemReport]
     response: Response | None = None
     """With reviewers' corrections, which `record.response` lacks."""
+    redacted: Sequence[str] = ()
+    """The checks whose findings the caller's copy of the text is without."""
 
 
 @dataclass(frozen=True)
@@ -166,4 +168,5 @@ def _turn(outline: Outline, rows: RecordRows, messages: dict[int, Message]) -> L
     present = corrected_response(response, corrections_in(outline.steps))
     decided = zip(decision.calls, present.tool_calls, response.tool_calls, strict=True)
     calls = [report(verdict.call_id, verdict.action, call, first) for verdict, call, first in decided]
-    return LoggedTurn(outline, messages, report(outline.id, decision.text_action, None, None), calls, present)
+    answer = report(outline.id, decision.text_action, None, None)
+    return LoggedTurn(outline, messages, answer, calls, present, redacted_checks(decision, outline.steps))

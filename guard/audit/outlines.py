@@ -2,28 +2,34 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from pydantic import AliasPath, BaseModel, Field, ValidationError
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from guard.audit import bodies, parts, schema
 from guard.audit.chain import Label, from_micros
-from guard.audit.stored import ENTRIES, Step, step_of
-from guard.errors import StoreError
+from guard.audit.stored import Step, own_facts, reading
 from guard.evidence import Decision, Response, Signals
 
 MessageJson = dict[str, Any]
 """A `Message` as plain JSON values. It is shared between records, and must not be changed."""
 
 _PARTS_AT_ONCE = 8
-_OUTLINED = ENTRIES.where(
-    schema.entries.c.kind.in_(("decision", "recheck")) | schema.entries.c.facts.contains('"reviewer":')
+_FIRST_BYTES = 2000
+_AFTER_THE_ANSWER = b',"provenance":{'
+_ENTRY = schema.entries.c
+_OUTLINED = (
+    select(_ENTRY.subject, _ENTRY.seq, _ENTRY.at, _ENTRY.kind, _ENTRY.facts, schema.contents.c.body)
+    .outerjoin_from(schema.entries, schema.contents, schema.contents.c.seq == _ENTRY.seq)
+    .where(_ENTRY.subject.in_(bindparam("ids", expanding=True)))
+    .where(_ENTRY.kind.in_(("decision", "recheck", "delivered")) | _ENTRY.facts.contains('"reviewer":'))
+    .order_by(_ENTRY.seq)
 )
 
 
@@ -41,9 +47,10 @@ class Outline:
 
     id: str
     created_at: datetime
-    labels: list[Label]
+    facts: str
+    """Those of its entry, as stored."""
     steps: list[Step]
-    """Only those that a person took, and later looks by a policy."""
+    """Only those that a person took, later looks by a policy, and an answer's delivery."""
     response: Response | None = None
     decision: Decision | None = None
     request: dict[str, Any] = field(default_factory=dict)
@@ -51,13 +58,25 @@ class Outline:
     messages_root: bytes | None = None
     """The part under which its messages are stored otherwise."""
     body: bytes | None = None
-    """The JSON of its content."""
+    """Its content, as stored."""
+
+    @cached_property
+    def labels(self) -> list[Label]:
+        """What filters find it by."""
+        with reading(self.id):
+            return [(facet, value) for facet, value in json.loads(self.facts)["labels"]]
+
+    @cached_property
+    def flagged_signals(self) -> Signals | None:
+        """What the signals read, if any of them was flagged."""
+        is_flagged = '"signal"' in self.facts and "signal" in dict(self.labels)
+        return self.signals if is_flagged else None
 
     @cached_property
     def signals(self) -> Signals | None:
         """What the signals read."""
-        with _reading(self.id):
-            found = self.body and json.loads(self.body)["evidence"]["signals"]
+        with reading(self.id):
+            found = self.body and json.loads(bodies.json_of(self.body))["evidence"]["signals"]
             return Signals.model_validate(found) if found else None
 
 
@@ -65,22 +84,23 @@ def read_outlines(connection: Connection, ids: Sequence[str]) -> dict[str, Outli
     """The outlines of the records with these ids, oldest first."""
     outlines = {}
     steps: dict[str, list[Step]] = defaultdict(list)
-    query = _OUTLINED.where(schema.entries.c.subject.in_(ids)).order_by(schema.entries.c.seq)
-    for row in connection.execute(query).all():
-        if row.kind != "decision":
-            steps[row.subject].append(step_of(row))
-            continue
-        with _reading(row.subject):
-            labels = [(facet, value) for facet, value in json.loads(row.facts)["labels"]]
-            outline = Outline(row.subject, from_micros(row.at), labels, steps[row.subject])
-            if row.body is not None:
-                content = _outlined(row.body)
-                outline.body = row.body
-                outline.request = content.request or {}
-                outline.response = content.response
-                outline.decision = content.decision
-                outline.messages_root = next(iter(bodies.roots_of(row.header)), None)
-        outlines[outline.id] = outline
+    for record_id, seq, at, kind, facts, body in connection.execute(_OUTLINED, {"ids": list(ids)}).all():
+        with reading(record_id):
+            if kind != "decision":
+                content = json.loads(body or b"{}")
+                steps[record_id].append(
+                    Step(seq=seq, at=from_micros(at), kind=kind, facts=own_facts(facts), content=content)
+                )
+                continue
+            outline = Outline(record_id, from_micros(at), facts, steps[record_id])
+            if body is not None:
+                outlined = _outlined(body)
+                outline.body = body
+                outline.request = outlined.request or {}
+                outline.response = outlined.response
+                outline.decision = outlined.decision
+                outline.messages_root = next(iter(bodies.roots_of(body)), None)
+        outlines[record_id] = outline
     return outlines
 
 
@@ -99,7 +119,7 @@ def read_messages(connection: Connection, outlines: Sequence[Outline]) -> dict[s
 
     found = {}
     for outline in outlines:
-        with _reading(outline.id):
+        with reading(outline.id):
             root = outline.messages_root
             found[outline.id] = under(root) if root else outline.request.get("messages", [])
     return found
@@ -118,17 +138,28 @@ def read_prompts(connection: Connection, outlines: Iterable[Outline]) -> dict[st
         query = select(schema.parts.c.digest, schema.parts.c.body).where(schema.parts.c.digest.in_(wanted))
         stored = dict.fromkeys(wanted) | {row.digest: row.body for row in connection.execute(query)}
         for record_id, left in unread.items():
-            with _reading(record_id):
+            with reading(record_id):
                 prompts[record_id] += _read_back(left, stored)
     return prompts
 
 
 def _outlined(body: bytes) -> _OutlinedContent:
+    """Token scores are most of a body and come after the answer, so they are not even decompressed."""
+    size = _FIRST_BYTES
+    start = bodies.json_of(body, size)
+    if start.startswith(b'{"decision":'):
+        while _AFTER_THE_ANSWER not in start and len(start) == size:
+            size *= 4
+            start = bodies.json_of(body, size)
+        # If a call's arguments have such a key, the cut leaves brackets open, and the whole is read after all.
+        with suppress(ValidationError):
+            return _OutlinedContent.model_validate_json(start.partition(_AFTER_THE_ANSWER)[0] + b"}}")
+    whole = bodies.json_of(body)
     try:
-        return _OutlinedContent.model_validate_json(body)
+        return _OutlinedContent.model_validate_json(whole)
     except ValidationError:
         # Pydantic's parser is several times faster here, but refuses nesting that its serialiser writes.
-        return _OutlinedContent.model_validate(json.loads(body))
+        return _OutlinedContent.model_validate(json.loads(whole))
 
 
 def _read_back(left: list[bytes | MessageJson], stored: dict[bytes, Any]) -> str:
@@ -144,11 +175,3 @@ def _read_back(left: list[bytes | MessageJson], stored: dict[bytes, Any]) -> str
             left.clear()
             return str(last["content"])
     return ""
-
-
-@contextmanager
-def _reading(record_id: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, LookupError, TypeError):
-        raise StoreError(f"Record {record_id} is damaged. Run: guard log verify") from None

@@ -26,8 +26,9 @@ _GROUP_BYTES = 1 << 20
 class Content(Record):
     """The erasable part of a decision's entry."""
 
-    evidence: Evidence
     decision: Decision
+    """It comes first, so that an outline need not read past the answer."""
+    evidence: Evidence
     masked: tuple[str, ...] = ()
     """The fields of `evidence` that differ from what the policy saw."""
     bindings: dict[str, str] = Field(default_factory=dict)
@@ -100,12 +101,13 @@ def last_prompt(request: Request | None) -> str:
 
 
 @contextmanager
-def _reading(row: Row[Any]) -> Iterator[None]:
+def reading(record_id: str) -> Iterator[None]:
+    """Turn any failure to make sense of a record's stored bytes into a `StoreError`."""
     try:
         with no_fork():
             yield
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-        raise StoreError(f"Record {row.subject} is damaged. Run: guard log verify") from None
+        raise StoreError(f"Record {record_id} is damaged. Run: guard log verify") from None
 
 
 def content_of(connection: Connection, row: Row[Any]) -> Content | None:
@@ -116,6 +118,11 @@ def content_of(connection: Connection, row: Row[Any]) -> Content | None:
 def step_of(row: Row[Any]) -> Step:
     """A step, from its row of `ENTRIES`. A start's request may lack its messages and tools; `steps_of` has them."""
     return _step(row, None)
+
+
+def own_facts(stored: str) -> dict[str, Any]:
+    """An entry's facts, without its labels and its copies of index rows."""
+    return {key: value for key, value in json.loads(stored).items() if key not in ("labels", "items", "cases")}
 
 
 def steps_of(connection: Connection, subjects: Sequence[str]) -> dict[str, list[Step]]:
@@ -182,20 +189,20 @@ def _parts_of(connection: Connection, rows: Sequence[Row[Any]]) -> dict[bytes, A
 def _content(row: Row[Any], loaded: dict[bytes, Any]) -> Content | None:
     if row.body is None:
         return None
-    with _reading(row):
+    with reading(row.subject):
         return Content.model_validate(bodies.whole_json(row.body, row.header, loaded))
 
 
 def _step(row: Row[Any], loaded: dict[bytes, Any] | None) -> Step:
-    with _reading(row):
-        facts = {key: value for key, value in json.loads(row.facts).items() if key not in ("labels", "items", "cases")}
+    with reading(row.subject):
+        facts = own_facts(row.facts)
         data = row.body or b"{}"
         content = json.loads(data) if loaded is None else bodies.whole_json(data, row.header, loaded)
         return Step(seq=row.seq, at=from_micros(row.at), kind=row.kind, facts=facts, content=content)
 
 
 def _record(row: Row[Any], content: Content | None, steps: list[Step]) -> StoredRecord:
-    with _reading(row):
+    with reading(row.subject):
         facts = json.loads(row.facts)
         labels = defaultdict(list)
         for facet, value in facts["labels"]:

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from rich.text import Text
 
+from guard.audit.value_sources import sources_of, why_untraced
 from guard.audit.wording import excerpt
 from guard.cli.terminal import printable
 from guard.evidence import Evidence, Finding, Hallucination, Highlight, Refinement
@@ -13,6 +14,7 @@ Line = tuple[str, Text]
 
 # A terminal has no shades, so `risk` is not drawn.
 _STYLES = {"culprit": "bold reverse red", "suspect": "reverse yellow", "cleared": "green", "hit": "underline cyan"}
+_SOURCE_STYLES = {"found": "green", "nowhere": "yellow", "untrusted": "bold red", "near-miss": "bold red"}
 _PLACES_SHOWN = 8
 
 
@@ -62,6 +64,20 @@ def signal_lines(evidence: Evidence) -> list[Line]:
         if isinstance(finding, Hallucination):
             lines += _detector_lines(finding, evidence.response.raw)
     return lines + (_refinement_lines(evidence.refinement) if evidence.refinement else [])
+
+
+def source_lines(evidence: Evidence, call_id: str | None) -> list[Line]:
+    """Where each value of a call came from, or with no id each value in the answer's text."""
+    lines = []
+    for source in sources_of(evidence, call_id):
+        value, place = source.value, source.place
+        text = one_line(f"{value.path}: {value.text}" if value.path else value.text, 80)
+        text += plain(f"\n{source.sentence}", _SOURCE_STYLES[source.standing])
+        if place:
+            text += Text(f"\nmessage {place.message_index}: ", "dim") + _in_context(evidence, place)
+        lines.append(("Value", text))
+    untraced = why_untraced(evidence)
+    return [("Values", plain(untraced, "dim"))] if untraced else lines
 
 
 def _places(finding: Finding) -> list[Highlight]:

@@ -147,6 +147,8 @@ def _decision(decision: Decision, evidence: Evidence) -> list[Line]:
         lines.append(("Call", plain(f"{what}\n") + action_text(verdict.action) + Text(case)))
     lines.append(("Decision", action_text(decision.action)))
     lines += [("Rule", rule_text(rule)) for rule in decision.rules]
+    if decision.redacted:
+        lines.append(("Redacted", plain(f"The caller gets no text that these find: {', '.join(decision.redacted)}")))
     for check in evidence.checks:
         if check.flagged is not False:
             outcome = "flagged" if check.flagged else check.status
@@ -157,6 +159,7 @@ def _decision(decision: Decision, evidence: Evidence) -> list[Line]:
 def _step(step: "Step") -> Text:
     facts: dict[str, Any] = {name: value for name, value in step.facts.items() if value}
     shortened = {
+        "redacted": " ".join(facts.get("redacted", ())),
         "policy": facts.get("policy", "")[:12],
         "rules": " ".join(rule["name"] for rule in facts.get("rules", ())),
         "marks": " ".join(f"{name}={'right' if right else 'wrong'}" for name, right in facts.get("marks", {}).items()),

@@ -223,7 +223,8 @@ class Approvals:
         result = self._view.result({state.record_id, *state.items} - unused, next_case)
         if text and state.standing(text) == "released" and state.was_withheld(text):
             state.put(text, state="succeeded")
-            state.commit(self._writer, "delivered", {"item": text.id, "policy": self._policy.digest})
+            facts = {"item": text.id, "policy": self._policy.digest, "redacted": result.decision.redacted}
+            state.commit(self._writer, "delivered", facts)
         state.hand_over(self._writer, [call.id for call in result.tool_calls], for_good=False)
         return result, state.standing(state.items[asked]) == "held"
 

@@ -1,8 +1,6 @@
 """A record as it stands after verdicts and later policies, in the form that a caller may see."""
 
-from typing import Any
-
-from guard.audit.approval_state import ApprovalState, item_rules, matches_of
+from guard.audit.approval_state import ApprovalState, item_rules, matches_of, redacted_checks
 from guard.audit.chain import ItemRow, from_micros
 from guard.audit.recording import call_binding
 from guard.audit.store import Store
@@ -32,11 +30,8 @@ class RecordView:
         """As it was decided, with defaults."""
         self.masked = state.content.masked if original is None else ()
         """The fields of `evidence` that differ from what the policy saw."""
-        self.redacted = set(state.content.decision.redacted)
-        """The checks whose findings are cut out of the text. A correction or a later policy can add some."""
-        for step in state.steps:
-            names: Any = step.facts.get("redacted", ())
-            self.redacted.update(names)
+        self.redacted = set(redacted_checks(state.content.decision, state.steps))
+        """The checks whose findings are cut out of the text."""
 
     def is_intact(self, item_id: str) -> bool:
         """Whether the text, or a call's arguments, are at hand as their author wrote them."""

@@ -12,3 +12,8 @@ def site(url):  # noqa: F811
     enforcer = Enforcer(Policy.load(), url)
     with enforcer.store:
         yield Site(enforcer, url)
+
+
+@pytest.fixture
+def store(site):
+    return site.enforcer.store

@@ -101,7 +101,7 @@ def test_a_reviewer_empties_the_queue_by_keyboard(site, page):
         page.keyboard.press("Enter")
         page.wait_for_url(f"**/cases/{mail}")
 
-        expect(page.locator("#call td")).to_have_text(["drop@example.org", MARKUP])
+        expect(page.locator("#call td .text")).to_have_text(["drop@example.org", MARKUP])
         assert page.locator("main img").count() == 0
         assert "".join(page.locator(".text .suspect").all_text_contents()) == PAGE[slice(*INSTRUCTION)]
         expect(page.locator(".text .hit")).to_have_text("drop@example.org")
@@ -217,7 +217,7 @@ def test_a_note_outlives_a_reveal_and_a_restart_and_the_new_link_returns_to_the_
         open_first_case(page, link)
         page.get_by_label("Note").fill("Checked the key.")
         page.get_by_role("button", name="Show them").click()
-        expect(page.locator("#call td")).to_have_text(KEY)
+        expect(page.locator("#call td .text")).to_have_text(KEY)
         expect(page.get_by_label("Note")).to_have_value("Checked the key.")
         page.get_by_label("Note").fill("Checked it twice.")
     with serving(site, port=port) as link:

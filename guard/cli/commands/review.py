@@ -12,6 +12,7 @@ from guard.audit.overview import overview
 from guard.audit.reviews import Case, CaseFilter, Outcome, Reviews, UnseenHolds
 from guard.audit.wording import duration, settle_commands
 from guard.cli.audit_options import TIME_HELP, LimitOption, ReviewerOption, moment, open_store, person
+from guard.cli.findings import source_lines
 from guard.cli.records import (
     call_text,
     command,
@@ -90,11 +91,17 @@ def show(
     corrected = f", as corrected by {case.status.corrected_by}" if case.status.corrected_by else ""
     lines = [("Case", plain(f"{case.id}: {case.state}")), ("Now", plain(case.status.label + corrected))]
     lines.append(("About", plain(call_text(case.call) if case.call else case.tool or "the answer")))
+    if case.response and not case.call and not exact:
+        lines.append(("", plain(case.response.text)))
     if exact and not case.call:
         lines.append(("Unmasked", plain(exact.text)))
     elif not exact and case.held and case.state == "pending" and "response" in case.record.masked:
         lines.append(("Unmask", command(f"guard review show {case.id} --reveal", store)))
     lines += [("Because", rule_text(rule)) for rule in case.rules]
+    if case.record.evidence:
+        if case.corrections:
+            lines.append(("", Text("These are the values from before the correction:", "dim")))
+        lines += source_lines(case.record.evidence, case.call.id if case.call else None)
     lines += [("", Text()), *record_lines(case.record)]
     if case.state == "pending":
         lines += [(step.title(), command(f"guard review {step} {case.id}", store)) for step in ("approve", "reject")]

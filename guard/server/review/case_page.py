@@ -9,6 +9,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from guard.audit.conversations import call_reports
 from guard.audit.reviews import Case, Outcome, Reviews, UnseenHolds
 from guard.audit.store import Store
+from guard.audit.value_sources import sources_of, why_untraced
 from guard.errors import ReviewError
 from guard.evidence import RuleMatch
 from guard.server.review.editing import correction_of, edit_field, edit_of
@@ -23,8 +24,8 @@ from guard.server.review.forms import (
     reason_of,
 )
 from guard.server.review.list_address import CurrentList, ListAddress
-from guard.server.review.marking import signal_marks, visible
-from guard.server.review.rendering import render
+from guard.server.review.marking import add_source_marks, signal_marks, visible
+from guard.server.review.rendering import render, without_garbage_collection
 from guard.server.review.transcript import history_of
 
 _LOOK_AHEAD = 100
@@ -88,6 +89,7 @@ def decide(request: Request, reviews: StoreReviews, listing: CurrentList, review
     return handle_once(request, form, handle)
 
 
+@without_garbage_collection()
 def _show(
     request: Request,
     reviews: Reviews,
@@ -106,6 +108,8 @@ def _show(
         problem = "Nothing here is held any more, so only the masked copy is left."
     request.app.state.presence.move(request.state.session.reviewer, case.id)
     marks = signal_marks(evidence.signals if evidence else None)
+    sources = sources_of(evidence, case.call.id if case.call else None) if evidence else []
+    add_source_marks(marks, sources)
     messages = evidence.request.messages if evidence and evidence.request else ()
     calls = evidence.response.tool_calls if evidence else ()
     response = exact or case.response
@@ -118,6 +122,8 @@ def _show(
         case=case,
         listing=listing,
         exact=exact,
+        sources=sources,
+        untraced=why_untraced(evidence) if evidence else "",
         response=response,
         is_editable=is_editable,
         editor=edit_field(case, response) if is_editable and response else None,

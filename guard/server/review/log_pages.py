@@ -13,13 +13,14 @@ from guard.audit.store import Store
 from guard.errors import ReviewError
 from guard.server.review.forms import OwnForm, StoreReviews, announce, handle_once, keep_note, note_of
 from guard.server.review.queue_page import PAGE_SIZE
-from guard.server.review.rendering import render
+from guard.server.review.rendering import render, without_garbage_collection
 from guard.server.review.transcript import transcript_of
 
 router = APIRouter()
 
 
 @router.get("/conversations/{record_id}")
+@without_garbage_collection()
 def conversation_page(request: Request, record_id: str) -> Response:
     """The conversation of a record, turn by turn."""
     store = request.app.state.store

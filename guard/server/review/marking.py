@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+from guard.audit.value_sources import ValueSource
 from guard.audit.wording import excerpt
 from guard.evidence import Evidence, Hallucination, Highlight, Response, Signals, Span
 
@@ -103,6 +104,12 @@ def signal_marks(signals: Signals | None) -> dict[int | None, list[Mark]]:
             style = f"risk-{shade(place.strength)}" if place.style == "risk" else place.style
             marks[place.message_index].append(Mark(place.span, style, f"{name}: {place.note}", place.tag))
     return marks
+
+
+def add_source_marks(marks: dict[int | None, list[Mark]], sources: Sequence[ValueSource]) -> None:
+    """Add to `marks` each place that a value came from, or nearly did."""
+    for place in dict.fromkeys(source.place for source in sources if source.place):
+        marks[place.message_index].append(Mark(place.span, "origin", place.note))
 
 
 def answer_pieces(response: Response, marks: Sequence[Mark]) -> tuple[list[Piece], list[Piece]]:

@@ -1,13 +1,16 @@
 """The page's wording of figures, values and steps."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pydantic import JsonValue
 
+from guard.audit.approval_state import redacted_checks
 from guard.audit.cases import Case, CaseSummary
+from guard.audit.conversations import ItemReport
 from guard.audit.stored import Step
-from guard.evidence import Rate
+from guard.enforcement.origins.fields import FieldPath, path_text
+from guard.evidence import Decision, Rate
 
 PREVIEW_CHARACTERS = 240
 _STEPS = {
@@ -66,6 +69,12 @@ def consequence(case: Case) -> str:
     return "Your verdict is for the record: it cannot change what happened."
 
 
+def redaction(decision: Decision, steps: Sequence[Step]) -> str:
+    """What the caller gets of an answer that is redacted, or nothing."""
+    names = ", ".join(redacted_checks(decision, steps))
+    return names and f"The caller gets this with “[redacted]” in place of what these checks find: {names}."
+
+
 def step_text(step: Step) -> str:
     """One step of a case's history, without its time and its note."""
     text = "Corrected and approved" if step.facts.get("corrected") else _STEPS.get(step.kind, step.kind.capitalize())
@@ -75,15 +84,32 @@ def step_text(step: Step) -> str:
     return ": ".join([text, *details])
 
 
-def leaves(value: JsonValue, path: str = "") -> Iterator[tuple[str, JsonValue]]:
-    """Each single value in a call's arguments, with its path, such as `items[0].price`."""
+def decision_text(report: ItemReport) -> str:
+    """What the policy first decided about a call or an answer, and by which rules."""
+    names = ", ".join([rule.name for rule in report.rules])
+    return f"policy: {report.action} · {names}" if names else f"policy: {report.action}"
+
+
+def verdict_lines(report: ItemReport) -> list[str]:
+    """What people did about a call or an answer, each step with its note and its reason for the agent."""
+    lines = []
+    for step in report.history:
+        if "reviewer" in step.facts:
+            note = f" · “{step.content['note']}”" if "note" in step.content else ""
+            reason = f" · for the agent: “{step.content['reason']}”" if "reason" in step.content else ""
+            lines.append(step_text(step) + note + reason)
+    return lines
+
+
+def leaves(value: JsonValue, path: str = "", steps: FieldPath = ()) -> Iterator[tuple[str, str, JsonValue]]:
+    """Each single value in a call's arguments, with its path to show, such as `items[0].price`, and that of origins."""
     if isinstance(value, dict) and (value or not path):
         for key, inner in value.items():
             # An odd key is quoted, so that it cannot pass for a path.
             step = f".{key}" if key.isidentifier() else f"[{json.dumps(key, ensure_ascii=False)}]"
-            yield from leaves(inner, (path + step).removeprefix("."))
+            yield from leaves(inner, (path + step).removeprefix("."), (*steps, key))
     elif isinstance(value, list) and value:
         for position, inner in enumerate(value):
-            yield from leaves(inner, f"{path}[{position}]")
+            yield from leaves(inner, f"{path}[{position}]", (*steps, position))
     else:
-        yield path, value
+        yield path, path_text(steps), value

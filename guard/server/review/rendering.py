@@ -1,7 +1,10 @@
 """Filling in the templates. Every value is escaped, and its invisible characters are spelled out."""
 
+import gc
 import json
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,7 +19,9 @@ from guard.server.review import editing, marking, phrases
 
 def _shown(value: Any) -> Any:
     """Applied to every expression before it is escaped, so that no template can forget it."""
-    return marking.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    return value if value.isascii() and value.isprintable() else marking.visible(value)
 
 
 _templates = Environment(
@@ -28,9 +33,12 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+# A dot always means an attribute. Jinja's own lookup also tries a key, which is a tenth of a long page's time.
+vars(_templates)["getattr"] = getattr
 _templates.globals |= {"editing": editing, "marking": marking, "phrases": phrases, "settle_commands": settle_commands}
 _templates.filters |= {
     "age": lambda moment: duration((datetime.now(UTC) - moment).total_seconds()),
+    "decision": phrases.decision_text,
     "duration": duration,
     "json": json.JSONEncoder(ensure_ascii=False).encode,
     "number": "{:,}".format,
@@ -39,6 +47,7 @@ _templates.filters |= {
     "score": "{:.3g}".format,
     "step": phrases.step_text,
     "time": lambda moment: moment.astimezone(UTC).isoformat(" ", "seconds").replace("+00:00", " UTC"),
+    "verdicts": phrases.verdict_lines,
 }
 
 
@@ -46,6 +55,18 @@ def compile_templates() -> None:
     """Compile every template now, so that nobody's first page waits for it."""
     for name in _templates.list_templates():
         _templates.get_template(name)
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For building a long page, whose many short-lived objects would set off collections that take longer than it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def render(request: Request, template: str, status: int = 200, problem: str = "", **values: Any) -> HTMLResponse:

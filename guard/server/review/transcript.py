@@ -46,8 +46,7 @@ def transcript_of(store: Store, turns: Sequence[LoggedTurn]) -> list[MessageLine
     named = {call.id for turn in turns for message in turn.messages.values() for call in message.tool_calls}
     layout = _Layout(call_reports(store, list(named - logged)))
     for turn in turns:
-        is_flagged = any(facet == "signal" for facet, _ in turn.record.labels)
-        marks = signal_marks(turn.record.signals if is_flagged else None)
+        marks = signal_marks(turn.record.flagged_signals)
         for index, message in turn.messages.items():
             layout.add_message(index, message, marks.get(index, []))
         layout.add_answer(turn)
