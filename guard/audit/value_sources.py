@@ -52,7 +52,7 @@ def _sources(evidence: Evidence, values: list[TracedValue]) -> Iterator[ValueSou
             is_doubtful = origin.untrusted and not (origin.whole or value.from_fields)
             sentence = f"Only in untrusted text: {_named(origin)}" if is_doubtful else f"From {_named(origin)}"
             yield _source(value, "untrusted" if is_doubtful else "found", sentence, origin)
-        elif value.near_miss:
+        elif value.near_miss and _is_telling(value, _quoted(evidence, value.near_miss.origin)):
             origin = value.near_miss.origin
             difference = _DIFFERENCES[value.near_miss.difference]
             sentence = f"Nearly “{_quoted(evidence, origin)}” in {_named(origin)}: {difference}"
@@ -65,6 +65,11 @@ def _sources(evidence: Evidence, values: list[TracedValue]) -> Iterator[ValueSou
             yield _source(value, "nowhere", sentence, value.origins[0])
         elif value.kind not in ("boolean", "text") or _is_one_word(value):
             yield ValueSource(value, "nowhere", "Nowhere in the conversation", None)
+
+
+def _is_telling(value: TracedValue, near_miss: str) -> bool:
+    """A word that differs only by the full stop after it is no slip."""
+    return value.kind != "text" or value.text.rstrip(".!").casefold() != near_miss.casefold()
 
 
 def _is_one_word(value: TracedValue) -> bool:

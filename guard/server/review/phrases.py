@@ -72,7 +72,7 @@ def consequence(case: Case) -> str:
 def redaction(decision: Decision, steps: Sequence[Step]) -> str:
     """What the caller gets of an answer that is redacted, or nothing."""
     names = ", ".join(redacted_checks(decision, steps))
-    return names and f"The caller gets this with “[redacted]” in place of what these checks find: {names}."
+    return names and f"The caller only ever gets this with “[redacted]” in place of what these checks find: {names}."
 
 
 def step_text(step: Step) -> str:

@@ -42,6 +42,7 @@ function followEdit(editor) {
     box.dispatchEvent(new Event("input"));
   });
   show();
+  editor.querySelector(".problem, .accept")?.scrollIntoView({ block: "center" });
 }
 
 const saved = document.querySelector("[data-saved]");
