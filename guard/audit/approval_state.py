@@ -302,6 +302,9 @@ class ApprovalState:
             facts: Any = step.facts
             if step.kind == "handed-over" and (facts["for_good"] or to_micros(step.at) <= before):
                 call_ids.update(facts["calls"])
+            elif facts.get("corrected"):
+                # The caller has another version.
+                call_ids.discard(facts["item"])
         return call_ids
 
     def commit(

@@ -60,8 +60,7 @@ class RecordView:
         elif text_action == "hold" and not evidence.response.text.strip():
             text_action = "allow"
         update = {"text_action": text_action, "rules": (*shared, *decision.rules), "review_id": review_id}
-        update["redacted"] = tuple(sorted(self.redacted))
-        decision = with_calls(decision.model_copy(update=update), calls)
+        decision = with_calls(decision.model_copy(update={**update, "redacted": tuple(sorted(self.redacted))}), calls)
 
         call_ids = [call.call_id for call in calls]
         omit = {item_id for item_id in (state.record_id, *call_ids) if not self.is_intact(item_id)}

@@ -175,6 +175,18 @@ def test_a_credential_that_the_reviewer_types_runs_and_is_not_logged(store, revi
     assert not copies(store)
 
 
+def test_a_call_that_was_handed_over_can_be_held_again_and_corrected(store, reviews, correct, refund, ran):
+    guard = plain_guard(store, "hold")
+    first, call_id = held_refund(guard, amount=2000, memo=KEY)
+    reviews.approve(first, "ada")
+    stricter = plain_guard(store, "hold", [LARGE])
+    second = case_of(stricter.execute, guard.resume(first).tool_calls[0], refund)
+    stricter.gate.delivered(reviews.case(first).record.id, [call_id])
+    correct(second, arguments=reviews.case(second).call.arguments | {"amount": 20})
+    stricter.execute(stricter.resume(second).tool_calls[0], refund)
+    assert ran == [{"amount": 20, "memo": KEY}]
+
+
 def test_a_corrected_answer_is_delivered_with_no_trace_of_the_original(guard, reviews, correct):
     case = guard.record(answer(f"SENSITIVE: {KEY}")).decision.review_id
     for text, reason in (("FORBIDDEN", "forbidden"), (" ", "empty"), ("*" * 20, "asterisks")):
