@@ -8,7 +8,6 @@ from guard.atomic_files import discard_leftovers, replacing
 from guard.audit.case_index import case_labels
 from guard.audit.database import pages_of
 from guard.audit.schema import metadata, settings
-from guard.audit.scrubbing import empty_journal
 from guard.audit.store import Store
 from guard.audit.verification import Verification, verify
 from guard.errors import InputError, StoreError
@@ -35,7 +34,7 @@ def back_up(store: Store, path: Path) -> Verification:
         with Store(partial, create=False) as copy:
             found = verify(copy)
             # Closing moves the journal into the file too, but not if a forked child has it open at that moment.
-            if not empty_journal(copy.database, copy.database.timeout):
+            if not copy.database.empty_journal(copy.database.timeout):
                 raise StoreError(f"Another program is reading the unfinished backup {partial}. Try again.")
     _sync_folder(path.parent)
     discard_leftovers(path, started)

@@ -3,14 +3,15 @@
 import os
 import sqlite3
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, inspect, select, tuple_
+from sqlalchemy import URL, Connection, Delete, Engine, Row, Table, create_engine, event, inspect, select, tuple_
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from guard.audit import schema
@@ -21,6 +22,8 @@ from guard.forks import in_forked_child, no_fork
 
 _WRITER_LOCK = int.from_bytes(b"depthgrd")
 _BEGIN_POSTGRESQL_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+_ERASING_SECONDS = 0.5
+_PAUSE_SECONDS = 0.01
 _FIXES = {
     ("locked", "lock timeout"): "Another program holds its write lock; end that program's transaction and try again.",
     ("full", "i/o error", "no space"): "Free some space on its disk and try again.",
@@ -49,10 +52,12 @@ class Database:
         self.timeout = timeout
         self.file = Path(str(url.database)) if self.is_sqlite else None
         self._writer = threading.Lock()
+        self._journal_has_secret = False
         if self.file:
             self._make_private_file(self.file, create)
             connect = partial(SqliteConnection, str(self.file), timeout, create)
             self._engine = create_engine(url, creator=connect, pool_size=0, **_ENGINE_OPTIONS)
+            event.listen(self._engine, "after_execute", _notice_erased_copy)
         else:
             self._engine = _postgresql_engine(url, timeout)
         _databases.add(self)
@@ -79,11 +84,34 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """The only open write transaction, over all processes. It is on disk when the block ends."""
+        """The only open write transaction, over all processes. It is on disk when the block ends.
+
+        If it deletes an unmasked copy or calls `mark_secret_erased`, SQLite's journal is emptied after it. When a long
+        read is in the way of that, each later write tries again.
+        """
         with self.exclusive("write") as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRESQL_WRITE)
             yield connection
             connection.exec_driver_sql("COMMIT")
+            erased_secret = connection.info.pop("erased_secret", False)
+            if erased_secret and self.is_sqlite:
+                self._journal_has_secret = True
+        if self._journal_has_secret:
+            # The write is durable by now, and must not be reported as failed.
+            with suppress(StoreError):
+                self.empty_journal(_ERASING_SECONDS if erased_secret else 0)
+
+    def empty_journal(self, timeout: float) -> bool:
+        """Move SQLite's journal into the database and cut it to nothing. False if a read outlasts `timeout` seconds."""
+
+        def attempt() -> bool:
+            with self.exclusive("compact") as connection:
+                is_empty = sqlite_of(connection).checkpoint("TRUNCATE")
+                if is_empty:
+                    self._journal_has_secret = False
+                return is_empty
+
+        return wait_until(attempt, timeout)
 
     @contextmanager
     def exclusive(self, doing: str) -> Iterator[Connection]:
@@ -149,6 +177,28 @@ class Database:
                 from guard.audit.migrations import upgrade
 
                 upgrade(connection)
+
+
+def mark_secret_erased(connection: Connection) -> None:
+    """Inside `Database.write`, say that the transaction removes a secret, of which the journal must keep nothing."""
+    connection.info["erased_secret"] = True
+
+
+def _notice_erased_copy(
+    connection: Connection, statement: object, _rows: object, _values: object, _options: object, result: Any
+) -> None:
+    if isinstance(statement, Delete) and statement.table is schema.payloads and result.rowcount:
+        mark_secret_erased(connection)
+
+
+def wait_until(is_done: Callable[[], object], timeout: float) -> bool:
+    """Call `is_done` until it gives a true value. False if it has not after `timeout` seconds."""
+    deadline = time.monotonic() + timeout
+    while not is_done():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_PAUSE_SECONDS)
+    return True
 
 
 def sqlite_of(connection: Connection) -> SqliteConnection:

@@ -1,19 +1,15 @@
 """Rewriting the storage, so that no journal, free page or old row version keeps what was erased."""
 
-import time
-from collections.abc import Callable
-
 from sqlalchemy import Connection, text
 
 from guard.audit import schema
 from guard.audit.case_index import case_labels
-from guard.audit.database import Database, sqlite_of
+from guard.audit.database import Database, wait_until
 
 _ERASABLE = (
     *(schema.contents, schema.parts, schema.payloads, schema.repeats),
     *(schema.streams, schema.pieces, schema.items, case_labels),
 )
-_PAUSE_SECONDS = 0.01
 
 # A rewrite copies the rows that any open transaction might see, even one that reads other tables.
 _NO_OLDER_TRANSACTION = text(
@@ -30,20 +26,10 @@ def scrub(database: Database) -> str | None:
     return _scrub_sqlite(database) if database.is_sqlite else _scrub_postgresql(database)
 
 
-def empty_journal(database: Database, timeout: float) -> bool:
-    """Move SQLite's journal into the database and cut it to nothing. False if readers stay for `timeout` seconds."""
-
-    def attempt() -> bool:
-        with database.exclusive("compact") as connection:
-            return sqlite_of(connection).checkpoint("TRUNCATE")
-
-    return _wait_until(attempt, timeout)
-
-
 def _scrub_sqlite(database: Database) -> str | None:
     with database.exclusive("compact") as connection:
         connection.exec_driver_sql("VACUUM")
-    if empty_journal(database, database.timeout):
+    if database.empty_journal(database.timeout):
         return None
     return f"in {database.file} and its journal, which another program is reading. Purge again when it has finished"
 
@@ -51,7 +37,7 @@ def _scrub_sqlite(database: Database) -> str | None:
 def _scrub_postgresql(database: Database) -> str | None:
     with database.connect("compact") as connection:
         erased_by = connection.scalar(text("SELECT xid(pg_current_xact_id())"))
-        if not _wait_until(lambda: connection.scalar(_NO_OLDER_TRANSACTION, {"xid": erased_by}), database.timeout):
+        if not wait_until(lambda: connection.scalar(_NO_OLDER_TRANSACTION, {"xid": erased_by}), database.timeout):
             return "in dead rows that an older transaction can still see. Purge again when it has ended"
         stale = [table.name for table in _ERASABLE if not _rewrite(connection, table.name, erased_by)]
     if not stale:
@@ -65,12 +51,3 @@ def _scrub_postgresql(database: Database) -> str | None:
 def _rewrite(connection: Connection, table: str, erased_by: str) -> bool:
     connection.exec_driver_sql(f"VACUUM FULL {table}")
     return bool(connection.scalar(_WAS_REWRITTEN, {"xid": erased_by, "name": table}))
-
-
-def _wait_until(is_done: Callable[[], object], timeout: float) -> bool:
-    deadline = time.monotonic() + timeout
-    while not is_done():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(_PAUSE_SECONDS)
-    return True

@@ -19,7 +19,7 @@ from guard.audit.file_locks import ByteRange, LockFile
 from guard.audit.schema import VERSION_TABLE
 from guard.forks import in_forked_child, no_fork
 
-JOURNAL_BYTES = 768 * 1024
+JOURNAL_BYTES = 384 * 1024
 """A journal that has grown past this size is moved into the database."""
 
 # SQLite's own ranges. While they are locked, no program deletes the journal or resets its index in the -shm file.

@@ -1,15 +1,14 @@
 """Logging a stream's text piece by piece, before each piece is released."""
 
 import time
-from contextlib import suppress
 
 from sqlalchemy import Connection, bindparam
 
 from guard.audit import pieces, schema
 from guard.audit.credentials import MASK
+from guard.audit.database import mark_secret_erased
 from guard.audit.masking import Masker
 from guard.audit.recording import append_start
-from guard.audit.scrubbing import empty_journal
 from guard.audit.store import Store, is_decided
 from guard.errors import StoreError
 from guard.evidence import Request, Response
@@ -20,7 +19,6 @@ _CONTEXT = 512
 """How many earlier characters are searched again with each piece. A find there has the whole text searched."""
 _OPEN_CREDENTIAL = 100
 """A credential that ended within this many characters may go on in the next piece."""
-_JOURNAL_SECONDS = 0.05
 
 _ADVANCE = schema.streams.update().where(
     schema.streams.c.record_id == bindparam("id"), schema.streams.c.digest == bindparam("previous")
@@ -54,14 +52,12 @@ class StreamLog:
         logged = self._masked(text)
         with self._store.database.write() as connection:
             sealed = self._write(connection, logged)
-        masks_earlier_text = not logged.startswith(self._logged)
+            if not logged.startswith(self._logged):
+                # The earlier pieces had the beginning of a credential.
+                mark_secret_erased(connection)
         self._text = text
         self._logged = logged
         self._sealed = sealed
-        if masks_earlier_text and self._store.database.is_sqlite:
-            # The journal still has the credential's first pieces. The new piece is durable whatever happens here.
-            with suppress(StoreError):
-                empty_journal(self._store.database, _JOURNAL_SECONDS)
 
     @no_fork()
     def _masked(self, text: str) -> str:
