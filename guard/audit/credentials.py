@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from guard.audit.escapes import find_through_escapes
@@ -10,8 +10,8 @@ from guard.audit.issued_keys import find_issued_keys
 from guard.audit.labelled_secrets import NAMING_FIELDS, find_labelled_secrets
 from guard.audit.personal_data import find_personal_data
 from guard.audit.positional_secrets import find_positional_secrets
-from guard.audit.secret_labels import SHORTEST, is_secret_value, is_words, label_kind
-from guard.audit.tabular_secrets import find_tabular_secrets
+from guard.audit.secret_labels import SHORTEST, is_run_together, is_secret_value, is_words, label_kind
+from guard.audit.tabular_secrets import COLUMNS_FIELDS, ROWS_FIELDS, find_tabular_secrets
 from guard.evidence import Span
 
 MASK = "*"
@@ -19,6 +19,8 @@ MASK = "*"
 Rewrite = Callable[[str, str], str]
 """Takes a text and its label, and returns the text to put in its place: the same object, to leave it."""
 
+_SECRET_DATA = "\0data"
+"""The label of a Kubernetes Secret's data, in which every value is secret whatever its name."""
 _COMMAND = re.compile(r" -\S*$")
 _NAMING_FIELD = re.compile(rf"(?:{NAMING_FIELDS})$", re.IGNORECASE)
 _VALUE_FIELD = re.compile(r"(?:.*value|val|text|content|data|default|new|old|current)", re.IGNORECASE)
@@ -78,8 +80,13 @@ def labelled_texts(value: Any) -> list[tuple[str, str]]:
     return texts
 
 
-def rewrite_json(value: Any, rewrite: Rewrite, label: str = "") -> Any:
-    """A JSON value with its keys, strings and long numbers rewritten. A part with no change is the same object."""
+def rewrite_json(value: Any, rewrite: Rewrite, label: str = "", columns: Sequence[str] = ()) -> Any:
+    """A JSON value with its keys, strings and long numbers rewritten. A part with no change is the same object.
+
+    Args:
+        label: the name of the field that holds `value`.
+        columns: the labels of its cells, if it is the rows of a table.
+    """
     if isinstance(value, str):
         return rewrite(value, label)
     if type(value) is int and 10 ** (SHORTEST - 1) <= abs(value) < 10**100:
@@ -89,13 +96,17 @@ def rewrite_json(value: Any, rewrite: Rewrite, label: str = "") -> Any:
     if isinstance(value, dict):
         keys = [rewrite(key, "") for key in value]
         labels = _field_labels(value, label)
-        items = [rewrite_json(item, rewrite, name) for item, name in zip(value.values(), labels, strict=True)]
+        columns = _column_names(value)
+        items = [
+            rewrite_json(item, rewrite, name, columns if key in ROWS_FIELDS else ())
+            for (key, item), name in zip(value.items(), labels, strict=True)
+        ]
         if _same(keys, value) and _same(items, value.values()):
             return value
         return dict(zip(_distinct(keys, value), items, strict=True))
     if isinstance(value, list | tuple):
-        labels = _item_labels(value, label)
-        items = [rewrite_json(item, rewrite, name) for item, name in zip(value, labels, strict=True)]
+        labels = iter(columns) if len(columns) == len(value) else _item_labels(value, label)
+        items = [rewrite_json(item, rewrite, name, columns) for item, name in zip(value, labels, strict=True)]
         return value if _same(items, value) else items
     return value
 
@@ -106,7 +117,21 @@ def _field_labels(fields: dict[str, Any], label: str) -> Iterator[str]:
     announcing = [name for name in names if label_kind(name) in ("password", "token")]
     label_of_value = [*announcing, *([label] if label_kind(label) else []), *names, label][0]
     for key in fields:
-        yield label_of_value[-48:] if _VALUE_FIELD.fullmatch(key) else key
+        if label == _SECRET_DATA:
+            yield "secret"
+        elif key in ("data", "stringData") and fields.get("kind") == "Secret":
+            yield _SECRET_DATA
+        else:
+            yield label_of_value[-48:] if _VALUE_FIELD.fullmatch(key) else key
+
+
+def _column_names(fields: dict[str, Any]) -> Sequence[str]:
+    """The headings of a table such as `{"columns": [...], "rows": [[...]]}`."""
+    for key in COLUMNS_FIELDS:
+        names = fields.get(key)
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return names
+    return ()
 
 
 def _item_labels(items: list[Any] | tuple[Any, ...], label: str) -> Iterator[str]:
@@ -120,7 +145,7 @@ def _item_labels(items: list[Any] | tuple[Any, ...], label: str) -> Iterator[str
             yield f"{program} -"
         elif previous.startswith("-"):
             yield previous if label_kind(previous) else f"{program} {previous[:40]}"
-        elif len(items) == 2 and label_kind(previous) and not is_words(item):
+        elif len(items) == 2 and label_kind(previous) and (is_run_together(item) or not is_words(item)):
             yield previous
         else:
             yield label

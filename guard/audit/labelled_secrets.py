@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator
 
 from guard.audit.issued_keys import looks_random
-from guard.audit.secret_labels import LABEL_STEMS, LabelKind, is_secret_value, is_words, label_kind
+from guard.audit.secret_labels import LABEL_STEMS, LabelKind, is_run_together, is_secret_value, is_words, label_kind
 from guard.evidence import Span
 
 NAMING_FIELDS = "key|name|field|label|id|variable|var|param|parameter|property|header|selector|element|type"
 """The fields that hold the label in a pair such as `{"key": "password", "value": ...}`."""
 
 _STEM = re.compile(rf"(?:{LABEL_STEMS})[\w-]{{0,40}}")
-_NAME_BEFORE = re.compile(r"(?:(?i:api|access|secret|private|account|license|boarding|mot de) )?[\w.-]*\Z")
+_NAME_BEFORE = re.compile(r"(?:(?i:api|access|secret|private|account|license|boarding|tests?|mot de) )?[\w.-]*\Z")
 
 # What can stand between a label and its value.
 _CLOSE = r"""(?:["'`]\]?|\]|\[\d{0,4}\]|\*\*)?"""
@@ -64,6 +64,8 @@ _WRAPPER = re.compile(
 )
 # A YAML block
 _BLOCK = re.compile(r"[|>][+-]?\r?\n([ ]{1,40})(\S.*(?:\n\1.*)*)")
+# A YAML value on a line of its own
+_NEXT_LINE = re.compile(r"""\r?\n([ ]{1,40})(?=[^\s#-]\S{0,256}(?<![:,])(?:\r?\n(?!\1)|\Z))""")
 _QUOTED = re.compile(
     r"""(?:\"{3}|'{3})\s?(?P<triple>[^"']++) | "(?P<double>(?:[^"\\\n]|\\.)*+)(?:"(?!\w)|\\?\Z)
     | '(?P<single>(?:[^'\\\n]|\\.|'')*+)(?:'(?!\w)|\\?\Z) | `(?P<tick>[^`\n]*+)(?:`(?!\w)|\Z)
@@ -155,7 +157,8 @@ def _value_of(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
             return _value_at(text, field.end(), kind, words_count=True)
     space = _SPACE.match(text, end)
     is_flag = name.startswith("-")
-    if space and (is_flag or name in ("requirepass", "masterauth", "bindpw", "rootpw") or before.endswith("ENV ")):
+    is_exported = before.endswith(("ENV ", "set -x ", "set -gx ", "setenv ", "setx "))
+    if space and (is_flag or is_exported or name in ("requirepass", "masterauth", "bindpw", "rootpw")):
         return _value_at(text, space.end(), kind, words_count=not _NOT_A_VALUE.match(text, space.end()))
     is_setter = re.search(r"\b(?:set|with)[A-Z_]|\.password$", name) is not None or bool(_SETS.search(before))
     call = _CALL_OR_CELL.match(text, end)
@@ -166,7 +169,7 @@ def _value_of(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
 
 def _value_in_sentence(text: str, name: str, end: int, kind: LabelKind) -> Span | None:
     """The value in "the password is X", "with password X" or SQL's `PASSWORD 'X'`."""
-    is_password = name.lower().endswith(("password", "passphrase", "passwd", "pwd"))
+    is_password = name.lower().endswith(("password", "passphrase", "passwd", "pwd", "pw"))
     link = _PROSE.match(text, end)
     if link and (name.lower() != "pass" or link[0] == " is "):
         is_told = kind == "password"
@@ -196,7 +199,11 @@ def _value_in_sentence(text: str, name: str, end: int, kind: LabelKind) -> Span 
 def _is_unlike_prose(value: str, shortest: int) -> bool:
     """Whether `value` is neither a word, a date nor a link."""
     is_mixed = re.search(r"\d", value) and re.search(r"[^\d.,:/-]", value)
-    return len(value) >= shortest and "://" not in value and bool(is_mixed or looks_random(value))
+    return (
+        len(value) >= shortest
+        and "://" not in value
+        and bool(is_mixed or looks_random(value) or is_run_together(value))
+    )
 
 
 def _assigned_value(text: str, name: str, assigns: re.Match[str], kind: LabelKind, before: str) -> Span | None:
@@ -207,6 +214,9 @@ def _assigned_value(text: str, name: str, assigns: re.Match[str], kind: LabelKin
     block = _BLOCK.match(text, position)
     if block:
         return block.span(2)
+    next_line = _NEXT_LINE.match(text, position)
+    if next_line and assigns["sign"] == ":" and _starts_line(before):
+        return _value_at(text, next_line.end(), kind, words_count=False)
     phrase = _PASSPHRASE.match(text, position)
     if phrase and kind == "password" and _starts_line(before) and not _NOT_A_VALUE.search(phrase[0]):
         return phrase.span()
@@ -289,6 +299,7 @@ def _value_at(
     if _CODE.match(head[0]) and not (words_count and _CODE_OR_PASSWORD.match(head[0])):
         return None
     value = _without_closing_marks(head[0])
+    words_count = words_count or (kind == "password" and is_run_together(value) and not _VARIABLE.search(value))
     if (is_words(value.strip("_")) and not words_count) or not is_secret_value(kind, value):
         return None
     whole = _BARE.match(text, position)

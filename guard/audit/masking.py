@@ -23,6 +23,7 @@ from guard.audit.credentials import (
     rewrite_json,
 )
 from guard.audit.message_cache import Remembered, key_of, recall, remember
+from guard.audit.requested_secrets import find_requested_secrets
 from guard.audit.secret_labels import is_strong
 from guard.evidence import (
     Evidence,
@@ -70,6 +71,11 @@ class Masker:
             self._secrets |= self._secrets_in(_texts_of(record))
             for part in _repeating_parts(record):
                 self._secrets |= self._part(part)[1].secrets
+            request = record.request if isinstance(record, Evidence) else record
+            if isinstance(request, Request):
+                for index, spans in self._requested(request).items():
+                    text = request.messages[index].content
+                    self._secrets |= _strong_spellings(text[start:end] for start, end in spans)
 
     def __call__(self, record: R) -> R:
         """A masked copy, in which every part that needed no change is the same object as before."""
@@ -96,8 +102,10 @@ class Masker:
         return self._spans[text, label]
 
     def _secrets_in(self, texts: Iterable[tuple[str, str]]) -> set[str]:
-        found = {text[start:end] for text, label in texts for start, end in self._find(text, label)}
-        return {spelling for secret in found if is_strong(secret) for spelling in _spellings(secret)}
+        return _strong_spellings({text[start:end] for text, label in texts for start, end in self._find(text, label)})
+
+    def _requested(self, request: Request) -> dict[int, list[Span]]:
+        return find_requested_secrets(request.messages) if self._redact else {}
 
     def _mask(self, text: str, label: str) -> str:
         clean = storable(text)
@@ -128,7 +136,14 @@ class Masker:
         return key, entry
 
     def _with_parts_masked(self, request: Request) -> Request:
-        return _updated(request, messages=self._masked_parts(request.messages), tools=self._masked_parts(request.tools))
+        messages = self._masked_parts(request.messages)
+        requested = self._requested(request)
+        if requested:
+            messages = tuple(
+                _updated(message, content=mask(message.content, requested[index])) if index in requested else message
+                for index, message in enumerate(messages)
+            )
+        return _updated(request, messages=messages, tools=self._masked_parts(request.tools))
 
     def _masked_parts(self, parts: tuple[R, ...]) -> tuple[R, ...]:
         masked = tuple(map(self._masked_part, parts))
@@ -281,6 +296,10 @@ def _texts_of(record: Record) -> list[tuple[str, str]]:
 def _repeating_parts(record: Record) -> tuple[Message | Tool, ...]:
     request = record.request if isinstance(record, Evidence) else record
     return (*request.messages, *request.tools) if isinstance(request, Request) else ()
+
+
+def _strong_spellings(secrets: Iterable[str]) -> set[str]:
+    return {spelling for secret in secrets if is_strong(secret) for spelling in _spellings(secret)}
 
 
 def _spellings(secret: str) -> set[str]:

@@ -16,6 +16,9 @@ _USER_AND_PASSWORD = (
     r"""|[^\s:]{0,128}:([^\s"'`\\]{1,256})|([^\s:]{16,256}):\s)"""
 )
 _COOKIE = r"""[\w.-]{1,64}=[^\s;"'\\]{1,4096}"""
+_LETTERS_AND_DIGITS = r"""((?=\S{0,64}\d)(?=\S{0,64}[A-Za-z])(?!\d{1,3}[+-])[^\s"'`]{6,256})"""
+_END_OF_LINE = r'(?![^\r\n"])'
+_LONG_TOKEN = r"((?=[\w.~+/%-]{0,60}[0-9])[\w.~+/%-]{16,2048}=*)"
 _URL_PASSWORD = r"""(?!\d{1,5}[/?])([^\s"']{1,256}?)@(?=[\w.\[-]{1,256}+(?!@))"""
 _CUT_OFF_URL_PASSWORD = r"""(?!\d)([^\s/"'@\]]{4,256})\Z"""
 
@@ -35,10 +38,18 @@ _PATTERNS_BY_WORDS = {
     ":5432:": r"(?m)^[\w.*-]{1,256}:5432:[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,256})",
     "hooks.slack.com": r"hooks\.slack\.com/services/([A-Za-z0-9/]{20,})",
     "/webhooks/": r"discord(?:app)?\.com/api/webhooks/\d{1,24}/([\w-]{20,})",
-    "bearer ": r"(?i:\bbearer) ((?=[\w.~+/-]{0,60}[0-9])[\w.~+/-]{16,}=*)",
+    "bearer ": r"""(?i:\bbearer) (?:["'] ?\+ ?["'])?((?=[\w.~+/-]{0,60}[0-9])[\w.~+/-]{16,}=*)""",
+    "appid=": r"[?&](?i:appid)=([0-9a-f]{32})\b",
+    "code=": (
+        rf"(?:(?:callback|/cb|auth|redirect|login|/api/)[^\s?]{{0,80}}\?|[?&]state=)(?:\S{{0,200}}?&)?code={_LONG_TOKEN}"
+    ),
+    "&state=": rf"[?&]code={_LONG_TOKEN}&state=",
     "cookie": rf"""(?i:cookie)["']?: ["']?({_COOKIE}(?:; (?!Path|Expires|Domain|Max-|Same){_COOKIE})*)""",
     # Commands
     "curl": rf"\bcurl\b{_SAME_COMMAND}\s(?:-[a-zA-Z]{{0,4}}[uU]|--(?:proxy-)?user)[ =]{{0,4}}{_USER_AND_PASSWORD}",
+    "curl ": rf"""\bcurl\b{_SAME_COMMAND}\s(?:-b|--cookie) ["']?({_COOKIE}(?:; ?{_COOKIE}){{0,40}})""",
+    " -a |--auth ": rf"\b(?:https?|xh) (?:\S{{1,256}} ){{0,6}}?(?:-a|--auth) {_USER_AND_PASSWORD}",
+    "vault login": rf"\bvault login (?:-\S{{1,80}} ){{0,4}}{_LONG_TOKEN}(?!\S*=)",
     "mysql|mariadb|7z": _option(r"mysql\w{0,8}|mariadb|7z", "-p"),
     "sshpass": rf"\bsshpass {{1,4}}-p {{0,4}}{_ARGUMENT}",
     "login|mongo": _option("(?:docker|podman|az|oc|cf|registry) {1,4}login|mongo[a-z]{0,7}", "-p {0,4}"),
@@ -59,7 +70,20 @@ _PATTERNS_BY_WORDS = {
     "-stdin|sudo -s|chpasswd": (
         rf"\becho (?:-n )?{_ARGUMENT} ?\| ?(?:sudo -S|(?:sudo )?chpasswd|{_SAME_COMMAND}--password-stdin)"
     ),
+    # Network devices, and logins as people write them down
+    "enable |username ": (
+        r'(?<![^\n"]) {0,8}(?:enable|username \S{1,64}(?: privilege \d{1,2})?) (?:password|secret)(?: \d)? '
+        rf'([^\s"]{{1,256}}){_END_OF_LINE}'
+    ),
+    "password -|password –": rf"(?i:\bpassword) [-–] {_LETTERS_AND_DIGITS}{_END_OF_LINE}",
+    "credentials|creds|login": (
+        rf"(?i:\b(?:credentials|creds|login))(?::| are| is) [\w.@-]{{1,64}} / {_LETTERS_AND_DIGITS}"
+    ),
     # SQL, .netrc and code
+    "mysql|pdo(": (
+        r"""\b(?:mysqli?_connect|new mysqli|new PDO)\((?:(?:"[^"\n]{0,256}"|'[^'\n]{0,256}'|\$\w{1,64}), ?){2}"""
+        r"""["']([^"'\n]{1,256})["']"""
+    ),
     "identified ": (
         rf"(?i:\b(?:user|grant|role) {_SAME_COMMAND}identified(?: with \w{{1,40}})? by(?: password)?) "
         rf"(?=['\"]){_ARGUMENT}"

@@ -15,7 +15,7 @@ SHORTEST = 4
 
 LABEL_STEMS = (
     "pass|pw|psk|secret|key|token|auth|cred|cookie|sess|dockerconfigjson|sig|pin|jwt|bearer"
-    "|kennwort|contraseña|senha|парол|密码|パスワード"
+    r"|_pat\b|kennwort|contraseña|senha|парол|密码|パスワード"
 )
 """A pattern that every label contains, in lower case."""
 
@@ -35,7 +35,7 @@ _TOKEN = re.compile(
     r"(?:token|(?:api|access) ?(?:keys|tokens)|secrets|credentials?|\bcreds|\bauth|authorization|\bcookie)"
     rf"{_QUALIFIER}$"
 )
-_KEY = re.compile(rf"(?:\bkey|sessionid|sessid|jwt|bearer|amz signature|^sig){_QUALIFIER}$")
+_KEY = re.compile(rf"(?:\bkey|sessionid|sessid|jwt|bearer|amz signature|^sig|\w pat){_QUALIFIER}$")
 _HARMLESS = re.compile(
     r"\b(?:(?:page|next|continuation|pagination|cursor|sync|eos|bos|pad|unk|sep|cls|mask|special|start|end|stop"
     r"|first|last|per|max|cancellation|image|idempotency|public key) token"
@@ -54,6 +54,8 @@ _PLACEHOLDER = re.compile(
     re.VERBOSE,
 )
 _WORDS = re.compile(r"[^\W\d_]+(?:[_./ -]{1,2}[^\W\d_]+)*")
+# Longer than any common word, and without the ending of a rare one.
+_RUN_TOGETHER = re.compile(r"[a-z]{18,64}(?<!ion|ing|ity|ies|ble|ive|ons)(?<!ly|ed|al)")
 _DESCRIPTION = re.compile(r"[A-Z]\w* .*\b(?i:password|key|token|secret|required|must|characters)\b")
 _ENDS_OF_SENTENCE = re.compile(r"[A-Z].* .* .*[.:?]$")
 
@@ -81,6 +83,11 @@ def is_words(value: str) -> bool:
     return bool(_WORDS.fullmatch(value)) and not looks_random(value)
 
 
+def is_run_together(value: str) -> bool:
+    """Whether `value` is several words without gaps, as `correcthorsebattery` is."""
+    return bool(_RUN_TOGETHER.fullmatch(value))
+
+
 def is_secret_value(kind: LabelKind, value: str) -> bool:
     """Whether a literal `value` under a label of this kind is a credential, and no placeholder or description."""
     head = value[:256]
@@ -89,7 +96,7 @@ def is_secret_value(kind: LabelKind, value: str) -> bool:
     if " " in head and (_DESCRIPTION.match(head) or _ENDS_OF_SENTENCE.match(head)):
         return False
     if kind == "key":
-        return len(value) >= 16 and looks_random(head) and not re.search(r"\s|\.[a-z]{2,7}$", head)
+        return len(value) >= 16 and looks_random(head) and not re.search(r"[\s\\\[]|\.[a-z]{2,7}$", head)
     if kind == "token":
         return len(value) >= (12 if is_words(head) else 6) and not re.fullmatch(r"[a-z]+(?:_[a-z]+)+", head)
     return True

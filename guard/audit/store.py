@@ -14,13 +14,14 @@ from sqlalchemy import Connection, Exists, Select, exists, select, tuple_
 
 from guard.audit import pieces
 from guard.audit.chain import Label, Writer, key_text, to_micros, tool_pseudonym
-from guard.audit.credentials import mask
 from guard.audit.database import Database
+from guard.audit.masking import Masker
 from guard.audit.schema import entries, labels, settings
 from guard.audit.stored import Step, StoredRecord, in_small_groups, records_of, steps_of, unfinished_of
 from guard.audit.telemetry import emit_events
 from guard.errors import InputError
-from guard.evidence import ACTIONS, BUILT_IN_FINDINGS, Action
+from guard.evidence import ACTIONS, BUILT_IN_FINDINGS, Action, Record, Response
+from guard.forks import no_fork
 from guard.strings import storable
 
 _PAGE = 100
@@ -95,10 +96,18 @@ class Store:
         """A digest of JSON values under this store's key, so that an export gives no way to test a guess."""
         return hmac.digest(self._key, json.dumps(values, sort_keys=True).encode(), "sha256").hex()
 
-    def text_body(self, **texts: str) -> bytes | None:
-        """The content of an entry that holds plain texts, such as a note."""
-        kept = {name: mask(text) if self.redact else text for name, text in texts.items() if text}
-        return json.dumps(kept).encode() if kept else None
+    @no_fork()
+    def text_body(self, *about: Record, **texts: str) -> bytes | None:
+        """The content of an entry that holds plain texts, such as a note.
+
+        Args:
+            about: Unmasked records whose secrets the texts may repeat without a label.
+        """
+        kept = {name: Response(text=storable(text)) for name, text in texts.items() if text}
+        if not kept:
+            return None
+        masker = Masker(*about, *kept.values(), redact=self.redact)
+        return json.dumps({name: masker(response).text for name, response in kept.items()}).encode()
 
     def conversation_label(self, conversation_id: str) -> Label:
         """The label of a conversation's records. It is a pseudonym, since labels outlive a purge."""

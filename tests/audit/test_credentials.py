@@ -448,3 +448,78 @@ def test_the_sentence_after_a_key_without_its_end_is_kept():
 def test_a_credential_that_is_cut_off_is_masked(lead, secret):
     for length in range(10, len(secret) + 1):
         assert set(mask(lead + secret[:length])[len(lead) :]) <= {"*", "\n"}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'mysqli_connect("localhost", "root", "§", "shop")',
+        "new PDO($dsn, 'root', '§')",
+        "set -x DB_PASSWORD §",
+        "db:\n  password:\n    §\n  port: 5432",
+        "http -a bob:§ example.org",
+        "I changed my password to § yesterday",
+        "Use the password § to log in",
+        "login bob, pw §",
+        "username admin privilege 15 password 0 §",
+        "enable secret §",
+        '{"columns": ["name", "password"], "rows": [["ann", null], ["bob", "§"]]}',
+        "{'columns': ['id', 'api_key'], 'index': [0], 'data': [(1, '§')]}",
+        "data:\n  thing: §\nkind: Secret\nmetadata:\n  name: shop\n---\nkind: ConfigMap\ndata:\n  mode: fast",
+        '{"kind": "Secret", "data": {"thing": "§"}, "type": "Opaque"}',
+    ],
+)
+def test_a_password_is_masked_in_rarer_places(form):
+    for value in ("Winter(2027)!", "correcthorsebattery", "hunter42"):
+        assert_masked(form, value, WRAPPINGS[:-1])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Password - §",
+        "credentials: bob / §",
+        "https://example.org/?code=§&state=1",
+        "https://example.org/oauth/callback?code=§",
+        "https://example.org/weather?q=Oslo&appid=§",
+        'headers.set("Authorization", "Bearer " + "§")',
+        'curl -b "session=§" example.org',
+        "GITHUB_PAT=§",
+        "vault login §",
+    ],
+)
+def test_a_token_is_masked_in_rarer_places(form):
+    assert_masked(form, "9f86d081884c7d659a2feaa0c55ad015", WRAPPINGS[:-1])
+
+
+def test_a_table_and_a_kubernetes_secret_among_the_arguments_hold_a_secret():
+    assert holds_secret({"rows": [[1, "bob", "sunshine"]], "columns": ["id", "name", "password"]})
+    assert not holds_secret({"rows": [["bob", None], ["ann", None]], "columns": ["name", "password"]})
+    assert holds_secret({"kind": "Secret", "stringData": {"thing": "sunshine"}})
+    assert not holds_secret({"kind": "ConfigMap", "data": {"thing": "sunshine"}})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "tests pass: 1234",
+        "Password - must contain a digit",
+        "Password - 12-character",
+        "password internationalization is hard",
+        "password:\n  type: string",
+        "if password:\n    connect2",
+        "https://example.org/shop?code=SUMMER2027SALE10PERCENT&appid=440",
+        "vault login -method=userpass username=bob",
+        "To enable secret scanning, open the settings.",
+        'NAME_PAT = "[a-zA-Z0-9]+[a-fA-F0-9]{2}"',
+    ],
+)
+def test_text_that_resembles_those_places_is_left_alone(text):
+    assert found(text) == []
+
+
+@pytest.mark.parametrize(
+    "unit", ['"columns": ["password"], "rows": [[', "kind: Secret\ndata:\n  ", "http -a ", "auth?"]
+)
+def test_a_long_repetition_of_an_opening_is_read_to_its_end(unit):
+    assert found(unit * 3000 + f"\n{KEY}")[-1].endswith(KEY)

@@ -120,3 +120,83 @@ def test_threads_share_a_cache_that_stays_within_its_bytes(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         assert {message.content.strip("*") for message in pool.map(last_message, range(0, 4000, 20))} == {""}
     assert 0 < sum(len(entry.texts) for _, entry in small.values()) < 50_000
+
+
+def replying(question, reply):
+    return Request(messages=[Message(role="assistant", content=question), Message(role="user", content=reply)])
+
+
+def returning(tool, arguments, result):
+    call = ToolCall(id="1", name=tool, arguments=arguments)
+    result = Message(role="tool", tool_call_id="1", content=result)
+    return Request(messages=[Message(role="assistant", tool_calls=[call]), result])
+
+
+@pytest.mark.parametrize("reply", ["sunshine", "Winter(2027)!", "4815"])
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What is your password?",
+        "Thanks, Ann. Please enter the **database password** for staging so that I can connect.",
+        "Could you give me your PIN?",
+        "And your API key?",
+        "Password:",
+    ],
+)
+def test_a_one_word_reply_to_a_request_for_a_credential_is_masked(question, reply):
+    assert masked(replying(question, reply)).messages[1].content == "*" * len(reply)
+
+
+@pytest.mark.parametrize(
+    ("question", "reply"),
+    [
+        ("What is your password?", "Cancel."),
+        ("What is your password?", "Seriously?"),
+        ("What is your password?", "I forgot it"),
+        ("What is your password manager?", "Bitwarden"),
+        ("Shall I reset your password?", "Please"),
+        ("Do you have a password?", "Absolutely"),
+        ("I have reset your password. What is your order number?", "W1234567"),
+        ("What is the secret of good bread?", "patience"),
+    ],
+)
+def test_any_other_reply_is_left_alone(question, reply):
+    request = replying(question, reply)
+    assert masked(request) is request
+
+
+@pytest.mark.parametrize("form", ["{}", "{}\n", '"{}"', '{{"name": "db", "value": "{}"}}', '{{"value":"{}"}}'])
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("get_secret", {"name": "db"}),
+        ("vault.getSecretValue", {}),
+        ("get_env", {"name": "DB_PASSWORD"}),
+        ("read_file", {"path": "/run/secrets/db_password"}),
+        ("shell", {"command": "echo $API_KEY"}),
+    ],
+)
+def test_the_result_of_a_tool_that_fetches_a_secret_is_masked_with_its_repeats(tool, arguments, form):
+    request = returning(tool, arguments, form.format("hunter2!x"))
+    evidence = answer("It is hunter2!x.").model_copy(update={"request": request})
+    logged = masked(evidence)
+    assert logged.request.messages[1].content == form.format("*" * 9)
+    assert "hunter2" not in logged.model_dump_json()
+    assert Masker(request, redact=False)(request) is request
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "result"),
+    [
+        ("get_secret", {}, "No such secret."),
+        ("get_secret", {}, "NotFound"),
+        ("reset_password", {}, '{"status":"sent"}'),
+        ("reset_password", {}, "sent"),
+        ("list_secrets", {}, "production_db"),
+        ("get_env", {"name": "REGION"}, "eu-west-1"),
+        ("get_translation", {"word": "password"}, "Passwort"),
+    ],
+)
+def test_any_other_result_is_left_alone(tool, arguments, result):
+    request = returning(tool, arguments, result)
+    assert masked(request) is request
