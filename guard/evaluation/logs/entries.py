@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from guard.chat.response_items import item_messages
 from guard.data.rows import data_files
 from guard.errors import InputError
 from guard.evaluation.logs.files import LOG_SUFFIXES, Skip, json_values
 from guard.evaluation.logs.repeats import DistinctTurns
-from guard.evaluation.logs.response_items import ResponseHistories, UnknownHistory, item_messages, stored_conversation
+from guard.evaluation.logs.response_histories import ResponseHistories, UnknownHistory, stored_conversation
 from guard.evaluation.logs.spans import otlp_spans, span_transcripts
 from guard.evaluation.logs.transcript import Fields, Transcript, expecting, finish_of, first_of, time_of, unpacked
 

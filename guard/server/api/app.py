@@ -1,7 +1,6 @@
 """The routes, and who may use them. None of them decides a review."""
 
 import asyncio
-import hmac
 import time
 from collections.abc import AsyncIterator, Sequence
 from urllib.parse import urlsplit
@@ -22,7 +21,7 @@ from guard.server.api.exchange import Exchange, disconnected, unless_over
 from guard.server.api.metrics import Metrics
 from guard.server.api.refusals import AsciiJson, Refusal
 from guard.server.api.responses_body import ResponsesBody
-from guard.server.listening import is_loopback
+from guard.server.listening import KEY_ADVICE, bears_key, is_loopback
 
 
 def create_app(
@@ -147,9 +146,8 @@ def _unknown_route(request: Request, status: int, routes: APIRouter) -> Refusal:
 
 
 def _require_key(request: Request, keys: Sequence[str]) -> None:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not any(hmac.compare_digest(given.strip().encode(), key.encode()) for key in keys):
-        raise Refusal(401, "invalid_api_key", "Send this server's API key as: Authorization: Bearer KEY")
+    if not bears_key(request.headers.get("authorization", ""), keys):
+        raise Refusal(401, "invalid_api_key", KEY_ADVICE)
 
 
 def _require_local(request: Request) -> None:

@@ -53,10 +53,11 @@ class ClientBody(BaseModel):
 
 
 class StreamOptions(ClientBody):
-    """The `stream_options` of a request."""
+    """The `stream_options` of a request. The others are about how a provider pads and counts its own chunks."""
+
+    model_config = ConfigDict(extra="ignore")
 
     include_usage: bool | None = None
-    include_obfuscation: Literal[False] | None = None
 
 
 class ChatBody(ClientBody):

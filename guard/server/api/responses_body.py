@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from guard.chat.response_items import add_item, item_type
 from guard.server.api.bodies import ChatBody, ClientBody, Count, validated
 from guard.server.api.refusals import Refusal
 from guard.server.api.replies import Json
@@ -80,8 +81,9 @@ class ResponsesBody(BaseModel):
         messages = [{"role": "system", "content": self.instructions}] if self.instructions else []
         items = [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
         for index, item in enumerate(items):
+            _require_supported(item)
             try:
-                _add_item(messages, item)
+                add_item(messages, item)
             except KeyError as error:
                 raise Refusal(400, "invalid_value", f"input[{index}] has no {error}.", "input") from None
             except (TypeError, AttributeError):
@@ -89,61 +91,18 @@ class ResponsesBody(BaseModel):
         return messages
 
 
-def _add_item(messages: list[Json], item: Json) -> None:
-    """Add an input item. The reasoning, text and calls of one answer are items apart, and become one message."""
-    kind = item.get("type") or "message"
-    marks = {"untrusted": item["untrusted"]} if "untrusted" in item else {}
-    if kind == "function_call_output":
-        messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": _content(item["output"])})
-    elif kind == "function_call":
-        function = {"name": item["name"], "arguments": item["arguments"]}
-        call = {"id": item["call_id"], "type": "function", "function": function}
-        _answer(messages).setdefault("tool_calls", []).append(call)
-    elif kind == "reasoning":
-        thoughts = [part["text"] for part in item.get("content") or item.get("summary") or ()]
-        if thoughts:
-            answer = _answer(messages)
-            answer["reasoning_content"] = "\n\n".join(filter(None, [answer.get("reasoning_content"), *thoughts]))
-    elif kind != "message":
+def _require_supported(item: Json) -> None:
+    kind = item_type(item)
+    if kind not in ("message", "reasoning", "function_call", "function_call_output"):
         advice = _NO_HISTORY if kind == "item_reference" else "Only function tools can be guarded."
         raise _unsupported("input", f"An input item of type {kind!r:.50} is not supported. {advice}")
-    elif item["role"] == "assistant" and not (messages and messages[-1]["content"]):
-        _answer(messages).update(marks, content=_content(item["content"]))
-    else:
-        messages.append({"role": item["role"], "content": _content(item["content"]), **marks})
-
-
-def _answer(messages: list[Json]) -> Json:
-    """The assistant's message at the end, which is added if there is none."""
-    if not messages or messages[-1]["role"] != "assistant":
-        messages.append({"role": "assistant", "content": ""})
-    return messages[-1]
-
-
-def _content(given: Any) -> str | list[Json]:
-    if isinstance(given, str):
-        return given
-    parts = [_part(part) for part in given]
-    # Every endpoint takes a string, and not every one a list.
-    is_plain = all(part.keys() == {"type", "text"} for part in parts)
-    return "".join(part["text"] for part in parts) if is_plain else parts
-
-
-def _part(part: Json) -> Json:
-    kind = part["type"]
-    if kind in ("input_text", "output_text", "text", "refusal"):
-        marks = {"untrusted": part["untrusted"]} if "untrusted" in part else {}
-        return {"type": "text", "text": part["refusal" if kind == "refusal" else "text"], **marks}
-    if kind == "input_image":
-        detail = {"detail": part["detail"]} if part.get("detail") else {}
-        return {"type": "image_url", "image_url": {"url": part["image_url"], **detail}}
-    if kind == "input_file":
-        return {"type": "file", "file": {name: value for name, value in part.items() if name != "type"}}
-    return part
 
 
 def _tool(tool: Any, parameter: str) -> Json:
     kind = tool.get("type") if isinstance(tool, dict) else None
+    if kind is None and isinstance(tool, dict) and "inputSchema" in tool:
+        # An MCP definition, which chat completions take as it is.
+        return tool
     if kind != "function":
         reason = "Only function tools are, since the policy must see each call before it runs."
         raise _unsupported(parameter, f"A tool of type {kind!r:.50} is not supported. {reason}")

@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
-from guard.errors import InputError
-from guard.server.listening import address, is_loopback, listen
+from guard.server.listening import address, listen, require_safe_keys
 
 if TYPE_CHECKING:
     from guard.runtime.scheduler import Scheduler
     from guard.server.api.metrics import Metrics
 
-MIN_KEY_LENGTH = 16
 POLICY_POLL_SECONDS = 1.0
 
 
@@ -25,10 +23,7 @@ class ApiServer:
     """Takes its port when it is made, before any wait for a model, and answers in `run`."""
 
     def __init__(self, host: str = "127.0.0.1", port: int = 8000, keys: Sequence[str] = ()) -> None:
-        if not keys and not is_loopback(host):
-            raise InputError(f"{host!r} is not a loopback address, so it needs an API key. Set GUARD_API_KEY.")
-        if not all(len(key) >= MIN_KEY_LENGTH and key.isascii() for key in keys):
-            raise InputError(f"An API key needs {MIN_KEY_LENGTH} ASCII characters or more. Try: openssl rand -hex 24")
+        require_safe_keys(host, keys)
         self._keys = keys
         self._socket = listen(host, port)
         self.url = f"{address(host, self._socket)}/v1"

@@ -1,6 +1,5 @@
 """Serving clients over streamable HTTP."""
 
-import hmac
 import logging
 import secrets
 from collections.abc import Sequence
@@ -30,9 +29,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from guard.errors import InputError
-from guard.server.api.serving import MIN_KEY_LENGTH
-from guard.server.listening import address, is_loopback, listen
+from guard.server.listening import KEY_ADVICE, address, bears_key, listen, require_safe_keys
 from guard.server.mcp.passthrough import ClientRequest
 from guard.server.mcp.sessions import GuardedConnection, connect, run_session
 from guard.server.mcp.tools import ServerGuard
@@ -51,10 +48,7 @@ class McpHttpServer:
     """
 
     def __init__(self, server: UpstreamServer, guard: ServerGuard, host: str, port: int, keys: Sequence[str]) -> None:
-        if not keys and not is_loopback(host):
-            raise InputError(f"{host!r} is not a loopback address, so it needs an API key. Set GUARD_API_KEY.")
-        if not all(len(key) >= MIN_KEY_LENGTH and key.isascii() for key in keys):
-            raise InputError(f"An API key needs {MIN_KEY_LENGTH} ASCII characters or more. Try: openssl rand -hex 24")
+        require_safe_keys(host, keys)
         self._server = server
         self._guard = guard
         self._keys = keys
@@ -95,11 +89,9 @@ class McpHttpServer:
             return _error(404, f"The MCP endpoint is at {PATH}.")
         if not self._keys:
             return await self._local_only.validate_request(request)
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        is_known = any(hmac.compare_digest(given.strip().encode(), key.encode()) for key in self._keys)
-        if scheme.lower() == "bearer" and is_known:
+        if bears_key(request.headers.get("authorization", ""), self._keys):
             return None
-        return _error(401, "Send this server's API key as: Authorization: Bearer KEY")
+        return _error(401, KEY_ADVICE)
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Request(scope).headers
