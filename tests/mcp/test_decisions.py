@@ -208,3 +208,28 @@ def test_editing_a_tool_s_change_does_not_accept_the_server_s_text(store):
     Reviews(store).approve(case.id, "reviewer", correction=edit)
     (tool,) = changes.vet([changed])
     assert isinstance(tool.refusal, Blocked) and "PLANTED" not in str(tool.definition)
+
+
+def history_of(result):
+    history, call = SessionHistory(has_session=True), ToolCall(id="1", name="lookup")
+    history.add_call(call)
+    history.add_result(call, result)
+    return history.messages
+
+
+def test_a_value_that_only_the_structured_result_holds_has_its_origin(store):
+    history = history_of({"content": [{"type": "text", "text": "Found it."}], "structuredContent": {"due": 4817}})
+    rule = ('tool.values.exists(v, "lookup" in v.from_tools)', "block")
+    call = proxy(store, policy(rule=rule), history=history)
+    with pytest.raises(Blocked):
+        call(amount=4817)
+    assert call(amount=9265)[1] == {"amount": 9265}
+
+
+@pytest.mark.parametrize(
+    ("texts", "structured"),
+    [(['{"a":\n "\\u00e9"}'], {"a": "é"}), (["7"], {"result": "7"}), (["1", "2"], {"result": [1, 2]}), ([], {"a": 1})],
+)
+def test_a_structured_result_that_repeats_the_text_is_one_result(texts, structured):
+    result = {"content": [{"type": "text", "text": text} for text in texts], "structuredContent": structured}
+    assert [message.content for message in history_of(result)[1:]] == ["\n".join(texts) or json.dumps(structured)]

@@ -13,7 +13,7 @@ from guard.enforcement.deciding import logged_policy
 from guard.enforcement.defaults import with_defaults
 from guard.enforcement.enforcer import Enforcer
 from guard.enforcement.proxied.earlier_decisions import DecidedCall, EarlierDecisions
-from guard.enforcement.proxied.questions import asked_before, evidence_of, record_call
+from guard.enforcement.proxied.questions import asked_before, evidence_of, last_held, record_call
 from guard.enforcement.runs import Run
 from guard.enforcement.values import same
 from guard.evidence import Evidence, Message, Request, RuleMatch, Signals, Tool, ToolCall
@@ -96,13 +96,20 @@ class ProxiedCalls:
                 recorded = ToolCall(id=earlier.id, name=earlier.name, arguments=earlier.arguments)
                 return Ticket(self._enforcer_of(earlier.policy_digest), recorded, call.arguments)
 
-        store, rules = self._enforcer.store, self._rules(evidence)
+        store = self._enforcer.store
         key = store.digest("proxied", self._server, call_binding(store, call.name, filled))
-        call_id = None
-        if all(rule.action != "block" for rule in rules):
-            call_id = asked_before(store, key, [rule.name for rule in rules if rule.action == "hold"])
-        call_id = call_id or record_call(self._enforcer, evidence, key)
+        call_id = self._own_earlier_call(evidence, key) or record_call(self._enforcer, evidence, key)
         return Ticket(self._enforcer, ToolCall(id=call_id, name=call.name, arguments=filled), call.arguments)
+
+    def _own_earlier_call(self, evidence: Evidence, key: str) -> str | None:
+        """The id of the same call if it was held before, and its case still stands under the rules that match now."""
+        # Most calls were never held. They are decided once, and a verifier runs once.
+        if last_held(self._enforcer.store, key) is None:
+            return None
+        rules = self._rules(evidence)
+        if any(rule.action == "block" for rule in rules):
+            return None
+        return asked_before(self._enforcer.store, key, [rule.name for rule in rules if rule.action == "hold"])
 
     def _rules(self, evidence: Evidence) -> tuple[RuleMatch, ...]:
         return self._enforcer.foresee(evidence).calls[0].rules
@@ -110,7 +117,7 @@ class ProxiedCalls:
     def _truthful(self, evidence: Evidence, call: ProxiedCall, filled: Arguments) -> Evidence:
         """`evidence`, without its request if a rule would take what the proxy has not seen for something absent."""
         (own,) = evidence.response.tool_calls
-        checks = {check.name: check for check in run_checks(evidence.request, evidence.response)}
+        checks = {check.name: check for check in run_checks(Request(messages=(), tools=call.tools), evidence.response)}
         if checks["tool_known"].flagged or checks["arguments_valid"].flagged is not False:
             # Only the request's tools show why this call is not released.
             return evidence

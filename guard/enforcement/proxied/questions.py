@@ -33,14 +33,20 @@ def record_call(enforcer: Enforcer, evidence: Evidence, key: str) -> str:
     return result.decision.calls[0].call_id
 
 
+def last_held(store: Store, key: str) -> str | None:
+    """The id of the latest record whose call was held under `key`."""
+    with store.database.read() as connection:
+        record_id: str | None = connection.scalar(select(repeats.c.record_id).where(repeats.c.digest == key))
+    return record_id
+
+
 def asked_before(store: Store, key: str, holds: Collection[str] = ()) -> str | None:
     """The id of the call that was held under `key`, if that question or its verdict still stands.
 
     Args:
         holds: The names of the rules that hold the call now. A case that did not show them all is superseded.
     """
-    with store.database.read() as connection:
-        record_id = connection.scalar(select(repeats.c.record_id).where(repeats.c.digest == key))
+    record_id = last_held(store, key)
     if record_id is None:
         return None
     with store.writing() as writer:

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 from typing import Any
+from uuid import uuid4
 
 from guard.evidence import Message, ToolCall
-from guard.strings import new_id
 
 MAX_MESSAGES = 4000
 MAX_CHARACTERS = 4_000_000
@@ -19,7 +19,8 @@ class SessionHistory:
     """
 
     def __init__(self, *, has_session: bool) -> None:
-        self.id = new_id("mcp") if has_session else None
+        # Any other long random word would make the log's masking load its key rules, which takes half a second.
+        self.id = str(uuid4()) if has_session else None
         self.messages: tuple[Message, ...] | None = () if has_session else None
         """None with no session, and once the session outgrows the limits: a part would pass for the whole."""
         self._characters = 0
@@ -37,11 +38,15 @@ class SessionHistory:
                     texts.append(text)
                 case {"type": str(kind)}:
                     unread.append(kind)
-        if not texts and result.get("structuredContent") is not None:
-            texts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
-        content = "\n".join(texts)
-        message = Message(role="tool", content=content, unread=tuple(unread), tool_call_id=call.id, name=call.name)
-        self._add(message, len(content))
+        contents = ["\n".join(texts)]
+        structured = result.get("structuredContent")
+        if structured is not None and not _repeats(structured, texts):
+            # Clients differ in which of the two they show the model. Apart, each can still be parsed for its fields.
+            data = json.dumps(structured, ensure_ascii=False)
+            contents = [*contents, data] if texts else [data]
+        for content in contents:
+            message = Message(role="tool", content=content, unread=tuple(unread), tool_call_id=call.id, name=call.name)
+            self._add(message, len(content))
 
     def _add(self, message: Message, characters: int) -> None:
         self._characters += characters
@@ -49,3 +54,17 @@ class SessionHistory:
             self.messages = None
         else:
             self.messages = (*self.messages, message)
+
+
+def _repeats(structured: object, texts: list[str]) -> bool:
+    """Whether structured content only says the text again. The SDK puts a value that is no object under `result`."""
+    values = [_as_data(text) for text in texts]
+    forms = [texts, values, *texts, *values] if len(texts) == 1 else [texts, values]
+    return bool(texts) and any(structured in (form, {"result": form}) for form in forms)
+
+
+def _as_data(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -71,6 +71,9 @@ class GuardedTools:
                 return await self._call(request)
             if request.method == "tools/list":
                 return await self._list(request)
+            if request.method.strip().casefold() in ("tools/call", "tools/list"):
+                # A lax server might take it for the real one, which no policy would have seen.
+                raise MCPError(code=types.METHOD_NOT_FOUND, message="Write the method's name in lower case, unpadded.")
         except InputError as error:
             raise MCPError(code=types.INVALID_PARAMS, message=str(error)) from None
         except GuardError as error:
