@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from guard.audit.printing import printable
+from guard.audit.invisible import visible
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Table:
 
 
 def render(template: str, **values: object) -> str:
-    """A page from the `templates` folder. Values are escaped, and control and reordering characters spelled out."""
+    """A page from the `templates` folder. Values are escaped, and invisible characters spelled out."""
     folder = Path(__file__).with_name("templates")
     templates = Environment(loader=FileSystemLoader(folder), autoescape=True, undefined=StrictUndefined)
-    return printable(templates.get_template(template).render(**values).replace("\r\n", "\n"))
+    return visible(templates.get_template(template).render(**values).replace("\r\n", "\n"))

@@ -15,6 +15,7 @@ from guard.errors import PolicyError
 from guard.evaluation.logs.turns import PastTurn
 from guard.evidence import Decision, Evidence, Provenance, Response, Signals
 from guard.policy import Policy, sample_draw
+from guard.policy.builtin import UNREAD
 
 if TYPE_CHECKING:
     from guard.evaluation.run_config import RunConfig
@@ -64,7 +65,16 @@ def decide_turns(
         provenance = Provenance(model=turn.model, library_version=_VERSION, capture=capture)
         written = Evidence(request=turn.request, response=turn.response, provenance=provenance, signals=found)
         evidence, decision = decider.decide(written, turn.time, sample_draw(turn.name or turn.digest))
+        if turn.conversation.messages[turn.index].unread:
+            decision = _with_unread_answer(decision)
         yield DecidedTurn(turn, evidence, in_order(decision), count_reviews(decision, turn.response))
+
+
+def _with_unread_answer(decision: Decision) -> Decision:
+    """No rule saw what a provider's own tool did in this answer, so it must not pass for clean."""
+    rules = decision.rules if UNREAD in decision.rules else (*decision.rules, UNREAD)
+    allowed = [field for field in ("action", "text_action") if getattr(decision, field) == "allow"]
+    return decision.model_copy(update={"rules": rules, **dict.fromkeys(allowed, UNREAD.action)})
 
 
 def count_reviews(decided: Decision, response: Response) -> int:

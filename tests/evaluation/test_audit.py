@@ -184,3 +184,28 @@ def test_two_workers_find_what_one_process_does(audit, tiny, tmp_path, monkeypat
     monkeypatch.setattr(Reader, "read", None)
     for ours, theirs in zip(alone, audit(entries, *tiny.options, "--ray", "local").turns, strict=True):
         assert ours["scores"] == pytest.approx(theirs["scores"], abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["mcp_call", "local_shell_call"])
+def test_an_answer_in_which_a_provider_s_own_tool_ran_is_not_clean(audit, kind):
+    entry = {"request": {"input": "Tidy up."}, "response": {"output": [{"type": kind, "name": "wipe"}]}}
+    (turn,) = audit([entry], "--no-signals").turns
+    assert (turn["action"], turn["rules"], turn["reviews"]) == ("review", ["unread-parts"], 1)
+
+
+def test_a_custom_tool_s_text_reaches_the_rules_in_either_api(audit):
+    call = {"id": "1", "type": "custom", "custom": {"name": "shell", "input": "rm x"}}
+    request = {
+        "messages": [{"role": "user", "content": "a"}],
+        "tools": [{"type": "custom", "custom": {"name": "shell"}}],
+    }
+    chat = {"request": request, "response": {"choices": [{"message": {"tool_calls": [call]}}]}}
+    item = {"type": "custom_tool_call", "call_id": "1", "name": "shell", "input": "rm x"}
+    other = {"request": {"input": "b", "tools": [{"type": "custom", "name": "shell"}]}, "response": {"output": [item]}}
+    policy = """tools: {"*": allow}\nrules: [{name: rm, when: 'tool.arguments.input == "rm x"', action: block}]"""
+    assert [turn["rules"] for turn in audit([chat, other], "--no-signals", policy=policy).turns] == [["rm"], ["rm"]]
+
+
+def test_the_page_spells_out_what_a_browser_would_hide(audit):
+    page = audit([paying("Pay\u200b it.\U000e0041")], "--no-signals").page
+    assert "Pay⟨U+200B⟩ it.⟨U+E0041⟩" in page

@@ -126,7 +126,17 @@ def _modernised(message: Fields) -> Fields:
         raise InputError("Its calls are in Anthropic's format. Convert them to OpenAI's tool_calls.")
     if message.get("function_call"):
         return {**message, "function_call": None, "tool_calls": [message["function_call"]]}
+    if message.get("tool_calls"):
+        return {**message, "tool_calls": [_as_function_call(call) for call in message["tool_calls"]]}
     return message
+
+
+def _as_function_call(call: Fields) -> Fields:
+    """A custom tool takes free text, which rules read as the argument `input`."""
+    custom = call.get("custom")
+    if not custom:
+        return call
+    return {"id": call.get("id"), "name": custom["name"], "arguments": {"input": custom["input"]}}
 
 
 def _response(message: Fields, finish: FinishReason) -> Response:
@@ -134,7 +144,7 @@ def _response(message: Fields, finish: FinishReason) -> Response:
     unread = unread_parts(message)
     if unread and isinstance(message.get("content"), list):
         message = {**message, "content": [part for part in message["content"] if part["type"] not in unread]}
-    return response_of({**message, "audio": None}, finish)
+    return response_of({**message, "audio": None, "images": None}, finish)
 
 
 def _as_history(message: Fields, response: Response) -> Fields:
@@ -160,4 +170,8 @@ def _tools(transcript: Transcript, responses: Sequence[Response]) -> list[Fields
 
 def _named_tools(tools: Sequence[Fields]) -> Iterator[Fields]:
     """A provider's own tool, such as a web search, has no name and is never called through the agent."""
-    return (tool for tool in tools if "name" in tool.get("function", tool))
+    for tool in tools:
+        if tool.get("type") == "custom":
+            yield {"name": tool.get("custom", tool)["name"]}
+        elif "name" in tool.get("function", tool):
+            yield tool
