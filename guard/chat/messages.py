@@ -73,7 +73,7 @@ def unread_parts(message: Mapping[str, Any]) -> tuple[str, ...]:
     content = message.get("content")
     types = [_text(part["type"]) for part in content] if isinstance(content, list | tuple) else []
     unread = [kind for kind in types if kind not in _TEXT_KEYS and kind not in _REASONING_KEYS]
-    return (*unread, "audio") if message.get("audio") else tuple(unread)
+    return (*unread, *(key for key in ("audio", "images") if message.get(key)))
 
 
 def call_fields(call: Any) -> tuple[Any, Any, Any]:

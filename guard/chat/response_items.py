@@ -38,8 +38,8 @@ def add_item(messages: list[ChatMessage], item: Item) -> None:
     if kind == "message" and item["role"] != "assistant":
         messages.append({"role": item["role"], "content": _content(item["content"]), **_marks(item)})
     elif kind.endswith("_call_output"):
-        content = _output(item["output"])
-        messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": content, **_marks(item)})
+        call_id = item["call_id"] if kind == "function_call_output" else item.get("call_id")
+        messages.append({"role": "tool", "tool_call_id": call_id, "content": _output(item["output"]), **_marks(item)})
     else:
         if not messages or messages[-1]["role"] != "assistant":
             messages.append({"role": "assistant", "content": ""})

@@ -13,12 +13,13 @@ from guard.evidence import Message
 
 _OUR_CALL_ID = re.compile(r"call_[0-9a-f]{11}([0-9a-f]{9})")
 _SET_HERE = ("model", "messages", "n", "stream", "stream_options", "functions", "function_call")
+_MESSAGE_KEYS = ("role", "content", "tool_calls", "tool_call_id", "name", "reasoning", "images")
 
 
 def request_body(query: Query, model: str, *, stream: bool) -> dict[str, Any]:
     """The JSON for `/chat/completions`, with the query's own options as they are."""
-    for name in _SET_HERE:
-        if name in query.options:
+    for name in query.options:
+        if name.casefold() in _SET_HERE:
             raise InputError(f"The guard sets {name} itself, or does not support it. Leave it out.")
     body = {**plain_json(query.options, "The options"), "model": model}
     body["messages"] = [_forwarded(*pair) for pair in zip(query.messages, query.request.messages, strict=True)]
@@ -41,6 +42,9 @@ def request_body(query: Query, model: str, *, stream: bool) -> dict[str, Any]:
 def _forwarded(given: Any, parsed: Message) -> dict[str, Any]:
     """A message without the guard's own marks, and with calls in the form that every engine takes."""
     message: dict[str, Any] = plain_json(given.model_dump(exclude_none=True) if hasattr(given, "model_dump") else given)
+    for key in message:
+        if key not in _MESSAGE_KEYS and key.casefold() in _MESSAGE_KEYS:
+            raise InputError(f"Some engines read a message's {key!r} as {key.casefold()!r}. Write it in lower case.")
     if parsed.role == "tool" and not parsed.tool_call_id:
         # What a code agent observed answers no call, and endpoints refuse such a tool message.
         message = {"role": "user", "content": message.get("content")}

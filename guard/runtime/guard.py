@@ -145,8 +145,9 @@ class Guard:
         """Answer a string or OpenAI-style messages.
 
         Args:
-            options: `tools`, `tool_choice`, `metadata`, `conversation_id`, `max_new_tokens`, `stop`, `enable_thinking`
-                and `chat_template_kwargs`. Any other goes to `model.generate`, or to the endpoint.
+            options: `tools`, `tool_choice`, `metadata`, `conversation_id`, `max_new_tokens`, `stop`,
+                `response_format`, `parallel_tool_calls`, `enable_thinking`, `reasoning_effort` and
+                `chat_template_kwargs`. Any other goes to `model.generate`, or to the endpoint.
         """
         return self._answer([self.prepare(messages, **options)])[0]
 

@@ -78,7 +78,8 @@ def to_query(
     template_options = dict(chat_template_kwargs or {})
     if enable_thinking is not None:
         template_options["enable_thinking"] = enable_thinking
-    require_guardable([*options, *template_options])
+    require_guardable(options)
+    require_guardable(template_options)
     must_call = _must_call(tool_choice, [tool.name for tool in request.tools])
     return Query(
         request,
@@ -95,11 +96,14 @@ def to_query(
     )
 
 
-def require_guardable(options: Collection[str]) -> None:
+def require_guardable(options: Mapping[str, Any]) -> None:
     """Raise `InputError` for an option with which an engine would get text or a call past the policy."""
+    # Some proxies merge `extra_body` into the request, and an engine written in Go ignores the case of a key.
+    nested = options.get("extra_body")
+    given = {str(name).casefold() for name in (*options, *(nested if isinstance(nested, Mapping) else ()))}
     for reason, names in _UNGUARDABLE.items():
         for name in names:
-            if name in options:
+            if name in given:
                 raise InputError(f"{name} {reason}. Leave it out.")
 
 

@@ -79,3 +79,45 @@ def test_the_callers_trace_goes_on_to_the_endpoint(gateway, monkeypatch):
 def test_the_server_imports_no_torch():
     code = "import sys, guard.server.api.app, guard.server.api.serving; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"Messages": []},
+        {"TOOLS": []},
+        {"Model": "another"},
+        {"extra_body": {"web_search_options": {}}},
+        {"messages": [{"role": "user", "content": "What rules read.", "Content": "What the engine reads."}]},
+    ],
+)
+def test_another_spelling_gets_nothing_past_the_policy(gateway, endpoint, options):
+    before = len(endpoint[1])
+    with pytest.raises(openai.BadRequestError):
+        gateway.chat("hello", extra_body=options)
+    assert len(endpoint[1]) == before
+
+
+def test_images_beside_the_content_are_unread_too(gateway):
+    completion = gateway.chat([{"role": "user", "content": "What?", "images": ["AAAA"]}])
+    assert [rule["name"] for rule in completion.guard["decision"]["rules"]] == ["unread-parts"]
+
+
+def test_an_engine_s_own_stream_option_is_accepted(gateway):
+    chunks = gateway.chat("hello", stream=True, stream_options={"continuous_usage_stats": True})
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "A cat."
+
+
+def test_responses_takes_mcp_tools_and_keeps_a_result_next_to_its_call(gateway, endpoint):
+    items = [
+        {"role": "user", "content": "Look."},
+        {"type": "function_call", "call_id": "a", "name": "look", "arguments": "{}"},
+        {"role": "assistant", "content": "One."},
+        {"role": "assistant", "content": [{"type": "output_text", "text": "Two."}]},
+        {"type": "function_call_output", "call_id": "a", "output": "Seen.", "untrusted": True},
+    ]
+    response = gateway.client.responses.create(input=items, tools=[{"name": "look", "inputSchema": {"type": "object"}}])
+    sent = endpoint[1][-1]
+    assert [message["content"] for message in sent["messages"]] == ["Look.", "One.\n\nTwo.", "Seen."]
+    assert sent["tools"][0]["function"]["parameters"] == {"type": "object"}
+    assert gateway.guard.store.record(response.id).evidence.request.messages[2].untrusted == ((0, 5),)

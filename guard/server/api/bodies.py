@@ -53,11 +53,12 @@ class ClientBody(BaseModel):
 
 
 class StreamOptions(ClientBody):
-    """The `stream_options` of a request. The others are about how a provider pads and counts its own chunks."""
+    """The `stream_options` of a request. An endpoint's own have no effect, since its chunks are not passed on."""
 
-    model_config = ConfigDict(extra="ignore")
+    model_config = ConfigDict(extra="allow")
 
     include_usage: bool | None = None
+    include_obfuscation: Literal[False] | None = None
 
 
 class ChatBody(ClientBody):
@@ -133,6 +134,8 @@ class ChatBody(ClientBody):
         for name in self.model_extra or ():
             if name not in _HINTS:
                 raise unsupported(name)
+        for name in self.stream_options.model_extra or ():
+            raise unsupported(f"stream_options.{name}")
         sampling = {name: value for name, value in options.items() if name not in (*_HINTS, *_TRANSLATED)}
         if self.top_k == -1:
             sampling["top_k"] = 0
