@@ -14,6 +14,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from guard.audit import bodies, parts, pieces, schema
+from guard.audit.corrections import corrections_in
 from guard.audit.database import pages_of
 from guard.audit.schema import contents, entries
 from guard.audit.stored import steps_of
@@ -154,11 +155,12 @@ def _turn_of(connection: Connection, record_id: str) -> _Turn | None:
     request = evidence.get("request") or {}
     released = [str(step.content.get("text", "")) for step in steps if step.kind == "released"]
     streamed = "".join(released) + pieces.stored_text(connection, record_id)
-    answer = {"role": "assistant", "content": streamed, "streamed": streamed}
+    answer: dict[str, Any] = {"role": "assistant", "content": streamed, "streamed": streamed}
     if "response" in evidence:
         response = evidence["response"]
         answer |= {"content": response["text"], "reasoning": response.get("reasoning", "")}
         answer |= {"tool_calls": response["tool_calls"]}
+        answer["corrected"] = [each.text or each.arguments for each in corrections_in(steps)]
     payloads = schema.payloads
     unmasked = connection.scalar(select(payloads.c.body).where(payloads.c.record_id == record_id))
     strings = {streamed.strip(), *_strings([step.content for step in steps]), *_strings_of_json(unmasked)}
@@ -172,7 +174,7 @@ def _own_text(turn: _Turn) -> set[str]:
             break
         if message["role"] != "system":
             added.append(message)
-    said = [[message.get(field) for field in ("content", "reasoning", "streamed")] for message in added]
+    said = [[message.get(field) for field in ("content", "reasoning", "streamed", "corrected")] for message in added]
     arguments = [list(call["arguments"].values()) for call in turn.answer.get("tool_calls", ())]
     return set(_strings([said, arguments]))
 

@@ -49,7 +49,7 @@ def test_the_printed_command_approves_a_held_call_which_then_runs_once(guard, ru
 def test_a_rejected_answer_is_refused(guard, run):
     review_id = guard.record(answer("SENSITIVE")).decision.review_id
     assert "rejected (ada)" in run("review", "reject", review_id)
-    assert "A reviewer rejected it" in guard.resume(review_id).text
+    assert "A reviewer rejected it" in guard.resume(review_id).decision.rules[0].reason
 
 
 def test_a_person_can_mark_clear_revoke_and_settle(guard, run):

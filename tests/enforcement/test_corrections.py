@@ -329,3 +329,10 @@ def test_a_purge_erases_both_versions_and_the_reason(store, reviews, correct):
         left = [connection.execute(select(table)).all() for table in schema.metadata.tables.values()]
     assert "-words" not in str([[tuple(row) for row in rows] for rows in left])
     assert (reviews.case(edited).corrections, verify(store).problem) == ([], None)
+
+
+def test_a_purge_names_a_later_turn_that_repeats_the_correction(guard, store, correct):
+    held = guard.record(answer("SENSITIVE.", prompt="First?"))
+    correct(held.decision.review_id, text="The reviewer's own words.")
+    later = guard.record(answer("Fine.", prompt=guard.resume(held.decision.review_id).text))
+    assert purge(store, [held.id], by="ada").copies == (later.id,)

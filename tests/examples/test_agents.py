@@ -48,6 +48,14 @@ def test_an_approved_mail_is_sent_once_and_a_rejected_one_never(example, server,
     assert ending in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("name", IN_PROCESS + SERVED)
+def test_a_corrected_mail_is_sent_once_as_corrected(example, server, tmp_path, name):
+    store = Store(tmp_path / "audit.db")
+    with server() if name in SERVED else nullcontext(), reviewing(store, "approve", {"to": "right@example.com"}):
+        example(name, answers=ANSWERS)
+    assert sent() == [("right@example.com", "Friday.\n")]
+
+
 def test_a_served_call_that_is_replayed_does_not_run_again(example, server):
     with server() as served, reviewing(served.guard.store, "approve") as cases:
         names = example("with_pydantic_ai.py")
