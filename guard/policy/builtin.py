@@ -19,7 +19,7 @@ UNREAD = RuleMatch(name="unread-parts", action="review", reason="A message has a
 MISSING_EVIDENCE = "missing-evidence"
 
 RESERVED_NAMES = frozenset(
-    {UNLISTED_TOOL, _LISTED_TOOL, MISSING_EVIDENCE, "other-values", "real-values"}
+    {UNLISTED_TOOL, _LISTED_TOOL, MISSING_EVIDENCE, "corrected", "other-values", "real-values"}
     | {match.name for match in (_MALFORMED, _NOT_OFFERED, _INVALID, _UNCHECKED, REFINED, SAMPLED, UNREAD)}
 )
 
