@@ -105,3 +105,32 @@ def test_when_the_system_refuses_a_write_every_call_that_ran_has_its_claim_on_di
         claimed = [step.facts["item"] for record in store.records() for step in record.steps if step.kind == "claimed"]
         assert claimed == done.stdout.split() != []
         assert verify(store).problem is None
+
+
+FILL_WITH_A_STREAM = """
+import resource, sys
+from guard.audit.store import Store
+from guard.audit.streams import StreamLog
+from guard.errors import StoreError
+from tests.audit.records import answer
+log = StreamLog(Store(sys.argv[1]), answer().request)
+resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+try:
+    while True:
+        log.append("some words " * 20)
+        print("some words " * 20, end="")
+except StoreError as error:
+    sys.exit(str(error))
+"""
+
+
+def test_when_the_system_refuses_a_write_a_stream_has_released_just_what_is_on_disk(tmp_path):
+    with Store(tmp_path / "audit.db"):
+        pass
+    command = [sys.executable, "-B", "-c", FILL_WITH_A_STREAM, tmp_path / "audit.db"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "Free some space" in done.stderr
+    with Store(tmp_path / "audit.db") as store:
+        (start,) = store.unfinished().values()
+        assert start.content["released"] == done.stdout != ""
+        assert verify(store).problem is None
