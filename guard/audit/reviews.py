@@ -1,6 +1,7 @@
 """The review queue, and the steps that people take in it. Each step is an entry in the chain."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from sqlalchemy import func, select
@@ -10,14 +11,13 @@ from guard.audit.case_index import CaseFilter, CaseIndex, label_values, position
 from guard.audit.cases import Case, CaseSummary, Claim, read_cases, read_claims, read_summaries
 from guard.audit.chain import TEXT, CaseRow, CaseState, Label, Writer, key_text
 from guard.audit.correcting import append_correction
-from guard.audit.corrections import Correction
+from guard.audit.corrections import Correction, corrected_evidence
 from guard.audit.credentials import mask
 from guard.audit.recording import flags_of
 from guard.audit.schema import cases, items
 from guard.audit.store import Store
 from guard.errors import ReviewError
 from guard.evidence import Passage, Response, RuleMatch
-from guard.strings import storable
 
 __all__ = ["Case", "CaseFilter", "Claim", "Outcome", "Reviews", "UnseenHolds", "reviewer_name"]
 
@@ -136,7 +136,7 @@ class Reviews:
             if correction and approval.correctable_item(review_id).id != correction.item_id:
                 raise ReviewError(f"This correction was made for another case than {review_id}.")
             facts, labels = _give_verdict(writer, approval, review_id, "approved", reviewer, marks or {})
-            body = self._store.text_body(note=note)
+            body = self._note_body(approval, note, correction=correction)
             if correction:
                 append_correction(self._store, writer, approval, correction, facts, body, labels)
             else:
@@ -161,7 +161,7 @@ class Reviews:
             approval = ApprovalState.of_case(writer.connection, review_id)
             facts, labels = _give_verdict(writer, approval, review_id, "rejected", reviewer, marks or {})
             approval.refuse(approval.items[approval.cases[review_id].item_id])
-            body = self._store.text_body(note=note, reason=storable(reason.strip()))
+            body = self._note_body(approval, note, reason=reason.strip())
             approval.commit(writer, "rejected", facts, body, labels)
         return self.case(review_id)
 
@@ -183,7 +183,7 @@ class Reviews:
                         continue
                     approval.put(case, state="dismissed", reviewer=name, decided_at=writer.now)
                     facts = {"case": review_id, "reviewer": name}
-                    approval.commit(writer, "dismissed", facts, self._store.text_body(note=note))
+                    approval.commit(writer, "dismissed", facts, self._note_body(approval, note))
                     dismissed.append(review_id)
         return dismissed
 
@@ -197,7 +197,7 @@ class Reviews:
             # Reading the content refuses a purged record, to which no text may be added.
             _ = approval.content
             facts = {"item" if of_call else "case": case_or_call_id, "reviewer": reviewer_name(reviewer)}
-            approval.commit(writer, "noted", facts, self._store.text_body(note=note))
+            approval.commit(writer, "noted", facts, self._note_body(approval, note))
 
     def revoke(self, review_id: str, reviewer: str, *, note: str = "") -> Case:
         """Take back an approval that has not been used."""
@@ -212,7 +212,7 @@ class Reviews:
             facts = {"case": review_id, "reviewer": reviewer_name(reviewer)}
             approval.put(case, state="revoked", reviewer=facts["reviewer"], decided_at=writer.now)
             approval.refuse(item)
-            approval.commit(writer, "revoked", facts, self._store.text_body(note=note))
+            approval.commit(writer, "revoked", facts, self._note_body(approval, note))
         return self.case(review_id)
 
     def clear(self, review_id: str, reviewer: str, passage: Passage | None = None, *, note: str = "") -> list[Passage]:
@@ -234,7 +234,7 @@ class Reviews:
             for one in chosen:
                 facts = {"case": review_id, "reviewer": reviewer_name(reviewer), **one.model_dump()}
                 label = ("cleared", approval.content.passages[one.message_index])
-                approval.commit(writer, "cleared", facts, self._store.text_body(note=note), [label])
+                approval.commit(writer, "cleared", facts, self._note_body(approval, note), [label])
         return chosen
 
     def unknown(self, limit: int = 50, offset: int = 0) -> list[Claim]:
@@ -262,7 +262,21 @@ class Reviews:
             else:
                 approval.put(item, state=outcome)
             facts = {"item": item.id, "outcome": outcome, "reviewer": reviewer_name(reviewer)}
-            approval.commit(writer, "settled", facts, self._store.text_body(note=note))
+            approval.commit(writer, "settled", facts, self._note_body(approval, note))
+
+    def _note_body(
+        self, approval: ApprovalState, note: str, *, reason: str = "", correction: Correction | None = None
+    ) -> bytes | None:
+        """What a reviewer wrote, masked also where it repeats a secret of the record or of its correction."""
+        if not note and not reason:
+            return None
+        versions = []
+        # A purged record has no secrets left.
+        with suppress(ReviewError):
+            versions.append(approval.original() or approval.content.evidence)
+        if correction:
+            versions.append(corrected_evidence(versions[0], [correction]))
+        return self._store.text_body(*versions, note=note, reason=reason)
 
 
 def _give_verdict(

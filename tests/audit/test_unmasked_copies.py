@@ -5,6 +5,7 @@ import random
 import pytest
 
 from guard.audit import approval_state
+from guard.enforcement.corrections import check_correction
 from tests.audit.records import answer, on_disk, raw_bytes
 
 PASSWORD = "Zq8v" + "Lm2Xr7Tk"
@@ -67,3 +68,24 @@ def test_copies_that_were_moved_between_pages_leave_nothing_behind(guard, store,
         reviews.reject(held[password], "ann")
         is_left = password.encode() in raw_bytes(store)
         assert not is_left
+
+
+@pytest.mark.parametrize("step", ["approve", "reject", "reason", "add_note", "revoke", "settle", "correct"])
+def test_what_a_reviewer_writes_is_masked_where_it_repeats_a_secret(guard, store, reviews, step):
+    note = f"I tried {PASSWORD} myself"
+    case = hold(guard, "Other7Secret" if step == "correct" else PASSWORD)
+    if step in ("revoke", "settle"):
+        reviews.approve(case, "ann")
+    if step == "reason":
+        reviews.reject(case, "ann", reason=note)
+    elif step == "settle":
+        with guard.running(guard.resume(case).tool_calls[0]):
+            reviews.settle(case, "ann", "retry", note=note)
+    elif step == "correct":
+        correction = check_correction(store, case, arguments={"password": PASSWORD})
+        reviews.approve(case, "ann", note=note, correction=correction)
+    else:
+        getattr(reviews, step)(case, "ann", note=note)
+    (record,) = store.records()
+    assert "I tried ************ myself" in record.model_dump_json()
+    assert PASSWORD not in record.model_dump_json()
