@@ -107,6 +107,8 @@ def on_disk(store):
     with store.database.read() as connection:
         texts = [decompressed(body) for body in connection.scalars(select(schema.parts.c.body))]
         texts += filter(None, connection.scalars(select(bodies.JSON)))
+        # PostgreSQL compresses a long row by itself.
+        texts += connection.scalars(select(schema.payloads.c.body))
     return b"".join(texts) + raw_bytes(store)
 
 
