@@ -1,15 +1,17 @@
 """A rule's `when`: compiled once, then evaluated on the values of each answer or call."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from cel_expr_python import cel
 
 from guard.policy.equality import MISMATCH
-from guard.policy.interpreter import ENVIRONMENT, MAX_LOOP_STEPS, EvaluationError, compile_expression, evaluate
-from guard.policy.rewriting import rewrite
+from guard.policy.interpreter import ENVIRONMENT, EvaluationError, TooManySteps, compile_expression, evaluate
+from guard.policy.long_loops import evaluate_in_slices
+from guard.policy.rewriting import Rewriter
 from guard.policy.shapes import Kind, Shape
-from guard.policy.syntax import ConditionError, parse
+from guard.policy.syntax import ConditionError, Node, parse
 from guard.policy.tool_names import ToolMention
 from guard.policy.typecheck import TypeChecker
 
@@ -38,6 +40,8 @@ class Condition:
     """A compiled CEL expression, and what it reads."""
 
     expression: cel.Expression
+    tree: Node
+    shapes: Mapping[Node, Shape]
     roots: frozenset[str]
     """The names that it starts from, such as `tool` and `signals`."""
     fields: frozenset[str]
@@ -58,7 +62,9 @@ class Condition:
     def value(self, variables: Variables) -> Any:
         """The expression's value. Raises `CannotEvaluate` if it has none."""
         try:
-            return evaluate(self.expression, variables.activation(self.roots))
+            return self._evaluate(variables.activation(self.roots))
+        except TooManySteps:
+            raise CannotEvaluate("its loops take too many steps") from None
         except EvaluationError as error:
             raise CannotEvaluate(self._cause(str(error), variables.values)) from None
 
@@ -72,12 +78,16 @@ class Condition:
             raise CannotEvaluate("its result is not true or false")
         return result
 
+    def _evaluate(self, activation: cel.Activation) -> Any:
+        try:
+            return evaluate(self.expression, activation)
+        except TooManySteps:
+            return evaluate_in_slices(self.tree, self.shapes, activation)
+
     def _cause(self, message: str, values: dict[str, Any]) -> str:
         """The interpreter's message in words of our own, since it can quote text that is to be withheld."""
         if message.startswith(f"UNKNOWN: {MISMATCH}"):
             return message.partition(MISMATCH)[2]
-        if message.startswith("INTERNAL: Iteration budget"):
-            return f"its loops reach the limit of {MAX_LOOP_STEPS:,} steps"
         for path in self.paths:
             if f'"{path[-1]}"' in message and not _has_value(values, path):
                 return f"{'.'.join(path)} has no value"
@@ -99,7 +109,9 @@ def compile_condition(source: str, roots: dict[str, Shape], kinds: tuple[Kind, .
         fix = f"Write {tree.text}.flagged." if "flagged" in shape.fields else "Compare it with something."
         raise ConditionError(f"the condition is a {shape.kind}, not true or false. {fix}")
     return Condition(
-        expression=compile_expression(rewrite(tree, checker.shapes)),
+        expression=compile_expression(Rewriter(checker.shapes).source(tree)),
+        tree=tree,
+        shapes=checker.shapes,
         roots=frozenset(path[0] for path in checker.paths),
         fields=frozenset(checker.fields),
         paths=tuple(checker.paths),

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from cel_expr_python import cel
+from cel_expr_python.ext.ext_lists import ExtLists
 from google.protobuf.wrappers_pb2 import StringValue
 
 from guard.forks import no_fork
@@ -14,7 +15,7 @@ from guard.policy.syntax import ConditionError, Node
 from guard.strings import storable
 
 MAX_LOOP_STEPS = 10_000
-"""The interpreter's own limit for one evaluation of one condition."""
+"""The interpreter's own limit for one evaluation. `long_loops.py` takes nested loops further."""
 
 ROOTS = ("request", "response", "checks", "signals", "refinement", "tool")
 
@@ -25,6 +26,10 @@ _TIME_ZONE = r"[+-]?([01]?\d|2[0-3]):[0-5]\d|[A-Z][\w+-]*(/[\w+-]+)*"
 
 class EvaluationError(Exception):
     """An expression has no value. The message is the interpreter's, and can quote text that is to be withheld."""
+
+
+class TooManySteps(EvaluationError):
+    """An expression's loops were stopped before they had ended."""
 
 
 def _decimal(number: float) -> str:
@@ -47,6 +52,7 @@ def _function(name: str, parameter: cel.Type, result: cel.Type, body: Callable[.
 
 ENVIRONMENT = cel.NewEnv(
     variables=dict.fromkeys(ROOTS, cel.Type.DYN),
+    extensions=[ExtLists()],
     functions=[
         _function("_equals", cel.Type.LIST, cel.Type.BOOL, equality.equals),
         _function("_is_in_data", cel.Type.LIST, cel.Type.BOOL, equality.is_in_data),
@@ -79,10 +85,14 @@ def evaluate(expression: cel.Expression, activation: cel.Activation | None = Non
         with no_fork():
             result = expression.eval(activation)
     except RuntimeError as error:
-        raise EvaluationError(str(error)) from None
+        raise _failure(str(error)) from None
     if result.type() == cel.Type.ERROR:
-        raise EvaluationError(result.value())
+        raise _failure(result.value())
     return result.plain_value()
+
+
+def _failure(message: str) -> EvaluationError:
+    return TooManySteps() if message.startswith("INTERNAL: Iteration budget") else EvaluationError(message)
 
 
 def literal_text(node: Node) -> str | None:

@@ -14,18 +14,16 @@ _CHAINED = {"||": "==", "&&": "!="}
 """Chains of comparisons that say the same as `x in [...]` and `!(x in [...])`."""
 
 
-def rewrite(tree: Node, shapes: Mapping[Node, Shape]) -> str:
-    """The source to run for `tree`, given the shape that the type check found for each of its nodes."""
-    return _Rewriter(shapes).source(tree)
+class Rewriter:
+    """Writes the source to run for a tree, given the shape that the type check found for each of its nodes."""
 
-
-class _Rewriter:
     def __init__(self, shapes: Mapping[Node, Shape]) -> None:
         self.shapes = shapes
         self.alternatives: dict[Node, list[str]] = {}
         """For a comparison in a chain, the literals that the chain compares the same value with."""
 
     def source(self, node: Node) -> str:
+        """The source for a node and all under it."""
         if node.kind == "string":
             return node.word
         is_operator = node.kind == "operator"
@@ -37,17 +35,23 @@ class _Rewriter:
         if is_operator and node.word in ("==", "!=", "in") and _could_be_mistyped(shapes):
             return self._comparison(node, sources, shapes)
         if node.kind == "function" and node.word == "string" and shapes[0].kind in ("number", "any"):
-            return _bound(sources[0], "type(value) == double ? _decimal(value) : string(value)")
+            return bound(sources[0], "type(value) == double ? _decimal(value) : string(value)")
         if is_operator and node.word == "!" and node.operands[0].word == "!":
             # The interpreter drops `!!`, and with it the test that the operand is true or false.
             return f"(!({sources[0]}))"
         if node.kind == "function" and node.word == "timestamp":
-            return _bound(sources[0], "timestamp(type(value) == string ? _rfc3339(value) : value)")
+            return bound(sources[0], "timestamp(type(value) == string ? _rfc3339(value) : value)")
         if node.kind == "method" and node.word in GETTERS:
             sources[1:] = [f"_time_zone({zone})" for zone in sources[1:]]
-        if node.kind == "method" and node.word in LOOPS and shapes[0].kind != "list":
-            # CEL leaves the order of keys open, and a decision must come out the same on replay.
-            sources[0] = _bound(sources[0], "type(value) == map ? _sorted_keys(value) : value")
+        if node.kind == "method" and node.word in LOOPS:
+            if shapes[0].kind != "list":
+                # CEL leaves the order of keys open, and a decision must come out the same on replay.
+                sources[0] = bound(sources[0], "type(value) == map ? _sorted_keys(value) : value")
+            return self.loop(node, sources)
+        return _spliced(node, sources)
+
+    def loop(self, node: Node, sources: list[str]) -> str:
+        """The source for a loop, from those of its list, its variable and its body."""
         return _spliced(node, sources)
 
     def _comparison(self, node: Node, sources: list[str], shapes: list[Shape]) -> str:
@@ -90,7 +94,7 @@ def _links(node: Node, operator: str) -> Iterator[Node]:
         yield node
 
 
-def _bound(value: str, expression: str) -> str:
+def bound(value: str, expression: str) -> str:
     """`expression` with the name `value` bound. CEL has no `let`, and a copy for each use would multiply the work."""
     return f"[{value}].map(value, {expression})[0]"
 

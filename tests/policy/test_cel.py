@@ -116,7 +116,34 @@ def test_loops_past_the_limit_hold_and_say_so():
     rules = policy(("tool.arguments.x.exists(n, n < 0)", "block"))
     assert rules.decide(evidence(call(x=list(range(9_990))))).action == "allow"
     decision = rules.decide(evidence(call(x=list(range(10_001)))))
-    assert (decision.action, "10,000 steps" in decision.rules[0].reason) == ("hold", True)
+    assert (decision.action, "too many steps" in decision.rules[0].reason) == ("hold", True)
+    nested = "tool.arguments.x.exists(a, tool.arguments.x.exists(b, a + b < 0))"
+    assert action(nested, x=list(range(3_000))) == "hold"
+
+
+HAS_DOUBLE = "tool.arguments.x.exists(b, b > a * 2)"
+
+
+@pytest.mark.parametrize(
+    ("condition", "first", "expected"),
+    [
+        ("tool.arguments.x.exists(a, tool.arguments.x.exists(b, a + b < 0))", 0, "allow"),
+        (f"tool.arguments.x.exists(a, !{HAS_DOUBLE})", 0, "block"),
+        (f"tool.arguments.x.all(a, {HAS_DOUBLE})", 0, "allow"),
+        (f"tool.arguments.x.all(a, {HAS_DOUBLE} || a >= 200)", 0, "block"),
+        (f"tool.arguments.x.exists_one(a, !{HAS_DOUBLE} && a < 201)", 0, "block"),
+        (f"tool.arguments.x.exists_one(a, !{HAS_DOUBLE})", 0, "allow"),
+        (f"tool.arguments.x.filter(a, !{HAS_DOUBLE})[1] == 201", 0, "block"),
+        (f"tool.arguments.x.filter(a, {HAS_DOUBLE}).exists(c, c > 199) // none", 0, "allow"),
+        # An item of the wrong type holds, unless another one decides.
+        (f"tool.arguments.x.exists(a, !{HAS_DOUBLE} && a < 200)", "0", "hold"),
+        (f"tool.arguments.x.exists(a, {HAS_DOUBLE} && a == 199)", "0", "block"),
+        (f"tool.arguments.x.filter(a, {HAS_DOUBLE}).size() > 999", "0", "hold"),
+        (f"tool.arguments.x.exists(a, !{HAS_DOUBLE}) || tool.arguments.y.exists(c, c > 0)", 0, "block"),
+    ],
+)
+def test_two_nested_loops_over_a_long_list_are_decided(condition, first, expected):
+    assert action(condition, x=[first, *range(1, 400)]) == expected
 
 
 @settings(max_examples=50, deadline=None)
