@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import JsonValue
 from pydantic.fields import FieldInfo
 
-from guard.enforcement.fingerprints import Fingerprinter, attributes_of
+from guard.enforcement.fingerprints import MAX_ATTRIBUTE_CHARACTERS, Fingerprinter, attributes_of, class_data
+from guard.enforcement.parameter_types import with_model_defaults
 from guard.enforcement.values import agrees, as_json, is_data, is_plain_json, is_short_data, same
 from guard.errors import InputError
 
@@ -17,7 +18,6 @@ Arguments = dict[str, JsonValue]
 
 RECEIVER = "self"
 """The argument under which rules and reviewers see the public attributes of a method's object."""
-_MAX_ATTRIBUTE_CHARACTERS = 2000
 _ABSENT: Any = object()
 
 
@@ -54,7 +54,7 @@ class Invocation:
         if attributes:
             implied.setdefault(RECEIVER, attributes)
         self._values = implied | self._given
-        self.arguments = self._as_json(implied) | self.given
+        self.arguments = with_model_defaults(function, self._as_json(implied) | self.given)
         """What rules read: the caller's values, the defaults and the receiver, as JSON."""
         self.by_identity: list[object] = []
         """What must stay alive for `fingerprint` to hold."""
@@ -91,7 +91,7 @@ class Invocation:
     @cached_property
     def logged(self) -> Arguments:
         """`arguments` without the values whose type says that they are secret."""
-        return self._as_json(self._values, hide_secrets=True)
+        return with_model_defaults(self.function, self._as_json(self._values, hide_secrets=True))
 
     @cached_property
     def fingerprint(self) -> tuple[str, str]:
@@ -262,11 +262,13 @@ def _public_attributes(receiver: Any) -> dict[str, Any]:
     if receiver is _ABSENT:
         return {}
     if isinstance(receiver, type):
-        return {"class": receiver.__qualname__}
+        attributes = {"class": receiver.__qualname__} | class_data(receiver)
+    else:
+        attributes = class_data(type(receiver)) | attributes_of(receiver)
     shown = {}
-    for name, value in attributes_of(receiver).items():
+    for name, value in attributes.items():
         # A mapping that is no dictionary may be the environment, or a database.
         is_live = isinstance(value, Mapping) and not isinstance(value, dict)
-        if not name.startswith("_") and not is_live and is_short_data(value, _MAX_ATTRIBUTE_CHARACTERS):
+        if not name.startswith("_") and not is_live and is_short_data(value, MAX_ATTRIBUTE_CHARACTERS):
             shown[name] = value
     return shown

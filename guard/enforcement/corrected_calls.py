@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter
@@ -15,6 +15,7 @@ from guard.audit.schema import cases, repeats
 from guard.enforcement.approvals import Claimed
 from guard.enforcement.arguments import Invocation
 from guard.enforcement.direct_calls import DirectCalls
+from guard.enforcement.parameter_types import parameter_type
 from guard.enforcement.values import is_plain_json, same
 from guard.errors import Blocked
 from guard.evidence import Result, ToolCall
@@ -91,7 +92,7 @@ def corrected_arguments(
             del values[key]
         for key, value in call.arguments.items():
             if key not in asked.logged or not same(value, asked.logged[key]):
-                values[key] = _converted(value, signature.parameters.get(key), values.get(key))
+                values[key] = _argument(function, signature.parameters.get(key), value, values.get(key))
         by_position = _by_position(signature, values)
         signature.bind(*by_position, **values)
     except (TypeError, ValueError, KeyError, PydanticUserError):
@@ -128,18 +129,27 @@ def _by_position(signature: inspect.Signature, values: dict[str, Any]) -> tuple[
     return tuple(taken)
 
 
-def _converted(value: Any, parameter: inspect.Parameter | None, before: Any) -> Any:
-    """A corrected value in the type of the one that it replaces, such as a date or a model."""
-    if before is None and parameter and parameter.default is not parameter.empty:
+def _argument(function: Callable[..., Any], parameter: inspect.Parameter | None, value: Any, before: Any) -> Any:
+    """A corrected value for a parameter. Its annotation gives the type where the old value shows none."""
+    if parameter is None:
+        return _converted(value, before)
+    if before is None and parameter.default is not parameter.empty:
         before = parameter.default
+    is_empty = before is None or (isinstance(before, Collection) and not isinstance(before, str) and len(before) == 0)
+    annotated = parameter_type(function, parameter) if is_empty and value is not None else None
+    return annotated.validate_python(value) if annotated else _converted(value, before)
+
+
+def _converted(value: Any, before: Any) -> Any:
+    """A corrected value in the type of the one that it replaces, such as a date or a model."""
     if value is None or is_plain_json(before):
         return value
     if isinstance(before, list | tuple | set | frozenset) and isinstance(value, list):
         olds = list(before) or [None]
-        elements = [_converted(element, None, olds[min(place, len(olds) - 1)]) for place, element in enumerate(value)]
+        elements = [_converted(element, olds[min(place, len(olds) - 1)]) for place, element in enumerate(value)]
         return TypeAdapter(type(before)).validate_python(elements)
     if isinstance(before, dict) and isinstance(value, dict):
-        return {key: _converted(member, None, before.get(key)) for key, member in value.items()}
+        return {key: _converted(member, before.get(key)) for key, member in value.items()}
     return TypeAdapter(type(before)).validate_python(value)
 
 

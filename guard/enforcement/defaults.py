@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import Field
 
 from guard.enforcement.arguments import Arguments, json_defaults
+from guard.enforcement.parameter_types import with_model_defaults
 from guard.enforcement.schemas import with_schema_defaults
 from guard.evidence import Evidence, Tool, ToolCall
 
@@ -35,6 +36,7 @@ def with_defaults(evidence: Evidence, functions: Mapping[str, Callable[..., Any]
             offered_with = tool.defaults if isinstance(tool, FunctionTool) else {}
             defaults = json_defaults(functions[call.name]) if call.name in functions else offered_with
             arguments = call.arguments | {key: value for key, value in defaults.items() if key not in call.arguments}
+            arguments = with_model_defaults(functions.get(call.name), arguments)
             filled[call.id] = with_schema_defaults(tool.parameters if tool else {}, arguments)
     return with_arguments(evidence, filled)
 

@@ -28,10 +28,12 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from guard.enforcement.values import SECRET_TYPES, as_json, is_data
+from guard.enforcement.values import SECRET_TYPES, as_json, is_data, is_short_data
 
 MAX_STATE_VALUES = 20_000
 """An object that is not an argument and holds more values than this is known by its identity."""
+MAX_ATTRIBUTE_CHARACTERS = 2000
+"""The most JSON of one attribute that rules see, and of a class attribute that an approval binds."""
 
 _PROCESS = secrets.token_hex(16)
 _PRINTED = (str, bytes, bytearray, int, float, complex, Decimal, UUID, PurePath, date, time, timedelta, tzinfo, range)
@@ -80,10 +82,12 @@ class Fingerprinter:
     def of_receiver(self, receiver: Any) -> str:
         """The digest of the object behind a method. One attribute that is too large to read hides no other."""
         kind = type(receiver)
-        if isinstance(receiver, type) or _is_from_library(kind) or not _is_readable(kind):
+        if isinstance(receiver, type):
+            return self.of_state([receiver, class_data(receiver)])
+        if _is_from_library(kind) or not _is_readable(kind):
             return self.of_state(receiver)
         attributes = []
-        for name, item in sorted(attributes_of(receiver).items()):
+        for name, item in sorted((class_data(kind) | attributes_of(receiver)).items()):
             self._path.append(id(receiver))
             attributes.append((name, self.of_state(item)))
         return _digest((_name(kind), attributes))
@@ -186,6 +190,21 @@ def attributes_of(value: Any) -> dict[str, Any]:
                 with suppress(AttributeError):
                     state[name] = slot.__get__(value)
     return state
+
+
+def class_data(kind: type) -> dict[str, Any]:
+    """The short data that a program's own class and its bases hold, such as `environment = "test"`."""
+    attributes: dict[str, Any] = {}
+    for base in reversed(kind.__mro__):
+        if not _is_from_library(base):
+            attributes |= vars(base)
+    return {
+        name: value
+        for name, value in attributes.items()
+        # Python, enums and pydantic keep their own things in every class.
+        if not name.endswith("_") and name != "model_config" and not hasattr(type(value), "__get__")
+        if is_short_data(value, MAX_ATTRIBUTE_CHARACTERS)
+    }
 
 
 def _first_seen(owner: Any, value: Any) -> str:

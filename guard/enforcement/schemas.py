@@ -1,10 +1,11 @@
 """Reading a tool's JSON Schema: whether arguments fit it, and which defaults it gives them."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote
 
 from guard.enforcement.bounds import MAX_NESTING
@@ -14,12 +15,17 @@ from guard.strings import storable
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
+Value = TypeVar("Value")
+
 _ONE_SCHEMA = (
     *("items", "additionalItems", "unevaluatedItems", "contains", "additionalProperties", "unevaluatedProperties"),
     *("propertyNames", "not", "if", "then", "else", "allOf", "anyOf", "oneOf", "prefixItems"),
 )
 _NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
 _MAY_REFUSE_NULL = ("$ref", "const", "allOf", "anyOf", "oneOf", "not")
+# An escape, a set of characters, a count of repeats, or a brace that is none of these.
+_PATTERN_PART = re.compile(r"\\[pPux]\{[\w=]*+\}|\\.|\[(?:\\.|[^\]\\])*+\]?|\{[\d,]++\}|\{", re.DOTALL)
+_SET_PART = re.compile(r"(?P<loose>\\[wdsWDS]-|-(?=\\[wdsWDS]))|\\.", re.DOTALL)
 # Only a pattern with a lookaround or a back-reference backtracks, and each step may read the whole text again.
 _PATTERN_WORK = 2**25
 _MAX_BACKTRACKING = 2**18
@@ -33,7 +39,7 @@ def schema_problem(schema: dict[str, Any], arguments: dict[str, Any]) -> str | N
     Raises:
         ValueError: The schema is broken, refers to something outside itself, or takes too long to apply.
     """
-    schema = _with_nulls(schema)
+    schema = _standardised(schema)
     error = _first_error(schema, arguments)
     if error is None:
         return None
@@ -43,10 +49,10 @@ def schema_problem(schema: dict[str, Any], arguments: dict[str, Any]) -> str | N
     return f"The arguments break the schema at {place}."
 
 
-def with_schema_defaults(schema: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
+def with_schema_defaults(schema: dict[str, Any], arguments: Value) -> Value:
     """A copy of `arguments` with the schema's default for each property that they leave out, at any depth."""
     try:
-        filled: dict[str, Any] = _Filler(_with_nulls(schema)).fill(None, arguments, MAX_NESTING)
+        filled: Value = _Filler(_standardised(schema)).fill(None, arguments, MAX_NESTING)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         # The check of the arguments reports a broken schema.
         return arguments
@@ -153,22 +159,47 @@ def _require_finite(root: dict[str, Any]) -> None:
         applied(schema)
 
 
-def _with_nulls(root: dict[str, Any]) -> dict[str, Any]:
-    """A copy in which OpenAPI's `nullable: true`, which transformers writes for `int | None`, lets null through."""
+def _standardised(root: dict[str, Any]) -> dict[str, Any]:
+    """A copy in which the habits of OpenAPI, older drafts, JavaScript and Python are written as the validator reads."""
     copy: dict[str, Any] = json.loads(json.dumps(root))
     for schema in list(_all_schemas(copy)):
-        if schema.get("nullable") is not True:
-            continue
-        types = schema.get("type", ["null"])
-        types = types if isinstance(types, list) else [types]
-        if "null" not in types:
-            schema["type"] = [*types, "null"]
-        if isinstance(schema.get("enum"), list) and None not in schema["enum"]:
-            schema["enum"].append(None)
-        others = {key: schema.pop(key) for key in _MAY_REFUSE_NULL if key in schema}
-        if others:
-            schema["anyOf"] = [{"type": "null"}, others]
+        if "$schema" not in root:
+            _update_old_keywords(schema)
+        if isinstance(schema.get("pattern"), str):
+            schema["pattern"] = _PATTERN_PART.sub(_strict_part, schema["pattern"])
+        if schema.get("nullable") is True:
+            _allow_null(schema)
     return copy
+
+
+def _update_old_keywords(schema: dict[str, Any]) -> None:
+    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
+            schema[exclusive] = schema.pop(bound)
+    if isinstance(schema.get("items"), list) and "prefixItems" not in schema:
+        schema["prefixItems"] = schema["items"]
+        schema["items"] = schema.pop("additionalItems", {})
+
+
+def _strict_part(match: re.Match[str]) -> str:
+    """Escape a brace or a hyphen that can only stand for itself, and give Python's `\\Z` its other name."""
+    part = match[0]
+    if part.startswith("["):
+        return _SET_PART.sub(lambda inner: inner[0].replace("-", r"\-") if inner["loose"] else inner[0], part)
+    return {"{": r"\{", r"\Z": r"\z"}.get(part, part)
+
+
+def _allow_null(schema: dict[str, Any]) -> None:
+    """For OpenAPI's `nullable: true`, which transformers writes for `int | None`."""
+    types = schema.get("type", ["null"])
+    types = types if isinstance(types, list) else [types]
+    if "null" not in types:
+        schema["type"] = [*types, "null"]
+    if isinstance(schema.get("enum"), list) and None not in schema["enum"]:
+        schema["enum"].append(None)
+    others = {key: schema.pop(key) for key in _MAY_REFUSE_NULL if key in schema}
+    if others:
+        schema["anyOf"] = [{"type": "null"}, others]
 
 
 def _all_schemas(schema: Any) -> Iterator[dict[str, Any]]:

@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from enum import Enum
 from typing import Any
 
@@ -136,11 +137,20 @@ def _scalar(value: Any) -> Any:
         return int.__int__(value)
     if isinstance(value, float) and math.isfinite(value):
         return float.__float__(value)
+    if isinstance(value, Decimal):
+        return _decimal(Decimal(value))
     if isinstance(value, bytes | bytearray):
         return bytes(value).decode(errors="backslashreplace")
     if isinstance(value, float) or hasattr(value, "__next__"):
         raise ValueError("JSON has no such number, and reading an iterator would use it up")
     return to_jsonable_python(value)
+
+
+def _decimal(value: Decimal) -> int | float | str:
+    """A number, so that rules and limits can compare an amount. Text if a float would lose some of its digits."""
+    if not value.is_finite() or Decimal(repr(float(value))) != value:
+        return str(value)
+    return float(value) if "." in str(value) or value != int(value) else int(value)
 
 
 def _unwrapped(value: Any) -> Any:

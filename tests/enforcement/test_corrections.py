@@ -336,3 +336,12 @@ def test_a_purge_names_a_later_turn_that_repeats_the_correction(guard, store, co
     correct(held.decision.review_id, text="The reviewer's own words.")
     later = guard.record(answer("Fine.", prompt=guard.resume(held.decision.review_id).text))
     assert purge(store, [held.id], by="ada").copies == (later.id,)
+
+
+def test_a_corrected_value_that_was_none_or_empty_gets_its_annotated_type(store, reviews, correct):
+    @plain_guard(store, "hold").tool
+    def ship(parcels: "list[Parcel]", day: date | None = None, extra: "Undefined" = None):  # noqa: F821
+        return parcels, day, extra
+
+    correct(case_of(ship, []), arguments={"parcels": [{"kilos": 1}], "day": "2027-02-03", "extra": 1})
+    assert ship([]) == ([Parcel(kilos=1)], date(2027, 2, 3), 1)

@@ -175,3 +175,46 @@ def test_the_defaults_are_those_that_pydantic_fills_in_and_can_be_taken_out_agai
     positions = list(added_positions(written, filled))
     assert without_defaults(filled, positions) == written
     assert with_recorded_defaults(written, filled, positions) == filled
+
+
+@validate_call
+def purge_all(path: str, options: "list[Options]"):
+    return options[0].force
+
+
+def test_a_default_of_a_model_that_validate_call_makes_is_decided(store):
+    guard = plain_guard(store, rules=[("forced", "tool.arguments.options.exists(o, has(o.force) && o.force)", "block")])
+    arguments = {"path": "a", "options": [{"depth": 1}]}
+    with pytest.raises(Blocked):
+        guard.execute(model_call(guard, "purge_all", arguments).tool_calls[0], purge_all)
+    guarded = guard.tool(purge_all)
+    assert model_call(guard, "purge_all", arguments).decision.action == "block"
+    with pytest.raises(Blocked):
+        guarded(**arguments)
+    assert guarded("a", [{"depth": 1, "force": False}]) is False
+
+
+def test_an_approved_call_through_validate_call_runs_with_one_approval(store, reviews):
+    guard = plain_guard(store, HOLD_ALL)
+    guarded = guard.tool(purge_all)
+    result = model_call(guard, "purge_all", {"path": "a", "options": [{"depth": 1}]})
+    reviews.approve(result.decision.review_id, "ada")
+    assert guard.execute(result.decision.calls[0].call_id)["content"] == "true"
+    reviews.approve(case_of(guarded, "b", [{"depth": 1}]), "ada")
+    assert guarded("b", [{"depth": 1}]) is True
+
+
+def test_an_amount_that_a_framework_makes_a_decimal_is_still_a_number_to_rules(store):
+    guard = plain_guard(store, rules=[("large", "tool.arguments.amount > 100", "block")])
+
+    @guard.tool
+    def refund(amount):
+        return amount
+
+    with guard.running(model_call(guard, "refund", {"amount": 19.99}).tool_calls[0]):
+        assert refund(Decimal("19.99")) == Decimal("19.99")
+    assert refund(Decimal("100.00")) == 100
+    with pytest.raises(Blocked):
+        refund(Decimal("100.01"))
+    # A float would read this as 100.
+    case_of(refund, Decimal("100.00000000000000000001"))

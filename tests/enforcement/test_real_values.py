@@ -322,3 +322,30 @@ def test_rules_see_a_receiver_as_it_is_when_the_body_starts(store):
     table.name = "production"
     with pytest.raises(Blocked, match="stop"):
         next(rows)
+
+
+@pytest.mark.parametrize("attribute", ["environment", "_region"])
+@pytest.mark.parametrize("on_the_class", [True, False])
+def test_an_approval_binds_the_attributes_of_a_receivers_class(store, reviews, attribute, on_the_class):
+    guard = plain_guard(store, HOLD_ALL)
+
+    class Base:
+        environment = _region = "test"
+
+    class Database(Base):
+        @guard.tool
+        def drop(self):
+            return "dropped"
+
+        @classmethod
+        @guard.tool
+        def drop_all(cls):
+            return "dropped"
+
+    drop = Database.drop_all if on_the_class else Database().drop
+    case = reviews.approve(case_of(drop), "ada")
+    assert reviews.unmasked(case.id).tool_calls[0].arguments["self"]["environment"] == "test"
+    setattr(Base, attribute, "production")
+    case_of(drop)
+    setattr(Base, attribute, "test")
+    assert drop() == "dropped"
