@@ -77,6 +77,11 @@ _IDENTITY_NAME = re.compile(rf"\b(?:{_ANY_SCHEME}|{'|'.join(row.names for row in
 _NATIONAL_INSURANCE = re.compile(r"(?<![\w-])[A-CEGHJ-PR-TW-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b")
 _NATIONAL_INSURANCE_NAME = re.compile(r"\b(?:national insurance|nino|ni)\b")
 
+# Models set numbers with typographic spaces and hyphens. One character stands for one, so spans stay true.
+_PLAIN_FORMS = str.maketrans(
+    "\u00a0\u2007\u2009\u202f\u3000\u2010\u2011\u2012\u2013\uff0d" + "".join(map(chr, range(0xFF10, 0xFF1A))),
+    "     -----0123456789",
+)
 _DIGITS = re.compile(r"\d(?:[ .-]?\d){2}")
 _START = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])"
 _END = r"(?![A-Za-z0-9_]|[.-][0-9])"
@@ -85,7 +90,7 @@ _IDENTITY = re.compile(
 )
 _CARD = re.compile(
     rf"""{_START}(?:\d{{12,19}}
-    | \d{{4}}(?P<gap>[ .\u00a0-])(?:\d{{6}}(?P=gap)\d{{4,5}} | \d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{1,4}}
+    | \d{{4}}(?P<gap>[ .-])(?:\d{{6}}(?P=gap)\d{{4,5}} | \d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{1,4}}
     (?P<extra>(?P=gap)\d{{3}})?)){_END}""",
     re.VERBOSE,
 )
@@ -121,6 +126,7 @@ def find_personal_data(text: str, kinds: Iterable[PersonalKind] = PERSONAL_KINDS
     unknown = wanted - set(PERSONAL_KINDS)
     if unknown:
         raise ValueError(f"{min(unknown)!r} is no kind of personal data. Use {', '.join(PERSONAL_KINDS)}.")
+    text = text if text.isascii() else text.translate(_PLAIN_FORMS)
     if not _DIGITS.search(text):
         wanted &= {"email"}
     found = [PersonalData(kind, span) for kind in PERSONAL_KINDS if kind in wanted for span in _FINDERS[kind](text)]

@@ -243,6 +243,13 @@ def test_a_call_that_an_engine_left_in_the_text_is_found_without_a_tokenizer(nam
     assert not unparsed_calls(f"<think>{written}</think>I will pay.", [pay])
 
 
+def test_a_bare_python_list_of_calls_in_the_text_is_found():
+    pay, balance = to_request("x", TOOLS).tools
+    assert unparsed_calls('[pay(to="Bo")]', [pay])
+    assert not unparsed_calls('[pay(to="Bo")]', [balance])
+    assert not unparsed_calls("[pay(ment) is due](https://example.com)", [pay])
+
+
 def test_spelled_control_tokens_are_found():
     tokens = [
         "<|im_start|>",

@@ -1,5 +1,6 @@
 """Checks on text that another engine rendered or parsed. They need no tokenizer."""
 
+import re
 from collections.abc import Sequence
 
 from guard.enforcement.answer_syntax.answers import AnswerSyntax
@@ -7,6 +8,8 @@ from guard.enforcement.answer_syntax.formats import CONTROL_TOKEN
 from guard.evidence import Span, Tool
 
 _ALSO_MARKUP = ("<s>", "<system>", "<user>", "<assistant>")
+_PYTHON_LIST = re.compile(r"\s*\[\s*([\w.-]+)\(\s*(?:\)|\w+\s*=)")
+"""How Llama 3.2 and 4 begin their calls, with no mark before them."""
 
 
 def unparsed_calls(text: str, tools: Sequence[Tool]) -> list[Span]:
@@ -14,6 +17,9 @@ def unparsed_calls(text: str, tools: Sequence[Tool]) -> list[Span]:
 
     Such a call is one that the engine failed to parse. One inside a block of reasoning does not count.
     """
+    bare = _PYTHON_LIST.match(text)
+    if bare and any(tool.name == bare[1] for tool in tools):
+        return [(0, len(text))]
     parts = AnswerSyntax(call_formats=(), tools=tuple(tools)).parse(text)
     return [call.span for call in parts.calls if call.span]
 

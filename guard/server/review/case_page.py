@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from guard.audit.conversations import call_reports
+from guard.audit.invisible import visible
 from guard.audit.reviews import Case, Outcome, Reviews, UnseenHolds
 from guard.audit.store import Store
 from guard.audit.value_sources import sources_of, why_untraced
@@ -24,7 +25,7 @@ from guard.server.review.forms import (
     reason_of,
 )
 from guard.server.review.list_address import CurrentList, ListAddress
-from guard.server.review.marking import add_source_marks, signal_marks, visible
+from guard.server.review.marking import add_source_marks, signal_marks
 from guard.server.review.rendering import render, without_garbage_collection
 from guard.server.review.transcript import history_of
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from guard.audit.cases import Case
 from guard.audit.corrections import Correction
+from guard.audit.invisible import escaped_in_json, visible
 from guard.audit.store import Store
 from guard.enforcement.corrections import check_correction, parse_json
 from guard.evidence import Response
-from guard.server.review.marking import escaped_in_json, visible
 
 MAX_EDIT_CHARACTERS = 40_000
 

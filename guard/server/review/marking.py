@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from guard.audit.invisible import escaped_in_json as escaped_in_json
-from guard.audit.invisible import visible as visible
 from guard.audit.value_sources import ValueSource
 from guard.audit.wording import excerpt
 from guard.evidence import Evidence, Hallucination, Highlight, Response, Signals, Span

@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from guard.audit.invisible import visible
 from guard.audit.wording import duration, settle_commands
 from guard.server.review import editing, marking, phrases
 
@@ -21,7 +22,7 @@ def _shown(value: Any) -> Any:
     """Applied to every expression before it is escaped, so that no template can forget it."""
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
-    return value if value.isascii() and value.isprintable() else marking.visible(value)
+    return value if value.isascii() and value.isprintable() else visible(value)
 
 
 _templates = Environment(
