@@ -196,7 +196,7 @@ class Approvals:
         holds = {rule for rule in rules if rule.action == "hold"}
         is_covered = holds <= set(state.rules_shown(item)) and _OTHER_VALUES not in holds
         action = strictest([rule.action for rule in rules])
-        body = self._store.text_body(note=note)
+        body = self._store.text_body(state.original() or state.content.evidence, note=note)
         if action == "block" or (action == "hold" and not is_covered):
             self._rechecks.tighten(state.unclaim(call_id), rules, digest, body)
             return self._view.refusal(state.items[call_id])

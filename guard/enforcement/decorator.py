@@ -57,6 +57,11 @@ def guarded(
             # Only a decorator has run. The claim is taken again if the body ever starts.
             run.give_back()
             return _followed(value, run, invocation)
+        if wraps_a_later_body and has_not_started(getattr(value, "gen", None)):
+            # The same for `contextlib`'s context managers, which keep their generator under this name.
+            run.give_back()
+            value.gen = _followed(value.gen, run, invocation)
+            return value
         return _followed(value, run, None)
 
     async def acall(*args: Any, **kwargs: Any) -> Any:

@@ -16,7 +16,7 @@ PROMPT, ANSWER = [10, 20, 30, 40, 50], [60, 70, 80]
 class Everything:
     layers = (0, 2)
 
-    def positions(self, slot, states):
+    def positions(self, layer, states):
         return states.to(torch.float32, copy=True)
 
     def steps(self, steps):
@@ -33,7 +33,7 @@ def assert_reads_the_model_s_own_states(model):
         theirs = model(torch.tensor([PROMPT + ANSWER[:-1]]), output_hidden_states=True)
     hidden, close = torch.cat(theirs.hidden_states), {"rtol": 1e-3, "atol": 2e-3}
     torch.testing.assert_close(trace.steps["residuals"][:, :-1], hidden[:-1, -3:].transpose(0, 1), **close)
-    torch.testing.assert_close(trace.positions, hidden[[1, 3]].transpose(0, 1), **close)
+    torch.testing.assert_close(trace.positions, hidden[[1, 3]].transpose(0, 1).flatten(1), **close)
     torch.testing.assert_close(anatomy.readout(trace.steps["residuals"][:, -1]), theirs.logits[0, -3:], **close)
 
 

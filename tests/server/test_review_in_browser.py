@@ -84,8 +84,8 @@ def page(browser):
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
         yield page
-    # The tests end sessions, and stop the server while the page is open.
-    assert [problem for problem in problems if not re.search("status of 40[19]|ERR_CONNECTION_", problem)] == []
+    # The tests end sessions, and stop the server while the page is open, which a proxy reports as 502.
+    assert [problem for problem in problems if not re.search("status of (40[19]|502)|ERR_CONNECTION_", problem)] == []
 
 
 def test_a_reviewer_empties_the_queue_by_keyboard(site, page):
