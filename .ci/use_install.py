@@ -64,6 +64,7 @@ def core():
         ("web", "serve --model tiny --port 0"),
         ("postgres", f"log list --store postgresql:///guard?host={Path.cwd()}"),
         ("eval", "eval hub.yaml --model tiny"),
+        ("mcp", "mcp -- true"),
         ("ray", "calibrate tiny --data train.jsonl --ray local"),
     ]:
         require_install_command(extra, GUARD, *line.split())

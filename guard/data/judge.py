@@ -30,7 +30,6 @@ class Judge:
     timeout: float = 60.0
 
     def __post_init__(self) -> None:
-        require_extra("eval", "httpx")
 
     def __call__(self, example: Example, text: str) -> bool:
         """Whether the answer is wrong. A reply that is no verdict is an error, never a label."""

@@ -2,4 +2,4 @@
 
 from guard.errors import require_extra
 
-require_extra("web", "fastapi", "uvicorn", "prometheus_client", "httpx")
+require_extra("web", "fastapi", "uvicorn", "prometheus_client")
