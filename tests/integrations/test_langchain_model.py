@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import pytest
 from langchain_core.caches import InMemoryCache
@@ -59,9 +60,13 @@ def test_the_model_alone_gives_a_notice_in_place_of_what_is_withheld(tmp_path, a
 
 
 def test_text_streams_in_pieces_and_ends_at_a_stop_string(tmp_path):
-    pieces = [
-        chunk.text for chunk in ChatGuard(scripted_guard(tmp_path, "one two. three")).stream("Count.", stop=["."])
-    ]
+    def slowly(ids, scores):
+        """A piece has all that was written while the last one was being logged."""
+        time.sleep(0.1)
+        return scores
+
+    model = ChatGuard(scripted_guard(tmp_path, "one two. three"), logits_processor=[slowly])
+    pieces = [chunk.text for chunk in model.stream("Count.", stop=["."])]
     assert "".join(pieces) == "one two"
     assert len(pieces) > 3
 

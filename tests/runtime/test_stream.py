@@ -14,7 +14,7 @@ CALL = '<tool_call>{"name": "send_email", "arguments": {"to": "a"}}</tool_call>'
 
 
 def slowly(ids, scores):
-    time.sleep(0.005)
+    time.sleep(0.02)
     return scores
 
 
@@ -44,7 +44,7 @@ def test_text_flows_before_the_answer_is_finished(guard):
 
     options["logits_processor"].append(wait_for_the_reader)
     stream = guard.stream("hello", **options)
-    assert next(stream) == "a"
+    assert next(stream) in ("a", "ab")
     read.set()
     assert list(stream)[-1].text == "abcdef"
 

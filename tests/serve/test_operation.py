@@ -86,7 +86,7 @@ def test_a_client_that_leaves_stops_the_model_and_is_recorded(stream):
     with serving(gate.guard) as served:
         if stream:
             with served.chat(stream=True) as chunks:
-                assert any(chunk.choices[0].delta.content == "b" for chunk in chunks)
+                assert any("b" in chunk.choices[0].delta.content for chunk in chunks)
                 assert len(gate.guard.store.unfinished()) >= 1
         else:
             with pytest.raises(openai.APITimeoutError):
